@@ -1,0 +1,3 @@
+//! The `taskward` program.
+
+fn main() {}
