@@ -1,0 +1,3 @@
+//! Tests of the real binary, with real processes and clients. Each area has a module.
+
+mod support;

@@ -1,0 +1,194 @@
+//! A raw HTTP client. It speaks HTTP/1.0, so a body is never chunked and ends with its connection.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::HANG;
+
+/// Connects through a descriptor of the home, whose path may be too long for a socket's address.
+pub(super) fn connect_to_home(root: &Path) -> io::Result<UnixStream> {
+    let folder = File::open(root)?;
+    UnixStream::connect(format!("/proc/self/fd/{}/api.sock", folder.as_raw_fd()))
+}
+
+trait Socket: Read + Write + Send {}
+impl<T: Read + Write + Send> Socket for T {}
+
+#[derive(Clone)]
+enum Address {
+    Home(PathBuf),
+    Tcp(SocketAddr),
+}
+
+#[derive(Clone)]
+pub struct Client {
+    address: Address,
+    headers: String,
+}
+
+impl Client {
+    pub(super) fn of_home(root: &Path) -> Self {
+        Self { address: Address::Home(root.into()), headers: String::new() }
+    }
+
+    pub fn tcp(address: SocketAddr) -> Self {
+        Self { address: Address::Tcp(address), headers: String::new() }
+    }
+
+    /// A client that sends this header too.
+    pub fn header(&self, name: &str, value: &str) -> Self {
+        Self { address: self.address.clone(), headers: format!("{}{name}: {value}\r\n", self.headers) }
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.call("GET", path, "")
+    }
+
+    pub fn delete(&self, path: &str) -> Reply {
+        self.call("DELETE", path, "")
+    }
+
+    pub fn post(&self, path: &str, body: Value) -> Reply {
+        self.call("POST", path, body.to_string())
+    }
+
+    pub fn put(&self, path: &str, body: Value) -> Reply {
+        self.call("PUT", path, body.to_string())
+    }
+
+    pub fn patch(&self, path: &str, body: Value) -> Reply {
+        self.call("PATCH", path, body.to_string())
+    }
+
+    pub fn call(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Reply {
+        self.open(method, path, body).finish()
+    }
+
+    /// Sends a request and holds the connection, without waiting for any of the reply.
+    pub fn open(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Stream {
+        let (body, headers) = (body.as_ref(), &self.headers);
+        let head = format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
+        self.send(&[head.as_bytes(), body].concat())
+    }
+
+    /// Sends exactly these bytes.
+    pub fn send(&self, request: &[u8]) -> Stream {
+        let mut socket = self.connect().expect("the daemon listens");
+        // A server may refuse a request before it has read all of it. Its reply tells.
+        let _ = socket.write_all(request);
+        Stream { reader: BufReader::new(socket), head: None }
+    }
+
+    fn connect(&self) -> io::Result<Box<dyn Socket>> {
+        match &self.address {
+            Address::Home(root) => {
+                let socket = connect_to_home(root)?;
+                socket.set_read_timeout(Some(HANG))?;
+                Ok(Box::new(socket))
+            }
+            Address::Tcp(address) => {
+                let socket = TcpStream::connect(address)?;
+                socket.set_read_timeout(Some(HANG))?;
+                Ok(Box::new(socket))
+            }
+        }
+    }
+}
+
+/// A reply that is still arriving. Dropping it hangs up.
+pub struct Stream {
+    reader: BufReader<Box<dyn Socket>>,
+    head: Option<Reply>,
+}
+
+impl Stream {
+    /// Waits for the status and the headers. The body of what it returns is empty.
+    pub fn head(&mut self) -> &Reply {
+        let reader = &mut self.reader;
+        self.head.get_or_insert_with(|| {
+            let mut lines = std::iter::from_fn(|| read_line(reader)).take_while(|line| !line.is_empty());
+            let status = lines.next().expect("a reply").split(' ').nth(1).unwrap().parse().unwrap();
+            Reply { status, headers: lines.collect(), body: Vec::new() }
+        })
+    }
+
+    /// The body's next line without its ending, or `None` at the body's end.
+    pub fn line(&mut self) -> Option<String> {
+        self.head();
+        read_line(&mut self.reader)
+    }
+
+    /// The body's next line, as JSON.
+    pub fn json_line(&mut self) -> Value {
+        let line = self.line().expect("another line");
+        serde_json::from_str(&line).unwrap_or_else(|error| panic!("{error} in {line:?}"))
+    }
+
+    /// The body's next `count` bytes.
+    pub fn bytes(&mut self, count: usize) -> Vec<u8> {
+        self.head();
+        let mut bytes = vec![0; count];
+        self.reader.read_exact(&mut bytes).expect("more of the body");
+        bytes
+    }
+
+    /// Waits for the end. The reply's body is what has not been read yet.
+    pub fn finish(mut self) -> Reply {
+        self.head();
+        let mut reply = self.head.unwrap();
+        if let Err(error) = self.reader.read_to_end(&mut reply.body) {
+            // A server that closes with some of the request unread resets the connection after its reply.
+            assert_eq!(error.kind(), io::ErrorKind::ConnectionReset, "the reply did not end: {reply:?}");
+        }
+        reply
+    }
+}
+
+fn read_line(reader: &mut impl BufRead) -> Option<String> {
+    reader.lines().next().map(|line| line.expect("a line of the reply"))
+}
+
+pub struct Reply {
+    pub status: u16,
+    headers: Vec<String>,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut headers = self.headers.iter().filter_map(|line| line.split_once(':'));
+        headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    /// Asserts the status, and returns the body as JSON.
+    #[track_caller]
+    pub fn json(&self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{self:?}");
+        serde_json::from_slice(&self.body).unwrap_or_else(|error| panic!("{error} in {self:?}"))
+    }
+
+    /// Asserts the status and the error's code, and returns its message.
+    #[track_caller]
+    pub fn error(&self, status: u16, code: &str) -> String {
+        let error = &self.json(status)["error"];
+        assert_eq!(error["code"], code, "{self:?}");
+        error["message"].as_str().unwrap().to_owned()
+    }
+}
+
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:.2000}", self.status, self.text())
+    }
+}

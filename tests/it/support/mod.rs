@@ -1,0 +1,58 @@
+//! What the tests share. Everything here waits for a condition, and panics if it never comes.
+
+#![allow(dead_code, unused_imports)]
+
+mod gate;
+mod home;
+mod http;
+mod process;
+mod program;
+
+use std::time::{Duration, Instant};
+
+pub use gate::Gate;
+pub use home::{BINARY, Home};
+pub use http::{Client, Reply, Stream};
+pub use process::{Pids, Process};
+pub use program::{Ran, Run, Running};
+
+/// Only a hang takes this long, even on a loaded machine.
+pub const HANG: Duration = Duration::from_secs(60);
+
+/// Waits until `check` holds. `what` completes "gave up waiting until …".
+#[track_caller]
+pub fn eventually(what: &str, mut check: impl FnMut() -> bool) {
+    eventually_some(what, || check().then_some(()));
+}
+
+/// Waits until `find` has something, and returns it.
+#[track_caller]
+pub fn eventually_some<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = find() {
+            return found;
+        }
+        assert!(began.elapsed() < HANG, "gave up waiting until {what}");
+        std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+    }
+}
+
+/// Where `program` is on the PATH.
+pub fn which(program: &str) -> Option<std::path::PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+/// Whether `program` is installed. A test returns early if not; with `CI` set it fails instead.
+#[must_use]
+#[track_caller]
+pub fn require(program: &str, package: &str) -> bool {
+    let found = which(program).is_some();
+    if !found {
+        let advice = format!("`{program}` is missing: install {package}");
+        assert!(std::env::var_os("CI").is_none(), "{advice}");
+        // Not `eprintln!`, whose output the test harness hides when a test passes.
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {advice}\n").as_bytes());
+    }
+    found
+}
