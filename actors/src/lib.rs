@@ -1,1 +1,49 @@
-//! A background-task supervisor.
+//! The runtime behind the `taskward` crate, which is the API. Nothing here is stable by this path.
+//!
+//! Imports point one way: the actors (`root`, `registry`, `task`, `delivery`) use what they own (`launcher`, `log`,
+//! `store`, `life`), and those use the plain types in `model`.
+
+mod context;
+mod delivery;
+#[doc(hidden)]
+pub mod folder;
+mod job;
+mod keeper;
+mod launcher;
+mod life;
+mod log;
+mod metrics;
+#[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod os;
+mod registry;
+mod root;
+mod store;
+mod supervisor;
+mod task;
+
+/// All that the `taskward` crate exports.
+pub mod api {
+    pub use async_trait::async_trait;
+    pub use bytes::Bytes;
+
+    pub use crate::delivery::{
+        Claim, Delivery, DeliveryError, DeliveryState, DeliveryStatus, DeliveryTrial, Destination, Gates, Notices,
+        Subscription,
+    };
+    pub use crate::keeper::use_keeper;
+    pub use crate::launcher::{Launched, Launcher, Process, Reporter};
+    pub use crate::life::Exit;
+    pub use crate::log::{Output, View};
+    pub use crate::model::{
+        CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
+        Request, Result, Session, SessionChange, Signal, Size, Started, Status, Task, TaskId, TaskList, Timestamp,
+        Turn, Usage,
+    };
+    pub use crate::registry::{Scope, Shutdown};
+    pub use crate::supervisor::{Attached, Builder, Inbox, LogReader, Supervisor, Wait};
+}
+
+#[doc(hidden)]
+pub use log::clean_text;

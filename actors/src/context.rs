@@ -1,0 +1,52 @@
+//! What all of one supervisor's actors share.
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::folder::Folder;
+use crate::launcher::Launchers;
+use crate::metrics::Metrics;
+use crate::model::Limits;
+use crate::store::Store;
+
+const STARTS_IN_FLIGHT: usize = 256;
+
+pub struct Context {
+    pub limits: Limits,
+    pub folder: Folder,
+    /// Whether the folder outlives the supervisor.
+    pub lasting: bool,
+    pub store: Store,
+    pub launchers: Launchers,
+    pub metrics: Metrics,
+    pub starts: Semaphore,
+    /// Ends the few jobs that outlive their actor.
+    pub closed: CancellationToken,
+    /// Short jobs that a shutdown waits for.
+    pub errands: TaskTracker,
+}
+
+impl Context {
+    pub fn new(
+        limits: Limits,
+        folder: Folder,
+        lasting: bool,
+        store: Store,
+        launchers: Launchers,
+        metrics: Metrics,
+    ) -> Self {
+        let (starts, closed) = (Semaphore::new(STARTS_IN_FLIGHT), CancellationToken::new());
+        Self { limits, folder, lasting, store, launchers, metrics, starts, closed, errands: TaskTracker::new() }
+    }
+
+    /// Gives back every thread, process and lock.
+    pub async fn close(&self) {
+        self.starts.close();
+        self.closed.cancel();
+        self.errands.close();
+        self.errands.wait().await;
+        self.launchers.close().await;
+        self.store.close().await;
+    }
+}

@@ -1,0 +1,16 @@
+//! The delivery actors: one for each destination, one for each subscription, and the inbox.
+
+pub mod actor;
+mod destination;
+pub mod inbox;
+mod route;
+mod status;
+mod subscription;
+#[cfg(test)]
+mod tests;
+
+pub use destination::{Delivery, DeliveryError, Destination, Gates};
+pub use inbox::{Claim, Notices};
+pub use route::{Route, trials};
+pub use status::{DeliveryState, DeliveryStatus, DeliveryTrial};
+pub use subscription::Subscription;

@@ -1,0 +1,81 @@
+//! The three files by which a later supervisor learns what became of a keeper.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+
+use super::protocol::{self, State};
+use crate::folder::{Folder, private_file, remove_file};
+use crate::os;
+
+pub struct Files {
+    /// Answers while the keeper lives.
+    pub socket: PathBuf,
+    /// Made before the command is spawned, so that no command is ever started twice.
+    mark: PathBuf,
+    /// The result, if no supervisor was there to store it.
+    exit_record: PathBuf,
+}
+
+impl Files {
+    pub fn of(folder: &Folder, task: &str) -> Self {
+        let path = |kind: &str| folder.keepers().join(format!("{task}.{kind}"));
+        Self { socket: path("sock"), mark: path("run"), exit_record: path("exit") }
+    }
+
+    pub fn listen(&self) -> io::Result<UnixListener> {
+        remove_file(&self.socket)?;
+        os::socket::listen(&self.socket)
+    }
+
+    /// Fails if a keeper has been here before.
+    pub fn create_mark(&self) -> io::Result<File> {
+        private_file().create_new(true).open(&self.mark)
+    }
+
+    /// Writes into the mark, whose block is allocated already, so that this works on a full disk.
+    pub fn write_exit_record(&self, state: &State) -> io::Result<()> {
+        let line = protocol::encode(state);
+        let mut file = private_file().open(&self.mark)?;
+        file.write_all(&line)?;
+        file.set_len(line.len() as u64)?;
+        file.sync_data()?;
+        fs::rename(&self.mark, &self.exit_record)
+    }
+
+    pub fn read_mark(&self) -> io::Result<Option<Option<State>>> {
+        read(&self.mark)
+    }
+
+    pub fn read_exit_record(&self) -> io::Result<Option<Option<State>>> {
+        read(&self.exit_record)
+    }
+
+    /// For a task whose result is stored. What cannot be removed now goes at the next start.
+    pub fn remove(&self) {
+        for path in [&self.socket, &self.mark, &self.exit_record] {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    /// Removes the files of every task but those that `is_unfinished`.
+    pub fn remove_stale(folder: &Folder, is_unfinished: impl Fn(&str) -> bool) -> io::Result<()> {
+        for file in fs::read_dir(folder.keepers())? {
+            let path = file?.path();
+            if path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|task| !is_unfinished(task)) {
+                remove_file(&path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `None` if there is no such file, and `Some(None)` if it holds no whole state.
+fn read(path: &Path) -> io::Result<Option<Option<State>>> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(serde_json::from_slice(&bytes).ok())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,294 @@
+//! One keeper's life: launch, obey a supervisor or stand in for it, and leave once the result is safe.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, ppoll};
+
+use super::files::Files;
+use super::mirror::Mirror;
+use super::protocol::{self, Charter, Inbound, Order, Report, State};
+use super::stand_in::{Run, StandIn};
+use super::tree::Tree;
+use crate::folder::Folder;
+use crate::life::{Event, Facts};
+use crate::model::{Cause, Leftovers, Timestamp, Trace};
+use crate::os::family::Reaper;
+use crate::os::{pipe, process, socket, spawn};
+
+/// How long past the deadline a supervisor that is still linked gets to act by itself.
+const BACKSTOP: Duration = Duration::from_secs(2);
+
+struct Link {
+    socket: UnixStream,
+    inbound: Inbound,
+}
+
+impl Link {
+    /// A failure shows as the link's end when it is next read, after any orders that are still in it.
+    fn send(&self, report: &Report, descriptors: &[BorrowedFd<'_>]) {
+        let _ = socket::send(&self.socket, &protocol::encode(report), descriptors);
+    }
+}
+
+enum Mode {
+    /// A supervisor logs the output and decides. The keeper only takes notes.
+    Linked(Link, Facts),
+    Alone(StandIn),
+}
+
+struct Keeper {
+    run: Run,
+    mode: Mode,
+    files: Files,
+    listener: UnixListener,
+    trace: Trace,
+    began: Instant,
+    /// `None` once it has passed.
+    timeout: Option<Duration>,
+    handed_back: bool,
+    mirror: Option<Mirror>,
+}
+
+/// Runs a keeper to its end. It launches nothing unless a whole charter arrives.
+pub fn keep(socket: UnixStream) {
+    let mut link = Link { socket, inbound: Inbound::default() };
+    let charter = loop {
+        match link.inbound.next::<Charter>() {
+            Some(charter) => break charter,
+            None if link.inbound.fill(&link.socket).unwrap_or(false) => {}
+            None => return,
+        }
+    };
+    let folder = Folder::at(Path::new(charter.folder.as_os_str()));
+    let files = Files::of(&folder, &charter.launch.task);
+    let prepared =
+        link.inbound.take_descriptor().map(UnixListener::from).ok_or_else(|| io::Error::other("no socket came"));
+    let prepared = prepared.and_then(|listener| Ok((listener, Reaper::new()?, files.create_mark()?)));
+    match prepared {
+        Ok((listener, reaper, mark)) => Keeper::launch(charter, &folder, link, listener, reaper, mark).watch(),
+        Err(error) => link.send(&Report::Refused(format!("its keeper could not set itself up: {error}")), &[]),
+    }
+}
+
+impl Keeper {
+    fn launch(
+        charter: Charter,
+        folder: &Folder,
+        link: Link,
+        listener: UnixListener,
+        reaper: Reaper,
+        mut mark: File,
+    ) -> Self {
+        let Charter { launch, pane, mirror, .. } = charter;
+        let (command, output, facts) = match spawn::task(&launch) {
+            Ok((child, output)) => (Some(child.id().cast_signed()), Some(output), Facts::default()),
+            Err(error) => (None, None, Facts::unlaunched(Cause::unspawned(&error))),
+        };
+        let identify = |pid| Some(process::look_up(pid).ok()??.id);
+        let log = folder.log(&launch.task);
+        let title = || format!("taskward {}: {}", launch.task, launch.name);
+        let keeper = Self {
+            mirror: mirror
+                .then(|| Mirror::start(&log, title()).inspect_err(|error| eprintln!("{error}")).ok())
+                .flatten(),
+            run: Run { tree: Tree::new(reaper, command, launch.terms.grace), output, log, terms: launch.terms },
+            mode: Mode::Linked(link, facts),
+            files: Files::of(folder, &launch.task),
+            listener,
+            trace: Trace {
+                command: command.and_then(identify),
+                keeper: identify(std::process::id().cast_signed()),
+                pane,
+            },
+            began: Instant::now(),
+            timeout: Some(Duration::from_secs(launch.timeout_secs)),
+            handed_back: launch.handed_back,
+        };
+        keeper.greet();
+        // An empty mark still shows that the command was launched.
+        let _ = mark.write_all(&protocol::encode(&keeper.state()));
+        keeper
+    }
+
+    fn state(&self) -> State {
+        let facts = match &self.mode {
+            Mode::Linked(_, facts) => facts,
+            Mode::Alone(stand_in) => stand_in.facts(),
+        };
+        State {
+            version: protocol::VERSION,
+            facts: facts.clone(),
+            trace: self.trace.clone(),
+            running_for: self.began.elapsed(),
+        }
+    }
+
+    fn greet(&self) {
+        if let Mode::Linked(link, _) = &self.mode {
+            link.send(&Report::Hello(Box::new(self.state())), self.run.output.as_ref().map(AsFd::as_fd).as_slice());
+        }
+    }
+
+    fn watch(mut self) {
+        while !self.obey() && !self.leave_exit_record() {
+            let [children, peer, output] = self.sleep();
+            if !children.is_empty() {
+                self.run.tree.reap().into_iter().for_each(|event| self.observe(event));
+            }
+            if let (Mode::Alone(stand_in), false) = (&mut self.mode, output.is_empty()) {
+                stand_in.pump(&mut self.run, output.contains(PollFlags::POLLHUP));
+            }
+            // Orders first: one may have moved the deadline.
+            if peer.is_empty() { self.keep_time() } else { self.hear_peer() }
+        }
+        self.leave();
+    }
+
+    /// Sleeps until something happens to the children, to the link or listener, or to the output.
+    fn sleep(&self) -> [PollFlags; 3] {
+        let (peer, output, timer) = match &self.mode {
+            Mode::Linked(link, _) => (link.socket.as_fd(), None, None),
+            Mode::Alone(stand_in) => {
+                (self.listener.as_fd(), self.run.output.as_ref().filter(|_| stand_in.reads_output()), stand_in.timer)
+            }
+        };
+        let watched = [self.run.tree.as_fd(), peer].into_iter().chain(output.map(AsFd::as_fd));
+        let mut watched: Vec<PollFd<'_>> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let due = [timer, self.deadline(), self.run.tree.due()].into_iter().flatten().min();
+        let _ = ppoll(&mut watched, due.map(|due| due.saturating_duration_since(Instant::now()).into()), None);
+        std::array::from_fn(|index| watched.get(index).and_then(PollFd::revents).unwrap_or(PollFlags::empty()))
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let slack = if matches!(self.mode, Mode::Linked(..)) { BACKSTOP } else { Duration::ZERO };
+        Some(self.began + self.timeout? + slack)
+    }
+
+    fn keep_time(&mut self) {
+        let now = Instant::now();
+        self.run.tree.tick(now);
+        if let Mode::Alone(stand_in) = &mut self.mode
+            && stand_in.timer.take_if(|due| *due <= now).is_some()
+        {
+            stand_in.on(&mut self.run, Event::TimerFired);
+        }
+        if self.deadline().is_some_and(|deadline| deadline <= now)
+            && let Some(timeout) = self.timeout.take()
+        {
+            self.observe(Event::Stop(Cause::timed_out(timeout, self.began.elapsed().saturating_sub(timeout))));
+        }
+    }
+
+    fn observe(&mut self, event: Event) {
+        let (link, facts) = match &mut self.mode {
+            Mode::Alone(stand_in) => return stand_in.on(&mut self.run, event),
+            Mode::Linked(link, facts) => (link, facts),
+        };
+        match event {
+            Event::Exited(exit, at) => {
+                (facts.exit, facts.exited_at) = (Some(exit), Some(at));
+                link.send(&Report::Exited(exit, at), &[]);
+            }
+            Event::Emptied(usage, at) => {
+                (facts.usage, facts.emptied_at) = (usage, Some(at));
+                link.send(&Report::Emptied(usage, at), &[]);
+            }
+            Event::Found(census) => {
+                facts.found(census.clone());
+                link.send(&Report::Found(census), &[]);
+            }
+            Event::Stop(cause) if facts.emptied_at.is_none() => {
+                let waits = self.run.terms.leftovers;
+                if facts.cause.is_none() && (facts.exit.is_none() || waits == Leftovers::Wait) {
+                    facts.cause = Some(cause.clone());
+                    link.send(&Report::Stopped(cause), &[]);
+                }
+                if facts.cause.is_some() || waits != Leftovers::Leave {
+                    self.terminate();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn terminate(&mut self) {
+        if let Some(census) = self.run.tree.terminate() {
+            self.observe(Event::Found(census));
+        }
+    }
+
+    /// Reads from the supervisor, or lets a new one in.
+    fn hear_peer(&mut self) {
+        match &mut self.mode {
+            Mode::Linked(link, facts) => {
+                if !link.inbound.fill(&link.socket).unwrap_or(false) {
+                    self.mode = Mode::Alone(StandIn::begin(&mut self.run, std::mem::take(facts)));
+                    if !(self.handed_back && self.run.terms.survive) {
+                        self.observe(Event::Stop(Cause::orphaned(self.handed_back)));
+                    }
+                }
+            }
+            Mode::Alone(stand_in) => {
+                if let Ok((socket, _)) = self.listener.accept() {
+                    self.mode = Mode::Linked(Link { socket, inbound: Inbound::default() }, stand_in.facts().clone());
+                    self.greet();
+                }
+            }
+        }
+    }
+
+    /// Carries out the orders that have arrived. Returns true once the supervisor has stored the result.
+    fn obey(&mut self) -> bool {
+        while let Mode::Linked(link, facts) = &mut self.mode
+            && let Some(order) = link.inbound.next()
+        {
+            match order {
+                Order::Cause(cause) => facts.cause = Some(cause),
+                Order::CutLog(loss) => facts.lose_capture(loss),
+                Order::HandedBack => self.handed_back = true,
+                Order::Timeout(secs) => self.timeout = Some(Duration::from_secs(secs)),
+                Order::Terminate => self.terminate(),
+                Order::Kill => self.run.tree.kill(),
+                Order::Signal(signal) => self.run.tree.signal(signal),
+                Order::Release => return true,
+            }
+        }
+        false
+    }
+
+    /// Returns true once the result is on disk. If it cannot be written, the keeper holds it for a supervisor.
+    fn leave_exit_record(&self) -> bool {
+        if !matches!(&self.mode, Mode::Alone(stand_in) if stand_in.is_over()) {
+            return false;
+        }
+        let mut state = self.state();
+        state.facts.emptied_at.get_or_insert_with(Timestamp::now);
+        let _ = File::open(&self.run.log).and_then(|log| log.sync_data());
+        // With its folder gone, no supervisor will ever ask.
+        self.files.write_exit_record(&state).map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |()| true)
+    }
+
+    /// Processes that were let go would die of SIGPIPE if nobody read their output, so this stays to discard it.
+    fn leave(self) {
+        let Self { mut run, mode, listener, mirror, .. } = self;
+        drop((mode, listener));
+        let _ = mirror.map(|mirror| mirror.catch_up());
+        let Some(output) = run.output else { return };
+        loop {
+            let mut watched = [output.as_fd(), run.tree.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            if run.tree.is_empty() || ppoll(&mut watched, None, None).is_err() {
+                return;
+            }
+            let hung_up = watched[0].revents().is_some_and(|seen| seen.contains(PollFlags::POLLHUP));
+            if hung_up || pipe::discard(output.as_fd()).is_err() {
+                return;
+            }
+            run.tree.reap();
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! How a task's command gets started, watched and stopped.
+
+mod direct;
+mod keeper;
+mod nursery;
+mod set;
+mod strays;
+pub mod tmux;
+
+use std::io::{self, PipeReader};
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use set::Launchers;
+use tokio::sync::mpsc;
+
+use crate::keeper::protocol::Order;
+use crate::life::{Event, Exit, Facts};
+use crate::model::{Launch, Record, Signal, TaskId, Timestamp, Trace};
+
+const UNWATCHED: &str = "its supervisor died while it ran";
+
+/// Starts commands: in a container, over ssh, or not at all in a test.
+///
+/// The supervisor does the rest: the log, the limits, the timeout, the order of a stop, and the result.
+#[async_trait]
+pub trait Launcher: Send + Sync + 'static {
+    /// Starts the command, and keeps `reporter` to tell of its end. An error makes the task `failed`.
+    async fn launch(&self, launch: Launch, reporter: Reporter) -> io::Result<Launched>;
+
+    /// Removes what is left of a task whose supervisor died while it ran. The task is then `lost`.
+    async fn sweep(&self, _task: &TaskId) {}
+
+    /// Takes up a task that had a slot under an earlier actor. `None` if it was never launched.
+    #[doc(hidden)]
+    async fn recover(&self, record: &Record, _reporter: Reporter) -> Option<Launched> {
+        self.sweep(&record.task.id).await;
+        Some(Launched::over(Facts::lost(UNWATCHED)))
+    }
+
+    /// Whether its tasks are looked after when no supervisor is.
+    #[doc(hidden)]
+    fn outlives_supervisor(&self) -> bool {
+        false
+    }
+}
+
+/// The way to stop what a [`Launcher`] started. No method may block.
+pub trait Process: Send + 'static {
+    /// Asks all of the task's processes to end, as SIGTERM does.
+    fn terminate(&mut self);
+
+    /// Ends all of them by force. It is also called if the task's actor fails or is dropped.
+    fn kill(&mut self);
+
+    /// Passes on a caller's signal.
+    fn signal(&mut self, signal: Signal);
+
+    /// The result is stored. Any process that still runs is meant to be left.
+    fn release(&mut self) {}
+
+    /// Tells a keeper what it must know to stand in.
+    #[doc(hidden)]
+    fn tell(&mut self, _order: Order) {}
+}
+
+/// A command that has been started.
+pub struct Launched {
+    pub(crate) pid: Option<u32>,
+    pub(crate) output: Option<PipeReader>,
+    pub(crate) process: Option<Box<dyn Process>>,
+    /// What has happened to it so far.
+    pub(crate) facts: Facts,
+    pub(crate) running_for: Duration,
+    pub(crate) trace: Trace,
+    pub(crate) hints: Vec<String>,
+}
+
+impl Launched {
+    /// `output` is the pipe that its stdout and stderr go to. `pid` is only shown, never signalled.
+    pub fn new(pid: Option<u32>, output: PipeReader, process: impl Process) -> Self {
+        Self { pid, output: Some(output), process: Some(Box::new(process)), ..Self::known(Facts::default()) }
+    }
+
+    fn known(facts: Facts) -> Self {
+        let (running_for, trace, hints) = Default::default();
+        Self { pid: None, output: None, process: None, facts, running_for, trace, hints }
+    }
+
+    /// A run of which no process is left to wait for.
+    pub(crate) fn over(mut facts: Facts) -> Self {
+        facts.emptied_at.get_or_insert_with(Timestamp::now);
+        Self::known(facts)
+    }
+}
+
+/// How a [`Launcher`] tells of a task's end. If every clone is dropped before [`Reporter::emptied`], the task is `lost`.
+#[derive(Debug, Clone)]
+pub struct Reporter(mpsc::UnboundedSender<Event>);
+
+impl Reporter {
+    pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Event>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    /// The command itself has ended.
+    pub fn exited(&self, exit: Exit) {
+        self.send(Event::Exited(exit, Timestamp::now()));
+    }
+
+    /// None of the task's processes is left. Report the exit first.
+    pub fn emptied(&self) {
+        self.send(Event::Emptied(None, Timestamp::now()));
+    }
+
+    fn send(&self, event: Event) {
+        let _ = self.0.send(event);
+    }
+}

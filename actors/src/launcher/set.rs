@@ -1,0 +1,65 @@
+//! The launchers of one supervisor, by name.
+
+use std::sync::Arc;
+
+use super::Launcher;
+use super::direct::Direct;
+use super::keeper::{Keepers, Place};
+use super::nursery::Nursery;
+use crate::folder::Folder;
+use crate::model::{Error, Request, Result};
+
+const TMUX: &str = "tmux";
+
+pub struct Launchers {
+    /// The first is the default.
+    offered: Vec<(String, Arc<dyn Launcher>)>,
+    /// Adopts keepers even in a host that cannot start any.
+    keepers: Arc<dyn Launcher>,
+    nursery: Arc<Nursery>,
+}
+
+impl Launchers {
+    pub fn new(folder: &Folder, mut offered: Vec<(String, Arc<dyn Launcher>)>) -> Self {
+        let nursery = Arc::new(Nursery::default());
+        let keepers: Arc<dyn Launcher> = Arc::new(Keepers::new(folder, Place::Nursery(nursery.clone())));
+        if crate::keeper::is_in_use() {
+            offered.push(("keeper".into(), keepers.clone()));
+            offered.push((TMUX.into(), Arc::new(Keepers::new(folder, Place::Pane))));
+        }
+        offered.push(("direct".into(), Arc::new(Direct)));
+        Self { offered, keepers, nursery }
+    }
+
+    fn find(&self, name: &str) -> Option<&(String, Arc<dyn Launcher>)> {
+        self.offered.iter().find(|(offered, _)| offered == name)
+    }
+
+    /// The launcher that a request asks for, if it can be used.
+    pub fn choose(&self, request: &Request) -> Result<(&str, &dyn Launcher)> {
+        let wanted = request.launcher.as_deref().unwrap_or(&self.offered[0].0);
+        let Some((name, launcher)) = self.find(wanted) else {
+            let names: Vec<&str> = self.offered.iter().map(|(name, _)| name.as_str()).collect();
+            let needs =
+                if ["keeper", TMUX].contains(&wanted) { ", or call `use_keeper()` first in `main`" } else { "" };
+            return Err(Error::invalid(format!("launcher: there is no {wanted:?}; use {}{needs}", names.join(" or "))));
+        };
+        if name == TMUX && launcher.outlives_supervisor() {
+            super::tmux::check_installed(request)?;
+        }
+        Ok((name, launcher.as_ref()))
+    }
+
+    /// The launcher of a recorded task. For one that this host lacks, the keeper's can still adopt, or tell it lost.
+    pub fn of_task(&self, name: &str) -> Arc<dyn Launcher> {
+        self.find(name).map_or(&self.keepers, |(_, launcher)| launcher).clone()
+    }
+
+    pub fn offers(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    pub async fn close(&self) {
+        self.nursery.close().await;
+    }
+}

@@ -1,0 +1,135 @@
+//! What is known of a run, and the one result that follows from it.
+
+use std::os::unix::process::ExitStatusExt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Cause, Signal, Status, Task, Timestamp, Usage, text};
+
+const MAX_REASON_CHARS: usize = 500;
+const MAX_LEFTOVER_PROGRAMS: usize = 10;
+
+/// How a command ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// It exited with this code.
+    Code(i32),
+    /// This signal ended it.
+    Signal(Signal),
+}
+
+impl Exit {
+    /// The ending in a status from the standard library. `None` for one that is no ending, such as a pause.
+    pub fn of(status: std::process::ExitStatus) -> Option<Self> {
+        status.code().map(Self::Code).or_else(|| status.signal().and_then(Signal::from_number).map(Self::Signal))
+    }
+}
+
+/// The processes that a stop found.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Census {
+    pub processes: u32,
+    pub programs: Vec<String>,
+}
+
+impl Census {
+    pub fn of<'a>(programs: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut census = Self::default();
+        for program in programs {
+            census.processes += 1;
+            let program = text::one_line(program, 64);
+            if census.programs.len() < MAX_LEFTOVER_PROGRAMS && !census.programs.contains(&program) {
+                census.programs.push(program);
+            }
+        }
+        census
+    }
+}
+
+/// Part of the keeper's protocol and of the exit record: add fields with defaults only.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// The first reason to stop that came before the result was decided.
+    pub cause: Option<Cause>,
+    pub exit: Option<Exit>,
+    pub exited_at: Option<Timestamp>,
+    /// When the last of its processes was seen to be gone.
+    pub emptied_at: Option<Timestamp>,
+    /// Why the log ends early. No byte is logged after this is set.
+    pub lost_capture: Option<Cause>,
+    pub leftovers: Census,
+    pub usage: Option<Usage>,
+    /// Set when the wait for its processes to go was given up.
+    pub unkillable: bool,
+}
+
+impl Facts {
+    /// A run that is over with no process ever started.
+    pub fn unlaunched(cause: Cause) -> Self {
+        Self { emptied_at: Some(cause.at), cause: Some(cause), ..Self::default() }
+    }
+
+    /// A run that nobody has watched for a while, so that its exit and some of its output are unknown.
+    pub fn lost(reason: &str) -> Self {
+        let mut facts = Self::default();
+        facts.lose_capture(Cause::now(Status::Lost, reason));
+        facts
+    }
+
+    /// Notes that the log ends early. With no earlier cause this decides the status, even after the command's exit.
+    pub fn lose_capture(&mut self, loss: Cause) {
+        self.cause.get_or_insert_with(|| loss.clone());
+        self.lost_capture.get_or_insert(loss);
+    }
+
+    /// Takes back a timeout if the run had ended before it. A supervisor that was frozen learns of both at once.
+    pub fn ended_by_itself(&mut self, at: Timestamp) {
+        if self.cause.as_ref().is_some_and(|cause| cause.status == Status::TimedOut && at < cause.at) {
+            self.cause.clone_from(&self.lost_capture);
+        }
+    }
+
+    /// Notes what a stop found, which counts as left over only if nothing but the command's exit led to it.
+    pub fn found(&mut self, census: Census) {
+        if self.cause.is_none() && self.exit.is_some() && self.leftovers.processes == 0 {
+            self.leftovers = census;
+        }
+    }
+
+    /// Writes the result into `task`.
+    pub fn conclude(&self, task: &mut Task) {
+        let (status, mut reasons) = match (&self.cause, self.exit) {
+            (Some(cause), _) => (cause.status, vec![cause.reason.clone()]),
+            (None, Some(Exit::Code(0))) => (Status::Succeeded, vec![]),
+            (None, Some(Exit::Code(code))) => (Status::Failed, vec![format!("exited with code {code}")]),
+            (None, Some(Exit::Signal(signal))) => (Status::Failed, vec![format!("killed by signal {signal}")]),
+            (None, None) => (Status::Lost, vec!["its processes are gone, and the launcher reported no exit".into()]),
+        };
+        if let Some(loss) = self.lost_capture.as_ref().filter(|&loss| Some(loss) != self.cause.as_ref()) {
+            reasons.push(format!("some output was lost: {}", loss.reason));
+        }
+        if self.unkillable {
+            reasons.push("a process could not be killed and may still be running".into());
+        }
+        // Each part gets its share, so that a long first one cannot hide the rest.
+        let share = (MAX_REASON_CHARS + 2) / reasons.len().max(1) - 2;
+        let reasons: Vec<String> = reasons.iter().map(|reason| text::abridged(reason, share)).collect();
+
+        task.status = status;
+        task.stopping = false;
+        task.reason = (!reasons.is_empty()).then(|| reasons.join("; "));
+        (task.exit_code, task.signal) = match self.exit {
+            Some(Exit::Code(code)) => (Some(code), None),
+            Some(Exit::Signal(signal)) => (None, Some(signal)),
+            None => (None, None),
+        };
+        let ended_at = self.emptied_at.unwrap_or_else(Timestamp::now);
+        task.ended_at = Some(ended_at.max(task.started_at.unwrap_or(task.created_at)));
+        task.capture_complete = self.lost_capture.is_none();
+        task.leftover_processes = self.leftovers.processes;
+        task.leftover_programs.clone_from(&self.leftovers.programs);
+        task.usage = self.usage;
+    }
+}

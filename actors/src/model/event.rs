@@ -1,0 +1,124 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DEFAULT_SESSION, Outcome, Status, Task, Timestamp, random_token};
+
+/// Something that happened, as deliveries and the inbox tell it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Event {
+    /// Unique, and the same each time the event is sent. Receivers drop repeats by it.
+    pub id: String,
+    /// Its place among this supervisor's events. It only grows.
+    pub seq: u64,
+    /// What happened.
+    #[serde(rename = "type")]
+    pub kind: EventKind,
+    /// When it was recorded.
+    pub time: Timestamp,
+    /// The session it belongs to.
+    pub session: String,
+    /// The task, in a `task.*` event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
+    /// The turn, in a `turn.finished` event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
+    /// The end of the task's output, cleaned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    /// The bytes of log before `output`, if there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_cut: Option<u64>,
+}
+
+/// The kinds of [`Event`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A task's command was launched.
+    #[serde(rename = "task.started")]
+    TaskStarted,
+    /// A task became final. Each task has exactly one.
+    #[serde(rename = "task.finished")]
+    TaskFinished,
+    /// A host reported the end of an agent's turn.
+    #[serde(rename = "turn.finished")]
+    TurnFinished,
+    /// A trial of a delivery. It is never stored.
+    #[serde(rename = "delivery.test")]
+    DeliveryTest,
+}
+
+impl fmt::Display for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// An agent's turn that has ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Turn {
+    /// The agent's session. Default: `default`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// What the turn did. It is cut at 2,000 characters.
+    pub summary: String,
+    /// How long it took.
+    #[cfg_attr(feature = "schema", schemars(range(min = 0)))]
+    pub duration_secs: f64,
+    /// Whether it ended in an error.
+    pub failed: bool,
+    /// How often it called a model, if the host knows. A successful turn with none is not told.
+    pub model_calls: Option<u32>,
+}
+
+impl Event {
+    /// An event with no subject yet. The store gives it its `seq`.
+    pub(crate) fn new(kind: EventKind, session: Option<&str>) -> Self {
+        Self {
+            id: format!("evt_{}", random_token()),
+            seq: 0,
+            kind,
+            time: Timestamp::now(),
+            session: session.unwrap_or(DEFAULT_SESSION).to_owned(),
+            task: None,
+            turn: None,
+            output: None,
+            output_cut: None,
+        }
+    }
+
+    pub(crate) fn about(kind: EventKind, task: &Task) -> Self {
+        Self { task: Some(task.clone()), ..Self::new(kind, Some(&task.session)) }
+    }
+
+    pub(crate) fn finished(outcome: &Outcome) -> Self {
+        Self {
+            output: Some(outcome.output.clone()),
+            output_cut: outcome.output_cut,
+            ..Self::about(EventKind::TaskFinished, &outcome.task)
+        }
+    }
+
+    /// Whether it tells of a turn that failed, or of a task that ended other than by success or on request.
+    pub fn is_error(&self) -> bool {
+        let went_wrong = |status: Status| status.is_final() && !matches!(status, Status::Succeeded | Status::Cancelled);
+        self.task.as_ref().is_some_and(|task| went_wrong(task.status)) || self.turn.as_ref().is_some_and(|t| t.failed)
+    }
+
+    /// How long its task or turn had run.
+    pub fn duration(&self) -> Option<Duration> {
+        match (&self.task, &self.turn) {
+            (Some(task), _) => Some(task.ended_at.unwrap_or(self.time).since(task.started_at?)),
+            (None, turn) => Duration::try_from_secs_f64(turn.as_ref()?.duration_secs).ok(),
+        }
+    }
+}

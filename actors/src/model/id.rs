@@ -1,0 +1,39 @@
+use std::fmt;
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+/// A task's id: 12 random hexadecimal digits.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(transparent)]
+pub struct TaskId(String);
+
+impl TaskId {
+    pub(crate) fn random() -> Self {
+        Self(random_token()[..12].to_owned())
+    }
+
+    pub(crate) fn stored(id: String) -> Self {
+        Self(id)
+    }
+}
+
+impl Deref for TaskId {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// 32 hexadecimal digits from the system's secure random source.
+pub fn random_token() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}

@@ -1,0 +1,101 @@
+//! What is stored about a task beyond what callers see. These types are a stored format: add fields with defaults only.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Leftovers, OsText, Size, Status, Task, Timestamp, text};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub task: Task,
+    pub terms: Terms,
+    /// Whether a caller has been told of the task and has let go of it.
+    pub handed_back: bool,
+    /// The boot in which it got its slot. Process ids mean nothing in any other.
+    pub boot_id: Option<String>,
+    pub trace: Trace,
+}
+
+impl Record {
+    /// Whether the task should go on without this supervisor.
+    pub fn outlives_supervisor(&self) -> bool {
+        self.handed_back && self.terms.survive
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.task.timeout_secs)
+    }
+}
+
+/// A request's settings, with every default filled in.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub grace: Duration,
+    pub task_bytes: Size,
+    pub leftovers: Leftovers,
+    pub survive: bool,
+    pub notify: bool,
+    pub wake: bool,
+    pub notice_chars: u32,
+}
+
+/// What a later supervisor needs to prove that a process or a pane is the task's.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    pub command: Option<ProcessId>,
+    pub keeper: Option<ProcessId>,
+    pub pane: Option<Pane>,
+}
+
+/// A pid with its start time, which together name one process in one boot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub pid: i32,
+    pub start_ticks: u64,
+}
+
+/// A tmux pane that carries the task's tag.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pane {
+    pub program: OsText,
+    pub socket: OsText,
+    pub id: String,
+}
+
+/// Why a task is being stopped, and so how it will end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    pub status: Status,
+    pub reason: String,
+    pub at: Timestamp,
+}
+
+impl Cause {
+    pub fn now(status: Status, reason: impl Into<String>) -> Self {
+        Self { status, reason: reason.into(), at: Timestamp::now() }
+    }
+
+    pub fn cancelled(reason: &str) -> Self {
+        Self::now(Status::Cancelled, reason)
+    }
+
+    /// Dated at the deadline, which was `late` ago.
+    pub fn timed_out(timeout: Duration, late: Duration) -> Self {
+        let cause = Self::now(Status::TimedOut, format!("ran past its timeout of {}", text::duration(timeout)));
+        Self { at: cause.at.before(late), ..cause }
+    }
+
+    pub fn unspawned(error: &std::io::Error) -> Self {
+        Self::now(Status::Failed, format!("could not be started: {error}"))
+    }
+
+    /// For a task that was not to outlive its supervisor.
+    pub fn orphaned(handed_back: bool) -> Self {
+        Self::cancelled(if handed_back {
+            "its supervisor ended, and it was not set to survive"
+        } else {
+            "its supervisor ended while the caller was still attached"
+        })
+    }
+}

@@ -1,0 +1,164 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::{Signal, TaskId, Timestamp};
+
+/// Where a task is in its life. All but `Queued` and `Running` are final, and never change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Waiting for a slot.
+    Queued,
+    /// Holding a slot. Some process of the task may be alive.
+    Running,
+    /// The command exited with code 0.
+    Succeeded,
+    /// The command exited with another code, died of a signal or could not start, or its log failed.
+    Failed,
+    /// Stopped at its deadline.
+    TimedOut,
+    /// Stopped on request, or because nobody was left who knew of it.
+    Cancelled,
+    /// Stopped at a byte limit.
+    OutputLimit,
+    /// How the command ended cannot be known.
+    Lost,
+}
+
+impl Status {
+    pub(crate) const FINAL: [Self; 6] =
+        [Self::Succeeded, Self::Failed, Self::TimedOut, Self::Cancelled, Self::OutputLimit, Self::Lost];
+
+    /// Whether the task has ended.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A task as it was at the moment of a call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Task {
+    /// Its id.
+    pub id: TaskId,
+    /// The session that owns it.
+    pub session: String,
+    /// The name it was given, or the start of its command.
+    pub name: String,
+    /// What it is for.
+    pub description: Option<String>,
+    /// Its shell line, or its arguments quoted as one.
+    pub command: String,
+    /// The folder it runs in.
+    #[serde(serialize_with = "lossy")]
+    pub cwd: PathBuf,
+    /// Where it is in its life.
+    pub status: Status,
+    /// True while a running task is on its way out.
+    pub stopping: bool,
+    /// The command's exit code, if it is known to have exited.
+    pub exit_code: Option<i32>,
+    /// The signal that ended the command.
+    pub signal: Option<Signal>,
+    /// Why it did not succeed, in at most 500 characters.
+    pub reason: Option<String>,
+    /// The command's process id.
+    pub pid: Option<u32>,
+    /// When it was accepted.
+    pub created_at: Timestamp,
+    /// When it got its slot.
+    pub started_at: Option<Timestamp>,
+    /// When it ended.
+    pub ended_at: Option<Timestamp>,
+    /// When it will be stopped.
+    pub deadline: Option<Timestamp>,
+    /// The time it may run, from its start.
+    pub timeout_secs: u64,
+    /// How much it has logged.
+    pub bytes: u64,
+    /// False if some of its output is not in the log.
+    pub capture_complete: bool,
+    /// The file with its raw output.
+    #[serde(serialize_with = "lossy")]
+    pub log_path: PathBuf,
+    /// True once the log has been removed to make room, or with its session.
+    pub log_evicted: bool,
+    /// How many processes outlived the command and were stopped.
+    pub leftover_processes: u32,
+    /// The names of those processes' programs, at most 10.
+    pub leftover_programs: Vec<String>,
+    /// What its processes used, once it is final. Only the keeper measures this.
+    pub usage: Option<Usage>,
+    /// The request's labels.
+    pub labels: BTreeMap<String, String>,
+    /// The launcher that runs it.
+    pub launcher: String,
+}
+
+impl Task {
+    /// How long it ran, or has run so far. `None` if it never started.
+    pub fn duration(&self) -> Option<Duration> {
+        Some(self.ended_at.unwrap_or_else(Timestamp::now).since(self.started_at?))
+    }
+}
+
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+/// What a task's processes used.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Usage {
+    /// User and system time, summed over all of them.
+    pub cpu_secs: f64,
+    /// The peak resident memory of the largest one.
+    pub peak_memory_bytes: u64,
+}
+
+/// A task with the end of its output: what a wait returns.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The task.
+    #[serde(flatten)]
+    pub task: Task,
+    /// The last `notice_chars` characters of its output, cleaned.
+    pub output: String,
+    /// The bytes of log before `output`, if there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_cut: Option<u64>,
+}
+
+/// What a start returns.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Started {
+    /// The task.
+    #[serde(flatten)]
+    pub task: Task,
+    /// Sentences about the request that its author should read.
+    pub hints: Vec<String>,
+    /// The end of the output, after an attached start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    /// The bytes of log before `output`, if there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_cut: Option<u64>,
+}

@@ -1,0 +1,13 @@
+//! All that only Linux has, and all `unsafe`. A port to another system rewrites this module.
+
+#![allow(unsafe_code)]
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("Taskward runs on Linux only");
+
+pub mod family;
+pub mod pipe;
+pub mod process;
+pub mod socket;
+pub mod spawn;
+pub mod watch;

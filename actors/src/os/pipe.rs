@@ -1,0 +1,39 @@
+//! Moving bytes from a pipe to a file without holding them.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use rustix::io::Errno;
+use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
+
+/// What a new pipe holds.
+pub const DEFAULT_CAPACITY: u64 = 64 * 1024;
+
+/// How many bytes wait in the pipe. Consumes none.
+pub fn pending(pipe: BorrowedFd<'_>) -> io::Result<u64> {
+    Ok(rustix::io::ioctl_fionread(pipe)?)
+}
+
+/// Moves up to `most` bytes to `offset` in the file. They are in the one or the other at every moment.
+pub fn move_to_file(pipe: BorrowedFd<'_>, file: &File, mut offset: u64, most: u64) -> io::Result<u64> {
+    match splice(pipe, None, file, Some(&mut offset), most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK) {
+        Ok(moved) => Ok(moved as u64),
+        Err(Errno::AGAIN | Errno::INTR) => Ok(0),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Throws away what waits in the pipe. Returns how much that was.
+pub fn discard(pipe: BorrowedFd<'_>) -> io::Result<usize> {
+    let null = File::options().write(true).open("/dev/null")?;
+    match splice(pipe, None, null, None, 1 << 20, SpliceFlags::NONBLOCK) {
+        Err(Errno::AGAIN | Errno::INTR) => Ok(0),
+        result => Ok(result?),
+    }
+}
+
+/// Enlarges a busy pipe. The system may refuse, as pipe buffers count against a limit for each user.
+pub fn grow(pipe: BorrowedFd<'_>) {
+    let _ = fcntl_setpipe_size(pipe, 1 << 20);
+}

@@ -1,0 +1,97 @@
+//! Starting a process that inherits nothing by accident.
+
+use std::io::{self, PipeReader};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+
+use nix::libc;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::SigSet;
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{ForkResult, fork, setsid};
+
+use crate::model::{Launch, OsText, text};
+
+/// This program, even after its file has been replaced.
+pub const OWN_PROGRAM: &str = "/proc/self/exe";
+
+/// A path by which another process can run this program, while this one lives.
+pub fn own_program_for_others() -> String {
+    format!("/proc/{}/exe", std::process::id())
+}
+
+static FIRST_FILE_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
+
+/// Raises this process's descriptor limit. Processes that it [isolates](isolate) get the old one.
+pub fn raise_file_limit() -> io::Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    FIRST_FILE_LIMIT.get_or_init(|| (soft, hard));
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
+}
+
+/// Gives the command a new session, default signal handling, and no descriptors but 0, 1 and 2.
+pub fn isolate(command: &mut Command, mask: Option<u32>) -> &mut Command {
+    let file_limit = FIRST_FILE_LIMIT.get().copied();
+    let prepare = move || {
+        setsid()?;
+        for signal in 1..=64 {
+            // SAFETY: restoring the default action runs no code of ours. Numbers that cannot be set only fail.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        SigSet::empty().thread_set_mask()?;
+        // Marked and not closed, as the standard library still needs one of them to report a failed exec.
+        // SAFETY: `close_range` takes three integers and touches no memory.
+        if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        if let Some((soft, hard)) = file_limit {
+            // Fails only if the hard limit was lowered since, and then the child has less than the old limit anyway.
+            let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
+        }
+        if let Some(mask) = mask {
+            umask(Mode::from_bits_truncate(mask));
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only async-signal-safe system calls, and allocates nothing.
+    unsafe { command.pre_exec(prepare) }
+}
+
+/// Starts a task's command, with no input and one pipe for stdout and stderr. The error names what failed.
+pub fn task(launch: &Launch) -> io::Result<(Child, PipeReader)> {
+    let (program, arguments) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let (output, writer) = io::pipe()?;
+    let mut command = Command::new(program.as_os_str());
+    command.args(arguments.iter().map(OsText::as_os_str)).current_dir(launch.cwd.as_os_str());
+    command.env_clear().envs(launch.env.iter().map(|(name, value)| (name, value.as_os_str())));
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+    let child = isolate(&mut command, launch.umask).spawn().map_err(|error| {
+        let entered = Path::new(launch.cwd.as_os_str()).join(".").is_dir();
+        let (verb, what) = if entered { ("run", program) } else { ("enter", &launch.cwd) };
+        io::Error::new(error.kind(), format!("cannot {verb} {:?}: {error}", text::abridged(&what.lossy(), 200)))
+    })?;
+    Ok((child, output))
+}
+
+/// Like [`isolate`], and the command is not the caller's child: the child exits at once, leaving it to init.
+pub fn detach(command: &mut Command) -> &mut Command {
+    let leave_parent = || {
+        // SAFETY: this runs in a child with one thread, and both sides go on with async-signal-safe calls only.
+        if let ForkResult::Parent { .. } = unsafe { fork() }? {
+            // SAFETY: ends the process without running any of its code.
+            unsafe { libc::_exit(0) }
+        }
+        Ok(())
+    };
+    // SAFETY: as stated within the closure.
+    isolate(unsafe { command.pre_exec(leave_parent) }, Some(0o022))
+}
+
+/// This process's file mode mask. It is changed for a moment, so call this before starting any thread.
+pub fn own_umask() -> u32 {
+    let mask = umask(Mode::S_IRWXG | Mode::S_IRWXO);
+    umask(mask);
+    mask.bits()
+}

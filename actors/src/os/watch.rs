@@ -1,0 +1,30 @@
+//! Sleeping until a descriptor is readable, or a file grows.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// Has the async runtime watch a pipe or a process handle.
+pub fn for_reading(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: an `OwnedFd` stays open, and the same, for as long as its owner lives.
+    Ok(unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?)
+}
+
+pub struct FileWatch(Inotify);
+
+impl FileWatch {
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let watch = Inotify::init(InitFlags::IN_CLOEXEC)?;
+        watch.add_watch(path, AddWatchFlags::IN_MODIFY)?;
+        Ok(Self(watch))
+    }
+
+    /// Returns once the file has been written since the last call.
+    pub fn changed(&self) -> io::Result<()> {
+        Ok(self.0.read_events().map(drop)?)
+    }
+}

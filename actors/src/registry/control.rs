@@ -1,0 +1,40 @@
+//! Changes to a task that goes on running.
+
+use super::state::Registry;
+use crate::model::{ErrorCode, Record, Result, Signal, Task, TaskId};
+use crate::task;
+
+impl Registry {
+    /// Changes a live task's record, in the store first.
+    pub async fn update(&mut self, id: &TaskId, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let Some(live) = self.live.get_mut(id) else { return Ok(()) };
+        let (seq, mut record) = (live.seq, live.record.clone());
+        change(&mut record);
+        live.record = self.context.store.write(move |db| db.update_task(seq, &record).map(|()| record)).await?;
+        Ok(())
+    }
+
+    pub async fn extend(&mut self, id: &TaskId, timeout_secs: u64) -> Result<Task> {
+        self.context.limits.check_timeout(timeout_secs)?;
+        if self.live.get(id).is_none_or(|live| live.snapshot().stopping) {
+            let message = format!("task {id} has ended or is ending, so its timeout cannot change; rerun it instead");
+            return Err(ErrorCode::Conflict.with(message));
+        }
+        let change = |record: &mut Record| {
+            record.task.timeout_secs = timeout_secs;
+            record.task.deadline = record.task.started_at.map(|start| start.after(record.timeout()));
+        };
+        self.update(id, change).await?;
+        let live = &self.live[id];
+        live.send(task::Message::Timeout(live.record.timeout()));
+        Ok(live.snapshot())
+    }
+
+    pub fn signal(&self, id: &TaskId, signal: Signal) -> Result<Task> {
+        let not_running =
+            || ErrorCode::Conflict.with(format!("task {id} is not running, so it has no process to signal"));
+        let live = self.live.get(id).filter(|live| !live.is_queued()).ok_or_else(not_running)?;
+        live.send(task::Message::Signal(signal));
+        Ok(live.snapshot())
+    }
+}

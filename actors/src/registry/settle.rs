@@ -1,0 +1,114 @@
+//! Making a task final, once: its status, its event and its notice are one transaction.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Message;
+use super::state::{Registry, Stage};
+use crate::job;
+use crate::life::Facts;
+use crate::model::{Cause, Event, Outcome, Record, Result, Status, TaskId};
+use crate::store::Notice;
+use crate::task::{self, End};
+
+/// How long a notice is kept from inbox readers, for a wait that is about to consume it.
+const HOLD_FOR_WAIT: Duration = Duration::from_secs(2);
+const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(4);
+
+impl Registry {
+    /// Ends a task that has no process to stop, or no actor left that could stop it.
+    pub async fn end_without_actor(&mut self, id: &TaskId, cause: Cause) {
+        let Some(live) = self.live.get(id) else { return };
+        let mut task = live.snapshot();
+        Facts::unlaunched(cause).conclude(&mut task);
+        let output_cut = Some(task.bytes).filter(|&bytes| bytes > 0);
+        self.settle(Outcome { task, output: String::new(), output_cut }).await;
+    }
+
+    pub async fn settle(&mut self, mut outcome: Outcome) {
+        let id = outcome.task.id.clone();
+        let Some(live) = self.live.get(&id) else { return };
+        let (task, recorded) = (&mut outcome.task, &live.record.task);
+        (task.timeout_secs, task.deadline) = (recorded.timeout_secs, recorded.deadline);
+        if let Some(fault) = &live.fault {
+            (task.status, task.reason) = (Status::Failed, Some(crate::model::text::abridged(&fault.reason, 500)));
+        }
+
+        let (seq, event) = (live.seq, Event::finished(&outcome));
+        let record = Record { task: outcome.task.clone(), ..live.record.clone() };
+        let is_told = record.terms.notify && record.handed_back && !self.settings(&record.task.session).closing;
+        let hold = if live.feed.has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
+        let notice = is_told.then(|| Notice { wake: record.terms.wake, held_until: event.time.after(hold) });
+        match self.context.store.write(move |db| db.settle(seq, &record, event, notice)).await {
+            Ok(published) => {
+                self.announce(outcome).await;
+                (self.publish)(published);
+            }
+            // A keeper holds on to the result until it is released, so the next supervisor will store it.
+            Err(_) if matches!(self.stage, Stage::Closing(_)) => self.leave_running(&id),
+            Err(_) => self.hold_unsettled(outcome),
+        }
+    }
+
+    async fn announce(&mut self, outcome: Outcome) {
+        let Some(mut live) = self.leave(&outcome.task.id) else { return };
+        let session = outcome.task.session.clone();
+        self.store_failures = 0;
+        self.context.metrics.finished.count(outcome.task.status);
+        outcome.task.duration().inspect(|&duration| self.context.metrics.duration.record(duration));
+        live.send(task::Message::Release);
+        live.answer_starts(&outcome.task, &[]);
+        live.feed.change(|progress| progress.end = Some(Arc::new(End::Final(outcome))));
+        self.await_retention();
+        if self.finish_close(&session).await.is_err() {
+            self.retry_later();
+        }
+    }
+
+    /// The task stays unfinished, as nobody may learn a result that a crash could take back.
+    fn hold_unsettled(&mut self, outcome: Outcome) {
+        if let Some(live) = self.live.get_mut(&outcome.task.id) {
+            if live.is_queued() {
+                self.slots.dequeue(&live.record.task.session, live.seq);
+            }
+            live.answer_starts(&live.snapshot(), &[]);
+            live.unsettled = Some(outcome);
+        }
+        self.retry_later();
+    }
+
+    /// Lets go of a task that goes on without this supervisor.
+    pub fn leave_running(&mut self, id: &TaskId) {
+        if let Some(mut live) = self.leave(id) {
+            let task = live.snapshot();
+            live.answer_starts(&task, &[]);
+            live.feed.change(|progress| progress.end = Some(Arc::new(End::Left(task))));
+        }
+    }
+
+    pub fn retry_later(&mut self) {
+        if self.retry_timer.is_none() {
+            self.store_failures += 1;
+            let pause = job::backoff(self.store_failures, LONGEST_RETRY_PAUSE);
+            self.retry_timer = Some(job::timer(&self.myself, pause, Message::Retry));
+        }
+    }
+
+    pub async fn retry(&mut self) {
+        self.retry_timer = None;
+        for id in self.ids(|live| live.unsettled.is_some()) {
+            if let Some(outcome) = self.live.get_mut(&id).and_then(|live| live.unsettled.take()) {
+                self.settle(outcome).await;
+            }
+        }
+        self.resume_sessions().await;
+    }
+
+    pub async fn publish_taskless(&mut self, event: Event) -> Result<Event> {
+        let published = self.context.store.write(move |db| db.add_event(None, event, true)).await?;
+        let event = published.event.clone();
+        (self.publish)(published);
+        self.await_retention();
+        Ok(event)
+    }
+}

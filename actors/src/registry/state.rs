@@ -1,0 +1,178 @@
+//! What the registry knows, and how it reads that from the store.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use ractor::ActorRef;
+
+use super::Message;
+use super::admit::PendingStart;
+use super::slots::Slots;
+use crate::context::Context;
+use crate::job::{Job, Reply};
+use crate::log::Ledger;
+use crate::metrics::Level;
+use crate::model::{Cause, Outcome, Record, Result, SessionSettings, Status, Task, TaskId};
+use crate::store::{Published, Unfinished};
+use crate::task::{self, Feed, Meter};
+
+/// Fans a stored event out to the delivery actors.
+pub type Publish = Arc<dyn Fn(Published) + Send + Sync>;
+
+pub struct Setup {
+    pub context: Arc<Context>,
+    pub publish: Publish,
+}
+
+pub struct Registry {
+    pub myself: ActorRef<Message>,
+    pub context: Arc<Context>,
+    pub publish: Publish,
+    /// Every task that is not final.
+    pub live: HashMap<TaskId, Live>,
+    pub slots: Slots,
+    pub ledger: Ledger,
+    pub sessions: BTreeMap<String, SessionState>,
+    pub admission: bool,
+    pub stage: Stage,
+    pub retention_timer: Option<Job>,
+    /// Set while the store refuses writes.
+    pub retry_timer: Option<Job>,
+    pub store_failures: u32,
+    running: Level,
+    queued: Level,
+    _slots_limit: Level,
+}
+
+pub enum Stage {
+    Open,
+    /// Holds the reply to the shutdown, until no task is left.
+    Closing(Option<Reply<()>>),
+}
+
+pub struct SessionState {
+    pub settings: SessionSettings,
+    pub _lease_timer: Option<Job>,
+}
+
+/// A task that is not final. It holds a slot exactly while its status is `Running`.
+pub struct Live {
+    pub seq: u64,
+    pub record: Record,
+    pub feed: Feed,
+    pub actor: Option<ActorRef<task::Message>>,
+    /// The stop that was asked for.
+    pub stop: Option<Cause>,
+    /// Starts that are answered once the command runs.
+    pub pending_starts: Vec<PendingStart>,
+    pub launched: bool,
+    pub attached_callers: u32,
+    /// Why an actor of its own failed.
+    pub fault: Option<Cause>,
+    /// Its result, while the store refuses it.
+    pub unsettled: Option<Outcome>,
+}
+
+impl Live {
+    pub fn new(seq: u64, record: Record, stop: Option<Cause>) -> Self {
+        let (feed, actor, pending_starts, launched, attached_callers, fault, unsettled) = Default::default();
+        Self { seq, record, feed, actor, stop, pending_starts, launched, attached_callers, fault, unsettled }
+    }
+
+    pub fn snapshot(&self) -> Task {
+        let progress = self.feed.now();
+        Task { bytes: progress.bytes, stopping: progress.stopping || self.stop.is_some(), ..self.record.task.clone() }
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.record.task.status == Status::Queued
+    }
+
+    /// An actor that has failed is replaced, and its successor ends the task, so a lost message does no harm.
+    pub fn send(&self, message: task::Message) {
+        let _ = self.actor.as_ref().map(|actor| actor.send_message(message));
+    }
+}
+
+impl Registry {
+    pub async fn load(myself: ActorRef<Message>, Setup { context, publish }: Setup) -> Result<Self> {
+        let (sessions, admission, unfinished) =
+            context.store.read(|db| Ok((db.sessions()?, db.admission()?, db.unfinished()?))).await?;
+        let mut slots_limit = Level::new(context.metrics.slots_limit.clone());
+        slots_limit.set(context.limits.slots.into());
+        let mut registry = Self {
+            myself,
+            publish,
+            live: HashMap::new(),
+            slots: Slots::default(),
+            ledger: Ledger::new(context.limits.total_bytes, &context.metrics.budget),
+            sessions: BTreeMap::new(),
+            admission,
+            stage: Stage::Open,
+            retention_timer: None,
+            retry_timer: None,
+            store_failures: 0,
+            running: Level::new(context.metrics.running.clone()),
+            queued: Level::new(context.metrics.queued.clone()),
+            _slots_limit: slots_limit,
+            context,
+        };
+        for (name, settings, log_bytes) in sessions {
+            registry.apply_settings(&name, settings);
+            registry.ledger.account(&name).charge(log_bytes);
+        }
+        for Unfinished { seq, record, cause } in unfinished {
+            let log_size = record.task.log_path.metadata().map_or(0, |log| log.len());
+            let live = Live::new(seq, record, cause);
+            registry.meter(&live).settle(log_size);
+            registry.enter(live);
+        }
+        Ok(registry)
+    }
+
+    /// Gives a recorded task its slot, or its place in the queue.
+    pub fn enter(&mut self, live: Live) {
+        let Task { id, session, .. } = &live.record.task;
+        if live.is_queued() {
+            self.slots.enqueue(session, live.seq, id.clone())
+        } else {
+            self.slots.take(session)
+        }
+        self.live.insert(id.clone(), live);
+    }
+
+    /// The one way out of the registry, so a slot is freed once.
+    pub fn leave(&mut self, id: &TaskId) -> Option<Live> {
+        let live = self.live.remove(id)?;
+        let session = &live.record.task.session;
+        if live.is_queued() {
+            self.slots.dequeue(session, live.seq)
+        } else {
+            self.slots.free(session)
+        }
+        Some(live)
+    }
+
+    pub fn meter(&self, live: &Live) -> Meter {
+        let account = self.ledger.account(&live.record.task.session);
+        Meter { account, feed: live.feed.clone(), output_bytes: self.context.metrics.output_bytes.clone() }
+    }
+
+    /// The live tasks that `pick` chooses, in their order of arrival.
+    pub fn ids(&self, pick: impl Fn(&Live) -> bool) -> Vec<TaskId> {
+        let mut picked: Vec<&Live> = self.live.values().filter(|live| pick(live)).collect();
+        picked.sort_unstable_by_key(|live| live.seq);
+        picked.into_iter().map(|live| live.record.task.id.clone()).collect()
+    }
+
+    /// Does what the last message has made possible.
+    pub async fn carry_on(&mut self) {
+        match &mut self.stage {
+            Stage::Open => self.start_queued().await,
+            Stage::Closing(reply) if self.live.is_empty() => drop(reply.take().map(|reply| reply.send(Ok(())))),
+            Stage::Closing(_) => {}
+        }
+        self.running.set(self.slots.running.into());
+        self.queued.set(self.slots.queued.into());
+    }
+}

@@ -1,0 +1,140 @@
+//! Giving tasks their actors: from the queue, after a crash, and after a panic.
+
+use std::sync::Arc;
+
+use ractor::{Actor, ActorId};
+
+use super::Message;
+use super::state::{Live, Registry};
+use crate::keeper::files::Files;
+use crate::metrics::{ActorKind, Recovered};
+use crate::model::{Cause, Event, EventKind, Record, Status, TaskId, Timestamp, Trace};
+use crate::task::{Assignment, Begin, Report, TaskActor};
+
+pub fn mark_running(record: &mut Record) {
+    let now = Timestamp::now();
+    record.task.status = Status::Running;
+    record.task.started_at = Some(now);
+    record.task.deadline = Some(now.after(record.timeout()));
+    record.boot_id = Some(crate::os::process::boot_id().to_owned());
+}
+
+impl Registry {
+    pub async fn spawn_actor(&mut self, id: &TaskId, begin: Begin) {
+        let Some(live) = self.live.get(id) else { return };
+        let (registry, task) = (self.myself.clone(), id.clone());
+        let tell = Arc::new(move |report| drop(registry.send_message(Message::Task(task.clone(), report))));
+        let assignment = Assignment {
+            context: self.context.clone(),
+            record: live.record.clone(),
+            begin,
+            meter: self.meter(live),
+            tell,
+        };
+        match TaskActor::spawn_linked(None, TaskActor, assignment, self.myself.get_cell()).await {
+            Ok((actor, _)) => drop(self.live.entry(id.clone()).and_modify(|live| live.actor = Some(actor))),
+            Err(error) => {
+                self.end_without_actor(id, Cause::now(Status::Failed, format!("no actor for it: {error}"))).await
+            }
+        }
+    }
+
+    /// Starts queued tasks while slots are free. Each is recorded as running first, so none is ever started twice.
+    pub async fn start_queued(&mut self) {
+        while self.retry_timer.is_none() {
+            let (limits, sessions) = (&self.context.limits, &self.sessions);
+            let slots_of = |name: &str| sessions.get(name).map_or(limits.session_slots, |s| s.settings.slots(limits));
+            let Some(id) = self.slots.next(limits.slots, slots_of) else { return };
+            let (seq, mut record) = (self.live[&id].seq, self.live[&id].record.clone());
+            mark_running(&mut record);
+            let Ok(record) = self.context.store.write(move |db| db.mark_running(seq, &record).map(|()| record)).await
+            else {
+                return self.retry_later();
+            };
+            if let Some(mut live) = self.leave(&id) {
+                live.record = record;
+                self.enter(live);
+            }
+            self.context.metrics.started.increment(1);
+            self.spawn_actor(&id, Begin::Launch(None)).await;
+        }
+    }
+
+    /// Takes up what an earlier registry left unfinished.
+    pub async fn recover(&mut self) {
+        if let Err(error) =
+            Files::remove_stale(&self.context.folder, |id| self.live.contains_key(&TaskId::stored(id.into())))
+        {
+            tracing::warn!("cannot remove the files of finished keepers: {error}");
+        }
+        for id in self.ids(|_| true) {
+            let Some(live) = self.live.get(&id) else { continue };
+            if !live.is_queued() {
+                self.spawn_actor(&id, Begin::Recover(live.stop.clone())).await;
+                continue;
+            }
+            let orphaned = (!live.record.outlives_supervisor()).then(|| Cause::orphaned(live.record.handed_back));
+            let stop = live.stop.clone().or(orphaned);
+            self.context.metrics.recovered.count(if stop.is_some() {
+                Recovered::Cancelled
+            } else {
+                Recovered::Requeued
+            });
+            if let Some(cause) = stop {
+                self.end_without_actor(&id, cause).await;
+            }
+        }
+        self.resume_sessions().await;
+        self.apply_retention().await;
+    }
+
+    /// A second actor stops what the first had started, and the slot is held until it has.
+    pub async fn replace_actor(&mut self, failed: ActorId, error: &str) {
+        let was_its_actor = |live: &&mut Live| live.actor.as_ref().is_some_and(|actor| actor.get_id() == failed);
+        let Some(live) = self.live.values_mut().find(was_its_actor) else { return };
+        let id = live.record.task.id.clone();
+        tracing::error!("the actor of task {id} failed: {error}");
+        live.actor = None;
+        let cause = Cause::now(Status::Failed, format!("its actor failed: {error}"));
+        match live.fault.replace(cause.clone()) {
+            _ if live.unsettled.is_some() => {}
+            None => {
+                self.context.metrics.restarts.count(ActorKind::Task);
+                self.spawn_actor(&id, Begin::Replace(cause)).await;
+            }
+            Some(_) => self.end_without_actor(&id, cause).await,
+        }
+    }
+
+    pub async fn hear(&mut self, id: &TaskId, report: Report) {
+        let Some(live) = self.live.get(id) else { return };
+        match report {
+            Report::Launched { pid, trace, hints } => self.note_launch(id, pid, trace, &hints).await,
+            Report::NeedsRoom(reply) => {
+                let session = live.record.task.session.clone();
+                let _ = reply.send(self.make_room(&session).await.is_ok());
+            }
+            Report::Finished(outcome) => self.settle(*outcome).await,
+            Report::Detached => self.leave_running(id),
+        }
+    }
+
+    /// Stores the pid with the `task.started` event, once. If the store refuses, the keeper still knows the pid.
+    async fn note_launch(&mut self, id: &TaskId, pid: Option<u32>, trace: Trace, hints: &[String]) {
+        let Some(live) = self.live.get_mut(id) else { return };
+        let is_news = (pid, &trace) != (live.record.task.pid, &live.record.trace);
+        (live.record.task.pid, live.record.trace, live.launched) = (pid, trace, true);
+        let task = live.snapshot();
+        // The task is recorded already, so the caller need not wait for this write.
+        live.answer_starts(&task, hints);
+        if is_news {
+            let (seq, record, event) = (live.seq, live.record.clone(), Event::about(EventKind::TaskStarted, &task));
+            let pushed = record.terms.notify && record.handed_back;
+            let stored = self.context.store.write(move |db| {
+                db.update_task(seq, &record)?;
+                db.add_event(Some(seq), event, pushed)
+            });
+            stored.await.map(&*self.publish).unwrap_or_default();
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Events, and each destination's cursor into them.
+
+use rusqlite::{Result, Row, params};
+
+use super::sql::{Db, Json, json};
+use crate::model::{Event, EventKind, TaskId};
+
+/// A stored event.
+#[derive(Debug)]
+pub struct Published {
+    pub event: Event,
+    /// False for an event that only subscriptions get.
+    pub pushed: bool,
+}
+
+/// Reads a row that begins `seq, event`.
+pub(super) fn event(row: &Row) -> Result<Event> {
+    Ok(Event { seq: row.get(0)?, ..json(row, 1)? })
+}
+
+impl Db {
+    pub fn add_event(&self, task: Option<u64>, event: Event, pushed: bool) -> Result<Published> {
+        let seq = self.insert(
+            "INSERT INTO events (task, session, type, time, pushed, event) VALUES (?, ?, ?, ?, ?, ?)",
+            params![task, event.session, event.kind.to_string(), event.time, pushed, Json(&event)],
+        )?;
+        Ok(Published { event: Event { seq, ..event }, pushed })
+    }
+
+    pub fn completion(&self, id: &TaskId) -> Result<Option<Event>> {
+        let sql = "SELECT events.seq, event FROM events JOIN tasks ON tasks.seq = task WHERE id = ? AND type = ?";
+        self.one(sql, params![id, EventKind::TaskFinished.to_string()], event)
+    }
+
+    pub fn latest_seq(&self) -> Result<u64> {
+        Ok(self.value("SELECT seq FROM sqlite_sequence WHERE name = 'events'", [])?.unwrap_or(0))
+    }
+
+    /// The next few events after `after`, up to and with `through`.
+    pub fn events_between(&self, after: u64, through: u64) -> Result<Vec<Published>> {
+        let sql = "SELECT seq, event, pushed FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT 32";
+        self.all(sql, [after, through], |row| Ok(Published { event: event(row)?, pushed: row.get(2)? }))
+    }
+
+    /// Starts new destinations from now, and forgets those that are gone.
+    pub fn keep_cursors(&self, destinations: &[String]) -> Result<()> {
+        self.run(
+            "DELETE FROM cursors WHERE destination NOT IN (SELECT value FROM json_each(?))",
+            [Json(destinations)],
+        )?;
+        let now = self.latest_seq()?;
+        destinations
+            .iter()
+            .try_for_each(|name| self.run("INSERT OR IGNORE INTO cursors VALUES (?, ?)", params![name, now]).map(drop))
+    }
+
+    pub fn cursor(&self, destination: &str) -> Result<u64> {
+        Ok(self.value("SELECT seq FROM cursors WHERE destination = ?", [destination])?.unwrap_or(0))
+    }
+
+    pub fn move_cursor(&self, destination: &str, seq: u64) -> Result<()> {
+        self.run("UPDATE cursors SET seq = ? WHERE destination = ?", params![seq, destination]).map(drop)
+    }
+}

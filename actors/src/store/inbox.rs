@@ -1,0 +1,84 @@
+//! The notices that each session has yet to acknowledge.
+
+use std::time::Duration;
+
+use rusqlite::{Result, params};
+
+use super::events::event;
+use super::sql::Db;
+use crate::model::{Event, Status, TaskId, Timestamp};
+
+const SHOWN: u32 = 32;
+/// No hold is longer than this, so a later end means that the clock was set back.
+const LONGEST_HOLD: Duration = Duration::from_secs(3600);
+const IS_FREE: &str = "held_until NOT BETWEEN ?2 + 1 AND ?3";
+
+pub struct Notice {
+    pub wake: bool,
+    /// No reader can claim it before this.
+    pub held_until: Timestamp,
+}
+
+/// A session's notices: the newest in full, and the older ones counted.
+#[derive(Default)]
+pub struct Waiting {
+    /// Oldest first.
+    pub shown: Vec<Event>,
+    pub folded: Vec<(Status, u64)>,
+}
+
+impl Db {
+    pub(super) fn add_notice(&self, event: &Event, status: Status, notice: Notice) -> Result<()> {
+        let sql = "INSERT INTO inbox (event, session, status, wake, held_until) VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![event.seq, event.session, status, notice.wake, notice.held_until]).map(drop)
+    }
+
+    pub fn consume_notice(&self, id: &TaskId) -> Result<()> {
+        let sql = "DELETE FROM inbox WHERE event IN (SELECT events.seq FROM events JOIN tasks ON tasks.seq = task WHERE id = ?)";
+        self.run(sql, [id]).map(drop)
+    }
+
+    /// The notices of one claim, or with `None` all of them.
+    pub fn notices(&self, session: &str, claim: Option<&str>) -> Result<Waiting> {
+        let which = "inbox.session = ?1 AND (?2 IS NULL OR claim = ?2)";
+        let newest = format!(
+            "SELECT seq, events.event FROM inbox JOIN events ON seq = inbox.event WHERE {which} ORDER BY inbox.event DESC LIMIT {SHOWN}"
+        );
+        let mut shown = self.all(&newest, params![session, claim], event)?;
+        shown.reverse();
+        let older = format!("SELECT status, count(*) FROM inbox WHERE {which} AND event < ?3 GROUP BY status");
+        let first = shown.first().map_or(0, |event| event.seq);
+        let folded = self.all(&older, params![session, claim, first], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(Waiting { shown, folded })
+    }
+
+    /// Whether a notice that may wake a reader is free to be claimed.
+    pub fn can_wake(&self, session: &str, now: Timestamp) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM inbox WHERE session = ?1 AND wake AND {IS_FREE} LIMIT 1");
+        Ok(self.value::<bool>(&sql, params![session, now, now.after(LONGEST_HOLD)])?.is_some())
+    }
+
+    /// When the next held notice that may wake a reader becomes free.
+    pub fn next_release(&self, session: &str) -> Result<Option<Timestamp>> {
+        self.value("SELECT min(held_until) FROM inbox WHERE session = ? AND wake", [session])
+    }
+
+    /// Holds every free notice under `claim`.
+    pub fn claim_notices(&self, session: &str, claim: &str, now: Timestamp, lease: Duration) -> Result<()> {
+        let sql = format!("UPDATE inbox SET claim = ?4, held_until = ?5 WHERE session = ?1 AND {IS_FREE}");
+        self.run(&sql, params![session, now, now.after(LONGEST_HOLD), claim, now.after(lease)]).map(drop)
+    }
+
+    pub fn release_claim(&self, session: &str, claim: &str) -> Result<()> {
+        self.run("UPDATE inbox SET claim = NULL, held_until = 0 WHERE session = ? AND claim = ?", [session, claim])
+            .map(drop)
+    }
+
+    pub fn acknowledge(&self, session: &str, claim: &str) -> Result<u64> {
+        self.run("DELETE FROM inbox WHERE session = ? AND claim = ?", [session, claim])
+    }
+
+    pub fn empty_inbox(&self, session: &str) -> Result<()> {
+        self.run("DELETE FROM inbox WHERE session = ?", [session]).map(drop)
+    }
+}

@@ -1,0 +1,47 @@
+//! Opening the store, and bringing an older one up to date.
+
+use rusqlite::Connection;
+
+use super::Db;
+use crate::folder::{Folder, private_file};
+use crate::model::{Error, Result};
+
+/// Entry `n` takes a store from version `n` to the next. A released entry never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/001_first.sql")];
+
+/// With `synchronous = NORMAL` a commit survives any crash of the program. A power cut can take the last few back.
+const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;";
+
+pub fn open(folder: &Folder) -> Result<Db> {
+    let path = folder.store();
+    let refuse = |why: &dyn std::fmt::Display| {
+        let advice = "It was left as it is. Use a program that can read it, or move it away to start with no history";
+        Error::storage(format_args!("open the store {}", path.display()), format_args!("{why}. {advice}"))
+    };
+    // SQLite gives its side files the mode of this one.
+    private_file().open(&path).map_err(|error| refuse(&error))?;
+    let connection = Connection::open(&path).map_err(|error| refuse(&error))?;
+    let version: usize =
+        connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(|e| refuse(&e))?;
+    let Some(pending) = MIGRATIONS.get(version..) else {
+        let known = MIGRATIONS.len();
+        return Err(refuse(&format_args!(
+            "it has format {version}, from a newer Taskward, and this one knows {known}"
+        )));
+    };
+    migrate(&connection, pending).map_err(|error| refuse(&error))?;
+    connection.set_prepared_statement_cache_capacity(128);
+    Ok(Db::new(connection, folder.clone()))
+}
+
+fn migrate(connection: &Connection, pending: &[&str]) -> rusqlite::Result<()> {
+    connection.execute_batch(SETTINGS)?;
+    if pending.is_empty() {
+        return Ok(());
+    }
+    let transaction = connection.unchecked_transaction()?;
+    pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
+    transaction.commit()
+}

@@ -1,0 +1,91 @@
+use std::time::Duration;
+
+use super::{Supervisor, Wait};
+use crate::model::{Error, ErrorCode, Outcome, Request, Result, Started, Task};
+use crate::registry::{self, Accepted, Attachment};
+use crate::task::End;
+
+impl Supervisor {
+    /// Starts a task, and returns once its command runs or it is queued. A refused request has no effect.
+    ///
+    /// With `wait_secs` the start is attached: it returns the result if the task ends in that time, and else hands
+    /// the task back. Dropping an attached start cancels the task.
+    pub async fn start(&self, request: Request) -> Result<Started> {
+        if request.wait_secs.is_some() {
+            return self.start_attached(request).await?.finish().await;
+        }
+        Ok(self.admit(request, false).await?.started)
+    }
+
+    /// Starts a task that is cancelled unless the caller stays with it, to its end or until it is handed back.
+    pub async fn start_attached(&self, request: Request) -> Result<Attached> {
+        let limit = request.wait_secs.map(Duration::from_secs);
+        let Accepted { started, progress, attachment } = self.admit(request, true).await?;
+        Ok(Attached { supervisor: self.clone(), started, progress, limit, _attachment: attachment })
+    }
+
+    /// Starts a new task from the same request as this one, environment included.
+    pub async fn rerun(&self, id: &str) -> Result<Started> {
+        let id = self.task(id).await?.id;
+        let request = self.0.context.store.read(move |db| db.request(&id)).await?;
+        let request = request.ok_or_else(|| ErrorCode::UnknownTask.with("the task has just been removed"))?;
+        self.start(Request { idempotency_key: None, wait_secs: None, ..request }).await
+    }
+
+    async fn admit(&self, request: Request, attached: bool) -> Result<Accepted> {
+        let context = &self.0.context;
+        let accepted = async {
+            let request = Box::new(request.checked(&context.limits)?);
+            // The registry's mailbox has no bound of its own.
+            let _turn = context.starts.acquire().await.map_err(|_| Error::shut_down())?;
+            self.ask(|reply| registry::Message::Start { request, attached, reply }).await
+        };
+        accepted.await.inspect_err(|error| context.metrics.rejected.count(error.code))
+    }
+}
+
+/// A task that its caller is still attached to. Dropping this cancels the task, as nobody else knows of it.
+pub struct Attached {
+    supervisor: Supervisor,
+    started: Started,
+    progress: Option<crate::task::Watcher>,
+    limit: Option<Duration>,
+    _attachment: Option<Attachment>,
+}
+
+impl Attached {
+    /// The task as it was started.
+    pub fn started(&self) -> &Started {
+        &self.started
+    }
+
+    /// Stays until the task is final, and returns its result. No notice follows.
+    ///
+    /// If the request's `wait_secs` run out first, or the supervisor shuts down, the task is handed back as it is.
+    pub async fn finish(mut self) -> Result<Started> {
+        let end = match &mut self.progress {
+            Some(progress) => progress.end_within(self.limit).await,
+            None => None,
+        };
+        match end.as_deref() {
+            Some(End::Final(outcome)) if self._attachment.is_some() => Ok(self.reply(outcome.clone())),
+            Some(End::Left(task)) => Ok(Started { task: task.clone(), ..self.started }),
+            _ => self.hand_back().await,
+        }
+    }
+
+    /// Lets the task go on without its caller, who will get a notice. Returns the result if it has just ended.
+    pub async fn hand_back(self) -> Result<Started> {
+        let id = self.started.task.id.clone();
+        let task: Task = self.supervisor.ask(|reply| registry::Message::HandBack(id, reply)).await?;
+        // The caller must learn of the task now, even if its output cannot be read.
+        match self.supervisor.wait_with(&task.id, Wait::at_most(Duration::ZERO)).await {
+            Ok(outcome) => Ok(self.reply(outcome)),
+            Err(_) => Ok(Started { task, ..self.started }),
+        }
+    }
+
+    fn reply(self, Outcome { task, output, output_cut }: Outcome) -> Started {
+        Started { task, output: Some(output), output_cut, hints: self.started.hints }
+    }
+}

@@ -1,0 +1,93 @@
+use std::time::Duration;
+
+use super::Supervisor;
+use crate::log::{Excerpt, LogFile};
+use crate::model::{Error, Limits, Outcome, Result, Task};
+use crate::registry::Watched;
+use crate::task::End;
+
+/// How to wait. The default has no time limit, and consumes the task's notice.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Wait {
+    /// When this runs out, the wait returns the task as it is then.
+    pub timeout: Option<Duration>,
+    /// Whether returning the result takes the task's notice out of its session's inbox.
+    pub consume: bool,
+}
+
+impl Default for Wait {
+    fn default() -> Self {
+        Self { timeout: None, consume: true }
+    }
+}
+
+impl Wait {
+    /// A wait with a time limit.
+    pub fn at_most(timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..Self::default() }
+    }
+}
+
+impl Supervisor {
+    /// Returns the task's result once it is final, and consumes its notice.
+    pub async fn wait(&self, id: &str) -> Result<Outcome> {
+        self.wait_with(id, Wait::default()).await
+    }
+
+    /// Like [`Supervisor::wait`], with options. If time runs out the task is returned unfinished.
+    pub async fn wait_with(&self, id: &str, wait: Wait) -> Result<Outcome> {
+        let timeout = wait.timeout.map(|timeout| timeout.min(Limits::MAX_DURATION));
+        self.await_one(self.watch(id).await?, Wait { timeout, ..wait }).await
+    }
+
+    async fn await_one(&self, mut watched: Watched, wait: Wait) -> Result<Outcome> {
+        let began = tokio::time::Instant::now();
+        let outcome = loop {
+            let Some(progress) = &mut watched.progress else { break self.stored_outcome(watched.task).await? };
+            if wait.consume {
+                progress.announce_reader();
+            }
+            let left = wait.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
+            match progress.end_within(left).await.as_deref() {
+                Some(End::Final(outcome)) => break outcome.clone(),
+                Some(End::Left(_)) => return Err(Error::shut_down()),
+                // Time is up, or the registry was restarted.
+                None => watched = self.watch(&watched.task.id).await?,
+            }
+            if let Some(progress) =
+                watched.progress.as_ref().filter(|_| wait.timeout.is_some_and(|t| began.elapsed() >= t))
+            {
+                return Ok(unfinished_outcome(watched.task, progress.notice_chars).await);
+            }
+        };
+        if wait.consume {
+            let id = outcome.task.id.clone();
+            // A notice too many is better than a result withheld, so a failure here is only logged.
+            let _ = self.0.context.store.write(move |db| db.consume_notice(&id)).await;
+        }
+        Ok(outcome)
+    }
+
+    pub(super) async fn await_all(&self, tasks: Vec<Watched>, consume_for: Option<&str>) -> Result<Vec<Task>> {
+        let mut ended = Vec::with_capacity(tasks.len());
+        for watched in tasks {
+            let consume = consume_for == Some(watched.task.session.as_str());
+            ended.push(self.await_one(watched, Wait { timeout: None, consume }).await?.task);
+        }
+        Ok(ended)
+    }
+
+    /// The text comes from the completion event, which outlasts an evicted log.
+    async fn stored_outcome(&self, task: Task) -> Result<Outcome> {
+        let id = task.id.clone();
+        let event = self.0.context.store.read(move |db| db.completion(&id)).await?;
+        let event = event.ok_or_else(|| Error::unknown_task(&task.id))?;
+        Ok(Outcome { task, output: event.output.unwrap_or_default(), output_cut: event.output_cut })
+    }
+}
+
+async fn unfinished_outcome(task: Task, notice_chars: u32) -> Outcome {
+    let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
+    Outcome { task, output: text, output_cut: cut }
+}

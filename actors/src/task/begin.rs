@@ -1,0 +1,111 @@
+//! How a task actor comes by its process: it launches one, or takes up an earlier actor's.
+
+use std::io;
+use std::sync::Arc;
+
+use ractor::ActorRef;
+
+use super::Message;
+use crate::context::Context;
+use crate::folder::private_file;
+use crate::job::persist;
+use crate::launcher::{Launched, Launcher, Reporter};
+use crate::life::{Event, Facts};
+use crate::metrics::Recovered;
+use crate::model::{Cause, Launch, Record, Request, Status, Timestamp};
+
+pub enum Begin {
+    /// Launch it. A request that waited in the queue is read from the store.
+    Launch(Option<Box<Request>>),
+    /// An earlier supervisor left it running, perhaps with a stop recorded.
+    Recover(Option<Cause>),
+    /// Its actor has failed. Take it up only to stop it.
+    Replace(Cause),
+}
+
+impl Begin {
+    pub fn cause(&self) -> Option<Cause> {
+        match self {
+            Self::Launch(_) => None,
+            Self::Recover(cause) => cause.clone(),
+            Self::Replace(cause) => Some(cause.clone()),
+        }
+    }
+
+    /// Sends the actor its process, and after that all that the launcher reports of it.
+    pub async fn run(self, context: Arc<Context>, record: Record, actor: ActorRef<Message>) {
+        let launcher = context.launchers.of_task(&record.task.launcher);
+        let (reporter, mut reports) = Reporter::channel();
+        let launched = match self {
+            Self::Launch(request) => launch(&context, &*launcher, &record, request, reporter).await,
+            Self::Recover(cause) => {
+                let (launched, outcome) = recover(&context, &*launcher, &record, cause, reporter).await;
+                context.metrics.recovered.count(outcome);
+                launched
+            }
+            Self::Replace(cause) => recover(&context, &*launcher, &record, Some(cause), reporter).await.0,
+        };
+        let _ = actor.send_message(Message::Launched(Box::new(launched)));
+        while let Some(event) = reports.recv().await {
+            let is_last = matches!(event, Event::Emptied(..));
+            if actor.send_message(Message::Life(event)).is_err() || is_last {
+                return;
+            }
+        }
+        let _ = actor.send_message(Message::Life(Event::Emptied(None, Timestamp::now())));
+    }
+}
+
+async fn launch(
+    context: &Context,
+    launcher: &dyn Launcher,
+    record: &Record,
+    request: Option<Box<Request>>,
+    reporter: Reporter,
+) -> Launched {
+    let began = tokio::time::Instant::now();
+    let launched = async {
+        let request = match request {
+            Some(request) => *request,
+            None => stored_request(context, record).await?,
+        };
+        launcher.launch(Launch::new(record, request), reporter).await
+    };
+    let launched = launched.await.unwrap_or_else(|error| Launched::over(Facts::unlaunched(Cause::unspawned(&error))));
+    context.metrics.start_latency.record(began.elapsed());
+    launched
+}
+
+async fn stored_request(context: &Context, record: &Record) -> io::Result<Request> {
+    if !context.launchers.offers(&record.task.launcher) {
+        return Err(io::Error::other(format!("this supervisor has no launcher {:?}", record.task.launcher)));
+    }
+    // The log is made just after the record, and a crash may have come between the two.
+    private_file().open(&record.task.log_path)?;
+    let read = || {
+        let id = record.task.id.clone();
+        context.store.read(move |db| db.request(&id))
+    };
+    persist("read a request", read).await.ok_or_else(|| io::Error::other("its request is not in the store"))
+}
+
+async fn recover(
+    context: &Context,
+    launcher: &dyn Launcher,
+    record: &Record,
+    stop: Option<Cause>,
+    reporter: Reporter,
+) -> (Launched, Recovered) {
+    if let Some(found) = launcher.recover(record, reporter.clone()).await {
+        let outcome = match &found.facts.cause {
+            Some(cause) if cause.status == Status::Lost => Recovered::Lost,
+            _ if found.facts.emptied_at.is_some() => Recovered::Finished,
+            _ => Recovered::Adopted,
+        };
+        return (found, outcome);
+    }
+    match stop.or_else(|| (!record.outlives_supervisor()).then(|| Cause::orphaned(record.handed_back))) {
+        Some(cause) => (Launched::over(Facts::unlaunched(cause)), Recovered::Cancelled),
+        None => (launch(context, launcher, record, None, reporter).await, Recovered::Requeued),
+    }
+}

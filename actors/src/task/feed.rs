@@ -1,0 +1,81 @@
+//! What can be seen of a live task without asking any actor, and the way to sleep until it changes.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use crate::model::{Outcome, Task};
+
+#[derive(Clone, Default)]
+pub struct Progress {
+    /// The size of the log, all of which is charged to the session.
+    pub bytes: u64,
+    pub stopping: bool,
+    pub end: Option<Arc<End>>,
+}
+
+/// The last that this supervisor has to say of a task.
+pub enum End {
+    /// It is final, and that is stored.
+    Final(Outcome),
+    /// The supervisor has shut down, and the task goes on.
+    Left(Task),
+}
+
+#[derive(Clone, Default)]
+pub struct Feed(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    progress: watch::Sender<Progress>,
+    /// Has one more owner for each caller that is about to consume the task's notice.
+    readers: Arc<()>,
+}
+
+impl Feed {
+    pub fn now(&self) -> Progress {
+        self.0.progress.borrow().clone()
+    }
+
+    pub fn change(&self, change: impl FnOnce(&mut Progress)) {
+        self.0.progress.send_modify(change);
+    }
+
+    pub fn has_readers(&self) -> bool {
+        Arc::strong_count(&self.0.readers) > 1
+    }
+
+    pub fn watcher(&self, notice_chars: u32) -> Watcher {
+        let readers = Arc::downgrade(&self.0.readers);
+        Watcher { progress: self.0.progress.subscribe(), readers, _reading: None, notice_chars }
+    }
+}
+
+pub struct Watcher {
+    progress: watch::Receiver<Progress>,
+    readers: Weak<()>,
+    _reading: Option<Arc<()>>,
+    pub notice_chars: u32,
+}
+
+impl Watcher {
+    /// While this watcher lives, the task's notice is held back for it, so that no inbox reader tells it a second time.
+    pub fn announce_reader(&mut self) {
+        self._reading = self.readers.upgrade();
+    }
+
+    /// `None` if the registry is gone.
+    pub async fn until(&mut self, is_met: impl FnMut(&Progress) -> bool) -> Option<Progress> {
+        self.progress.wait_for(is_met).await.ok().map(|progress| progress.clone())
+    }
+
+    /// `None` if time runs out, or the registry is gone.
+    pub async fn end_within(&mut self, limit: Option<Duration>) -> Option<Arc<End>> {
+        let ended = self.until(|progress| progress.end.is_some());
+        match limit {
+            Some(limit) => tokio::time::timeout(limit, ended).await.ok()??.end,
+            None => ended.await?.end,
+        }
+    }
+}

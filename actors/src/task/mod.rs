@@ -1,0 +1,85 @@
+//! The task actor. It owns one task's process, log writer and timeout, and carries out the effects of its `Life`.
+
+mod begin;
+mod capture;
+mod feed;
+mod run;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use begin::Begin;
+pub use capture::Meter;
+pub use feed::{End, Feed, Watcher};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::sync::oneshot;
+
+use self::run::Run;
+use crate::context::Context;
+use crate::launcher::Launched;
+use crate::life::Event;
+use crate::model::{Cause, Outcome, Record, Signal, Trace};
+
+pub enum Message {
+    Stop(Cause),
+    Timeout(Duration),
+    Signal(Signal),
+    /// Tell the keeper that the task is handed back, then run this.
+    HandBack(Box<dyn FnOnce() + Send>),
+    /// Leave the task to its keeper.
+    Detach,
+    /// The result is stored.
+    Release,
+
+    Launched(Box<Launched>),
+    Life(Event),
+    /// Timers carry a serial number, as one that was replaced may have fired already.
+    Timer(u64),
+    Deadline(u64),
+    /// A detach has waited for the launcher long enough.
+    DetachNow,
+    Panicked(String),
+}
+
+/// What a task actor tells the registry.
+pub enum Report {
+    Launched {
+        pid: Option<u32>,
+        trace: Trace,
+        hints: Vec<String>,
+    },
+    /// A shared budget is full. The answer says whether it has room now.
+    NeedsRoom(oneshot::Sender<bool>),
+    Finished(Box<Outcome>),
+    Detached,
+}
+
+pub type Tell = Arc<dyn Fn(Report) + Send + Sync>;
+
+pub struct Assignment {
+    pub context: Arc<Context>,
+    pub record: Record,
+    pub begin: Begin,
+    pub meter: Meter,
+    pub tell: Tell,
+}
+
+pub struct TaskActor;
+
+impl Actor for TaskActor {
+    type Msg = Message;
+    type State = Run;
+    type Arguments = Assignment;
+
+    async fn pre_start(&self, myself: ActorRef<Message>, assignment: Assignment) -> Result<Run, ActorProcessingErr> {
+        Ok(Run::begin(myself, assignment))
+    }
+
+    async fn handle(&self, _: ActorRef<Message>, message: Message, run: &mut Run) -> Result<(), ActorProcessingErr> {
+        match message {
+            Message::Panicked(panic) => return Err(panic.into()),
+            message => run.handle(message).await,
+        }
+        Ok(())
+    }
+}

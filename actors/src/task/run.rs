@@ -1,0 +1,270 @@
+//! The task actor's state, and how it carries out each effect.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ractor::ActorRef;
+use tokio::time::Instant;
+
+use super::capture::{Capture, Meter, Output};
+use super::{Assignment, Message, Report, Tell};
+use crate::context::Context;
+use crate::job::{self, Job};
+use crate::keeper::files::Files;
+use crate::keeper::protocol::Order;
+use crate::launcher::{Launched, Process, tmux};
+use crate::life::{self, Effect, Event, Life, Phase};
+use crate::log::{self, Excerpt, LogFile, LogWriter};
+use crate::model::{Cause, Outcome, Record, Status};
+
+pub struct Run {
+    myself: ActorRef<Message>,
+    context: Arc<Context>,
+    record: Record,
+    meter: Meter,
+    tell: Tell,
+    life: Life,
+    /// Whether a keeper looks after the task when this actor is gone.
+    kept: bool,
+    process: Option<Box<dyn Process>>,
+    output: Option<Output>,
+    capture: Option<Capture>,
+    started: Instant,
+    timer: Timer,
+    deadline: Timer,
+    /// Messages that need the process, which the launcher has not given yet.
+    held: Vec<Message>,
+    jobs: Vec<Job>,
+}
+
+#[derive(Default)]
+struct Timer {
+    serial: u64,
+    _job: Option<Job>,
+}
+
+impl Timer {
+    fn set(&mut self, actor: &ActorRef<Message>, delay: Duration, message: fn(u64) -> Message) {
+        let serial = self.serial + 1;
+        *self = Self { serial, _job: Some(job::timer(actor, delay, message(serial))) };
+    }
+}
+
+impl Run {
+    pub fn begin(myself: ActorRef<Message>, Assignment { context, record, begin, meter, tell }: Assignment) -> Self {
+        if let Some(cause) = begin.cause() {
+            let _ = myself.send_message(Message::Stop(cause));
+        }
+        let launch = begin.run(context.clone(), record.clone(), myself.clone());
+        let mut run = Self {
+            life: Life::new(record.terms.grace, record.terms.leftovers),
+            kept: context.launchers.of_task(&record.task.launcher).outlives_supervisor(),
+            process: None,
+            output: None,
+            capture: None,
+            started: Instant::now(),
+            timer: Timer::default(),
+            deadline: Timer::default(),
+            held: Vec::new(),
+            jobs: Vec::new(),
+            myself,
+            context,
+            record,
+            meter,
+            tell,
+        };
+        run.set_deadline();
+        run.spawn(launch);
+        run
+    }
+
+    fn spawn(&mut self, work: impl Future<Output = ()> + Send + 'static) {
+        self.jobs.push(job::supervised(&self.myself, Message::Panicked, work));
+    }
+
+    fn order(&mut self, give: impl FnOnce(&mut dyn Process)) {
+        self.process.as_deref_mut().map(give);
+    }
+
+    pub async fn handle(&mut self, message: Message) {
+        self.handle_now(message).await;
+        if self.life.phase() != Phase::Launching {
+            for message in std::mem::take(&mut self.held) {
+                self.handle_now(message).await;
+            }
+        }
+    }
+
+    async fn handle_now(&mut self, message: Message) {
+        let launching = self.life.phase() == Phase::Launching;
+        match message {
+            Message::Detach if launching => {
+                self.jobs.push(job::timer(&self.myself, life::PATIENCE, Message::DetachNow));
+                self.held.push(message);
+            }
+            Message::Signal(_) | Message::HandBack(_) if launching => self.held.push(message),
+
+            Message::Launched(launched) if launching => self.take_up(*launched).await,
+            Message::Launched(late) => late.process.into_iter().for_each(|mut process| process.kill()),
+            Message::Stop(cause) => self.advance(Event::Stop(cause)).await,
+            Message::Life(event) => self.advance(event).await,
+            Message::Timer(serial) if serial == self.timer.serial => self.advance(Event::TimerFired).await,
+            Message::Deadline(serial) if serial == self.deadline.serial => {
+                let timeout = self.record.timeout();
+                let late = self.started.elapsed().saturating_sub(timeout);
+                self.advance(Event::Stop(Cause::timed_out(timeout, late))).await;
+            }
+            Message::Timer(_) | Message::Deadline(_) | Message::Panicked(_) => {}
+
+            Message::Timeout(timeout) => {
+                self.record.task.timeout_secs = timeout.as_secs();
+                self.order(|process| process.tell(Order::Timeout(timeout.as_secs())));
+                self.set_deadline();
+            }
+            Message::Signal(signal) => self.order(|process| process.signal(signal)),
+            Message::HandBack(then) => {
+                self.record.handed_back = true;
+                self.order(|process| process.tell(Order::HandedBack));
+                then();
+            }
+            // A task that has finished stays until its result is stored.
+            Message::Detach | Message::DetachNow if self.life.phase() == Phase::Over => {}
+            Message::Detach | Message::DetachNow => {
+                self.let_go();
+                (self.tell)(Report::Detached);
+                self.myself.stop(None);
+            }
+            Message::Release => self.release(),
+        }
+    }
+
+    fn set_deadline(&mut self) {
+        let left = self.record.timeout().saturating_sub(self.started.elapsed());
+        self.deadline.set(&self.myself, left, Message::Deadline);
+    }
+
+    async fn take_up(&mut self, launched: Launched) {
+        let Launched { pid, output, process, facts, running_for, trace, hints } = launched;
+        self.process = process;
+        self.record.task.pid = pid.or(self.record.task.pid);
+        if trace.command.is_some() || trace.pane.is_some() {
+            self.record.trace = trace;
+        }
+        (self.tell)(Report::Launched { pid: self.record.task.pid, trace: self.record.trace.clone(), hints });
+
+        self.started = Instant::now().checked_sub(running_for).unwrap_or_else(Instant::now);
+        self.set_deadline();
+        // A crash may have come between the store's learning of a new timeout and the keeper's.
+        let timeout_secs = self.record.task.timeout_secs;
+        self.order(|process| process.tell(Order::Timeout(timeout_secs)));
+        self.meter.settle(self.record.task.log_path.metadata().map_or(0, |log| log.len()));
+
+        let is_cut = facts.lost_capture.is_some();
+        let capture_ended = match output.map(Output::new).transpose() {
+            Ok(output) => {
+                self.output = output;
+                if is_cut { None } else { self.start_capture() }
+            }
+            Err(error) => {
+                Some(Event::CaptureLost(Cause::now(Status::Failed, format!("its output cannot be read: {error}"))))
+            }
+        };
+        self.advance(Event::Launched(facts)).await;
+        if let Some(event) = capture_ended {
+            self.advance(event).await;
+        }
+    }
+
+    /// Returns how the capture ended, if it could not begin.
+    fn start_capture(&mut self) -> Option<Event> {
+        let Some(output) = self.output.clone() else { return Some(Event::OutputClosed) };
+        let writer = match LogWriter::open(&self.record.task.log_path, self.record.terms.task_bytes) {
+            Ok(writer) => writer,
+            Err(loss) => return Some(Event::CaptureLost(loss)),
+        };
+        let copying = self.capture.insert(Capture::new(output, writer, self.meter.clone())).run(self.tell.clone());
+        let myself = self.myself.clone();
+        self.spawn(async move {
+            let _ = myself.send_message(Message::Life(copying.await));
+        });
+        None
+    }
+
+    async fn advance(&mut self, event: Event) {
+        let effects = self.life.on(event);
+        if self.life.is_stopping() && !self.meter.feed.now().stopping {
+            self.meter.feed.change(|progress| progress.stopping = true);
+        }
+        for effect in effects {
+            match effect {
+                Effect::Record(cause) => self.record_cause(cause).await,
+                Effect::CutLog(loss) => {
+                    self.order(|process| process.tell(Order::CutLog(loss)));
+                    if let Some(output) = self.output.clone() {
+                        self.spawn(output.discard());
+                    }
+                }
+                Effect::Terminate => self.order(Process::terminate),
+                Effect::Kill => self.order(Process::kill),
+                Effect::SetTimer(delay) => self.timer.set(&self.myself, delay, Message::Timer),
+                Effect::SealOutput => self.capture.iter().for_each(Capture::seal),
+                Effect::Finish => self.finish(),
+            }
+        }
+    }
+
+    /// A store that cannot be written has logged that, and must not keep a task from being stopped.
+    async fn record_cause(&mut self, cause: Cause) {
+        let (id, stored) = (self.record.task.id.clone(), cause.clone());
+        let _ = self.context.store.write(move |db| db.record_cause(&[id], &stored)).await;
+        self.order(|process| process.tell(Order::Cause(cause)));
+    }
+
+    fn finish(&mut self) {
+        (self.capture, self.timer._job, self.deadline._job) = (None, None, None);
+        let (mut facts, mut task) = (self.life.facts().clone(), self.record.task.clone());
+        task.bytes = self.meter.feed.now().bytes;
+        if !task.log_path.metadata().is_ok_and(|log| log.len() >= task.bytes) {
+            facts.lose_capture(log::vanished());
+        }
+        facts.conclude(&mut task);
+        let stopped_pane = self.record.trace.pane.clone().filter(|_| facts.cause.is_some());
+        let (tell, notice_chars) = (self.tell.clone(), self.record.terms.notice_chars);
+        self.spawn(async move {
+            if let Some(pane) = stopped_pane {
+                tmux::close_pane(&pane, &task.id).await;
+            }
+            let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
+            tell(Report::Finished(Box::new(Outcome { task, output: text, output_cut: cut })));
+        });
+    }
+
+    fn release(&mut self) {
+        self.order(Process::release);
+        self.process = None;
+        if self.kept {
+            Files::of(&self.context.folder, &self.record.task.id).remove();
+        } else if let Some(output) = self.output.take().filter(|_| self.life.facts().emptied_at.is_none()) {
+            tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(output.discard()));
+        }
+        self.myself.stop(None);
+    }
+
+    /// The capture ends before the link closes, so that the log never has two writers.
+    fn let_go(&mut self) {
+        self.capture = None;
+        self.jobs.clear();
+        if !self.kept {
+            self.order(Process::kill);
+        }
+        self.process = None;
+    }
+}
+
+impl Drop for Run {
+    /// Runs after a panic and a kill too, which `post_stop` does not.
+    fn drop(&mut self) {
+        // A host's launcher that panics again here would abort the process.
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.let_go()));
+    }
+}
