@@ -1,0 +1,82 @@
+//! The `[limits]` table.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use serde::Deserialize;
+use taskward::Limits;
+use taskward_actors::model::text;
+use toml::Spanned;
+
+use super::Fault;
+use super::values::{Bytes, Count, Time};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [limits] table")]
+pub struct Table {
+    slots: Option<Spanned<Count>>,
+    session_slots: Option<Spanned<Count>>,
+    queue: Option<Spanned<Count>>,
+    task_bytes: Option<Spanned<Bytes>>,
+    session_bytes: Option<Spanned<Bytes>>,
+    total_bytes: Option<Spanned<Bytes>>,
+    evict: Option<Spanned<bool>>,
+    timeout: Option<Spanned<Time>>,
+    max_timeout: Option<Spanned<Time>>,
+    grace: Option<Spanned<Time>>,
+    retention: Option<Spanned<Time>>,
+}
+
+impl Table {
+    /// The default limits with this table's on top, or the first setting that cannot hold.
+    pub(super) fn resolve(self) -> Result<Limits, Fault> {
+        let (mut limits, mut given) = (Limits::default(), Given::default());
+        given.apply("slots", self.slots, &mut limits.slots);
+        given.apply("session_slots", self.session_slots, &mut limits.session_slots);
+        given.apply("queue", self.queue, &mut limits.queue);
+        given.apply("task_bytes", self.task_bytes, &mut limits.task_bytes);
+        given.apply("session_bytes", self.session_bytes, &mut limits.session_bytes);
+        given.apply("total_bytes", self.total_bytes, &mut limits.total_bytes);
+        given.apply("evict", self.evict, &mut limits.evict);
+        given.apply("timeout", self.timeout, &mut limits.timeout);
+        given.apply("max_timeout", self.max_timeout, &mut limits.max_timeout);
+        given.apply("grace", self.grace, &mut limits.grace);
+        given.apply("retention", self.retention, &mut limits.retention);
+
+        if let Some((name, rule)) = limits.fault() {
+            return Err(Fault { at: given.0.get(name).copied().unwrap_or(0), message: format!("{name} {rule}") });
+        }
+        given.fits(("session_slots", limits.session_slots), ("slots", limits.slots), |count| count)?;
+        given.fits(("task_bytes", limits.task_bytes), ("session_bytes", limits.session_bytes), |size| size)?;
+        given.fits(("task_bytes", limits.task_bytes), ("total_bytes", limits.total_bytes), |size| size)?;
+        given.fits(("session_bytes", limits.session_bytes), ("total_bytes", limits.total_bytes), |size| size)?;
+        given.fits(("timeout", limits.timeout), ("max_timeout", limits.max_timeout), text::duration)?;
+        Ok(limits)
+    }
+}
+
+/// The settings that the file names, and the byte at which each one's value begins.
+#[derive(Default)]
+struct Given(HashMap<&'static str, usize>);
+
+impl Given {
+    fn apply<T>(&mut self, name: &'static str, setting: Option<Spanned<impl Into<T>>>, limit: &mut T) {
+        if let Some(setting) = setting {
+            self.0.insert(name, setting.span().start);
+            *limit = setting.into_inner().into();
+        }
+    }
+
+    /// The runtime caps an inner limit to its outer one. That suits a default, but would silently undo a setting.
+    fn fits<T: Ord, Shown: Display>(
+        &self,
+        (inner, value): (&str, T),
+        (outer, most): (&str, T),
+        show: impl Fn(T) -> Shown,
+    ) -> Result<(), Fault> {
+        let Some(&at) = self.0.get(inner).filter(|_| value > most) else { return Ok(()) };
+        let source = if self.0.contains_key(outer) { "" } else { " by default" };
+        let message = format!("{inner} is above {outer}, which is {}{source}; lower it, or raise {outer}", show(most));
+        Err(Fault { at, message })
+    }
+}

@@ -1,0 +1,89 @@
+//! The optional configuration file.
+
+mod limits;
+mod values;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::net::SocketAddr;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use taskward::{Limits, Size};
+use taskward_actors::model::text;
+pub use values::parse_duration;
+
+use crate::home::Home;
+
+const MAX_FILE_SIZE: Size = Size(1 << 20);
+
+/// The settings in force: those of the file, and defaults for the rest.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// Whether a command that needs the daemon may start it.
+    pub autostart: bool,
+    pub limits: Limits,
+    pub listen: Option<SocketAddr>,
+    pub metrics_listen: Option<SocketAddr>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    autostart: Option<bool>,
+    #[serde(default)]
+    limits: limits::Table,
+    #[serde(default)]
+    http: HttpTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an [http] table")]
+struct HttpTable {
+    listen: Option<values::Address>,
+    metrics_listen: Option<values::Address>,
+}
+
+/// What is wrong with the file, and at which byte.
+struct Fault {
+    at: usize,
+    message: String,
+}
+
+impl Config {
+    /// Reads the home's configuration file. With no file, every setting has its default.
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.config_file();
+        let source = read_text(&path)?.unwrap_or_default();
+        Self::parse(&source).map_err(|Fault { at, message }| {
+            let number = source.bytes().take(at).filter(|&byte| byte == b'\n').count();
+            let line = text::abridged(source.lines().nth(number).unwrap_or_default(), 120);
+            anyhow!("{}, line {}: `{line}`: {}", path.display(), number + 1, text::abridged(&message, 500))
+        })
+    }
+
+    fn parse(source: &str) -> Result<Self, Fault> {
+        let document: Document = toml::from_str(source).map_err(|error| Fault {
+            at: error.span().map_or(0, |span| span.start),
+            message: error.message().to_owned(),
+        })?;
+        Ok(Self {
+            autostart: document.autostart.unwrap_or(true),
+            limits: document.limits.resolve()?,
+            listen: document.http.listen.map(Into::into),
+            metrics_listen: document.http.metrics_listen.map(Into::into),
+        })
+    }
+}
+
+/// A small file that a person may have edited, in UTF-8 or whatever its byte order mark says. `None` if it is absent.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_FILE_SIZE.0 + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    ensure!(bytes.len() as u64 <= MAX_FILE_SIZE.0, "{} is past the limit of {MAX_FILE_SIZE}", path.display());
+    Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+}

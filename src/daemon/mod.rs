@@ -1,0 +1,140 @@
+//! The daemon's life: claim the home, serve until asked to leave, and leave in order.
+
+mod claim;
+mod listeners;
+mod logging;
+mod token;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use listeners::Listeners;
+use nix::sys::signal::Signal::SIGXFSZ;
+use taskward::{Shutdown, Supervisor};
+use taskward_actors::{folder, os};
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::config::Config;
+use crate::home::Home;
+use crate::http::{App, Meter};
+
+/// The work is mostly waiting, so more threads would only cost memory.
+const MAX_WORKERS: usize = 4;
+/// How long replies in flight may take once the supervisor is down.
+const LAST_REPLIES: Duration = Duration::from_secs(2);
+
+/// What the command line adds to the configuration file.
+#[derive(Debug, Clone, Default)]
+pub struct ServeOptions {
+    pub listen: Option<SocketAddr>,
+    pub metrics_listen: Option<SocketAddr>,
+    /// A client started this daemon, and reads one line from its stdout: `ready`, or why it is not.
+    pub detached: bool,
+}
+
+/// Runs the daemon until it is shut down.
+pub fn serve(home: Home, options: ServeOptions) -> Result<()> {
+    let started = start(home, &options);
+    if options.detached {
+        let line = started.as_ref().map_or_else(|error| format!("{error:#}").replace('\n', " "), |_| "ready".into());
+        // The client may be gone already, and the daemon is of use all the same.
+        let _ = writeln!(io::stdout(), "{line}");
+        if let Err(error) = release_stdout() {
+            tracing::warn!("cannot let go of the client's pipe: {error}");
+        }
+    }
+    let (runtime, daemon) = started?;
+    runtime.block_on(daemon.run());
+    runtime.shutdown_background();
+    Ok(())
+}
+
+fn start(home: Home, options: &ServeOptions) -> Result<(Runtime, Daemon)> {
+    logging::start(&home, options.detached)?;
+    let mut config = Config::load(&home)?;
+    config.listen = options.listen.or(config.listen);
+    config.metrics_listen = options.metrics_listen.or(config.metrics_listen);
+    if let Err(error) = os::spawn::raise_file_limit() {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    let lock = claim::lock_home(&home)?;
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    let runtime = runtime.context("cannot start the daemon's threads")?;
+    let daemon = runtime.block_on(Daemon::open(home, lock, config, options.detached))?;
+    Ok((runtime, daemon))
+}
+
+fn release_stdout() -> io::Result<()> {
+    Ok(nix::unistd::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
+}
+
+struct Daemon {
+    home: Home,
+    app: App,
+    listeners: Listeners,
+    signals: Signals,
+    /// Last, so that the socket is unlinked before a successor can bind its own.
+    _lock: File,
+}
+
+impl Daemon {
+    async fn open(home: Home, lock: File, config: Config, detached: bool) -> Result<Self> {
+        let signals = Signals::catch(detached).context("cannot handle signals")?;
+        // Before the supervisor takes up old tasks, so that an address in use changes nothing.
+        let listeners = Listeners::bind(&home, &config).await?;
+        let meter = Meter::install()?;
+        let builder = || Supervisor::builder().folder(home.root()).limits(|limits| *limits = config.limits.clone());
+        let supervisor = claim::build_when_free(builder).await?;
+        if let Err(error) = folder::remove_file(&home.stopped_mark()) {
+            tracing::warn!("cannot remove {}: {error}", home.stopped_mark().display());
+        }
+        tracing::info!("taskward {} is serving at {}", env!("CARGO_PKG_VERSION"), home.socket().display());
+        Ok(Self { home, app: App::new(supervisor, meter), listeners, signals, _lock: lock })
+    }
+
+    async fn run(mut self) {
+        let (mut servers, _socket_file) = self.listeners.serve(&self.app);
+        let App { phase, supervisor, .. } = &self.app;
+        tokio::select! {
+            () = phase.leaving() => {}
+            () = self.signals.asked_to_leave() => phase.leave(false),
+        }
+        tracing::info!("shutting down");
+        // First, so that a client whose wait ends now can tell this from a crash.
+        if let Err(error) = folder::private_file().open(self.home.stopped_mark()) {
+            tracing::warn!("cannot write {}: {error}", self.home.stopped_mark().display());
+        }
+        supervisor.shutdown_with(if phase.stops_tasks() { Shutdown::StopTasks } else { Shutdown::KeepSurvivors }).await;
+        phase.set_down();
+        let _ = tokio::time::timeout(LAST_REPLIES, async { while servers.join_next().await.is_some() {} }).await;
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn catch(detached: bool) -> io::Result<Self> {
+        // A handler stays when its stream is dropped, which ignores the signal without passing that on to children.
+        // Past a file size limit, a write should fail its task and not end the daemon.
+        drop(signal(SignalKind::from_raw(SIGXFSZ as i32))?);
+        if detached {
+            drop(signal(SignalKind::hangup())?);
+        }
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    async fn asked_to_leave(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The folder that a daemon and its clients share.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// Where one daemon keeps its state, and where its configuration is. All paths are absolute.
+#[derive(Debug, Clone)]
+pub struct Home {
+    root: PathBuf,
+    config_file: PathBuf,
+}
+
+impl Home {
+    /// `$TASKWARD_HOME`, or else the XDG base directories. Creates nothing.
+    pub fn locate() -> Result<Self> {
+        if let Some(given) = env::var_os("TASKWARD_HOME").filter(|given| !given.is_empty()) {
+            let root = std::path::absolute(given).context("cannot resolve TASKWARD_HOME; give an absolute path")?;
+            return Ok(Self { config_file: root.join("config.toml"), root });
+        }
+        Ok(Self {
+            root: base_folder("XDG_STATE_HOME", ".local/state")?.join("taskward"),
+            config_file: base_folder("XDG_CONFIG_HOME", ".config")?.join("taskward/config.toml"),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config_file.clone()
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.root.join("api.sock")
+    }
+
+    /// The standard error of a daemon that a client started.
+    pub fn daemon_log(&self) -> PathBuf {
+        self.root.join("daemon.log")
+    }
+
+    /// Locked for the whole life of a daemon.
+    pub fn daemon_lock(&self) -> PathBuf {
+        self.root.join("daemon.lock")
+    }
+
+    /// Locked by a client while it starts a daemon.
+    pub fn start_lock(&self) -> PathBuf {
+        self.root.join("start.lock")
+    }
+
+    /// Exists from the beginning of an orderly shutdown until the next daemon starts. A crash leaves none.
+    pub fn stopped_mark(&self) -> PathBuf {
+        self.root.join("stopped")
+    }
+
+    /// The secret that calls over TCP must present.
+    pub fn token_file(&self) -> PathBuf {
+        self.root.join("token")
+    }
+}
+
+/// The XDG specification says to ignore a value that is empty or relative.
+fn base_folder(variable: &str, within_home: &str) -> Result<PathBuf> {
+    let named = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    named
+        .or_else(|| env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(within_home)))
+        .context("cannot find your home folder; set TASKWARD_HOME to the folder that Taskward should use")
+}

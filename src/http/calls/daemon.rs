@@ -1,0 +1,54 @@
+//! Calls about the daemon itself.
+
+use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use schemars::SchemaGenerator;
+use serde_json::{Value, json};
+use taskward::{ErrorCode, Result};
+
+use crate::http::call::Call;
+use crate::http::openapi;
+use crate::http::reply::Reply;
+use crate::http::wire::{Empty, Health, ShutdownBody};
+
+/// The daemon carries the shutdown out, so it goes on if the caller does not stay.
+pub async fn shutdown(call: Call<Empty, ShutdownBody>) -> Result<Json<Empty>> {
+    call.app.phase.leave(call.body.stop_tasks);
+    call.app.phase.down().await;
+    if call.body.stop_tasks && !call.app.phase.stops_tasks() {
+        let advice = "the daemon was shutting down already, and left its tasks running; start it and stop them";
+        return Err(ErrorCode::Conflict.with(advice));
+    }
+    Ok(Json(Empty {}))
+}
+
+pub async fn health(call: Call) -> Result<Json<Health>> {
+    if !call.app.phase.is_serving() {
+        return Err(ErrorCode::Closed.with("the daemon is shutting down; start it again once it has gone"));
+    }
+    Ok(Json(Health { status: "ok".into(), version: env!("CARGO_PKG_VERSION").into() }))
+}
+
+pub async fn openapi(_: Call) -> Result<Json<Value>> {
+    Ok(Json(openapi::document()))
+}
+
+pub async fn metrics(call: Call) -> Result<Exposition> {
+    Ok(Exposition(call.app.meter.render()))
+}
+
+pub struct Exposition(String);
+
+impl IntoResponse for Exposition {
+    fn into_response(self) -> Response {
+        ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], self.0).into_response()
+    }
+}
+
+impl Reply for Exposition {
+    fn responses(_: &mut SchemaGenerator) -> Value {
+        let content = json!({"text/plain": {"schema": {"type": "string"}}});
+        json!({"200": {"description": "The Prometheus text format.", "content": content}})
+    }
+}

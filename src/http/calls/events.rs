@@ -1,0 +1,55 @@
+//! The stream of server-sent events.
+
+use axum::http::HeaderValue;
+use axum::response::{IntoResponse, Response, Sse, sse};
+use futures_util::stream;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use taskward::{Event, Result, Subscription};
+
+use crate::http::call::{Call, invalid};
+use crate::http::reply::Reply;
+use crate::http::wire::SEQ_HEADER;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EventsQuery {
+    /// Only this session's events.
+    session: Option<String>,
+}
+
+pub async fn stream(call: Call<EventsQuery>) -> Result<Events> {
+    let after = call.headers.get("last-event-id").filter(|id| !id.is_empty()).map(parse_seq).transpose()?;
+    call.app.supervisor.subscribe_after(after, call.query.session.as_deref()).await.map(Events)
+}
+
+fn parse_seq(id: &HeaderValue) -> Result<u64> {
+    let seq = id.to_str().ok().and_then(|id| id.parse().ok());
+    seq.ok_or_else(|| invalid("Last-Event-ID: must be a whole number, the `seq` of the last event received"))
+}
+
+/// It has no keep-alive, which would wake an idle daemon.
+pub struct Events(Subscription);
+
+impl IntoResponse for Events {
+    fn into_response(self) -> Response {
+        let after = self.0.after();
+        let messages = stream::unfold(self.0, |mut subscription| async move {
+            let event = subscription.next().await?;
+            let message = sse::Event::default().id(event.seq.to_string()).event(event.kind.to_string());
+            Some((message.json_data(&event), subscription))
+        });
+        ([(SEQ_HEADER, after)], Sse::new(messages)).into_response()
+    }
+}
+
+impl Reply for Events {
+    fn responses(schemas: &mut SchemaGenerator) -> Value {
+        json!({"200": {
+            "description": "One message for each event: `id` is its `seq`, `event` its `type`, and `data` the event.",
+            "headers": {SEQ_HEADER: {"description": "The `seq` that it starts after.", "schema": {"type": "integer"}}},
+            "content": {"text/event-stream": {"schema": schemas.subschema_for::<Event>()}},
+        }})
+    }
+}

@@ -1,0 +1,167 @@
+//! Reading a task's output, as a view or raw.
+
+use std::ops::Range;
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::header::{
+    ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use http_range_header::{EndPosition, StartPosition, SyntacticallyCorrectRange, parse_range_header};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use taskward::{Error, LogReader, Output, Result, View};
+
+use super::tasks::TaskQuery;
+use crate::http::call::{Call, invalid};
+use crate::http::reply::{Reply, refusal_as};
+
+const RAW_BYTES: &str = "application/octet-stream";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OutputQuery {
+    /// Lets `id` be a task's name: the newest of that name in this session.
+    session: Option<String>,
+    /// Default: `tail`, unless `offset` is given.
+    view: Option<ViewName>,
+    /// Reads onward from this byte. Go on from the reply's `next_offset`.
+    offset: Option<u64>,
+    /// How many lines the tail has.
+    lines: Option<u64>,
+    /// The view's size, up to 1 MiB.
+    max_bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum ViewName {
+    Tail,
+    Ends,
+}
+
+impl TaskQuery for OutputQuery {
+    fn session(&self) -> Option<&str> {
+        self.session.as_deref()
+    }
+}
+
+pub async fn output(call: Call<OutputQuery>) -> Result<Json<Output>> {
+    let view = match (call.query.view, call.query.offset, call.query.lines) {
+        (None | Some(ViewName::Tail), None, None) => View::tail(),
+        (None | Some(ViewName::Tail), None, Some(lines)) => View::last_lines(lines),
+        (Some(ViewName::Ends), None, None) => View::ends(),
+        (None, Some(offset), None) => View::offset(offset),
+        (_, Some(_), _) => return Err(invalid("offset: is a view of its own; leave out `view` and `lines`")),
+        (Some(ViewName::Ends), None, Some(_)) => return Err(invalid("lines: goes only with `view=tail`")),
+    };
+    let view = call.query.max_bytes.map_or(view, |max_bytes| view.max_bytes(max_bytes));
+    call.app.supervisor.output(&call.task_id().await?, view).await.map(Json)
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LogQuery {
+    /// Lets `id` be a task's name: the newest of that name in this session.
+    session: Option<String>,
+    /// Goes on sending output as it is written, until the task is final.
+    follow: bool,
+    /// Begins at this byte.
+    offset: u64,
+}
+
+impl TaskQuery for LogQuery {
+    fn session(&self) -> Option<&str> {
+        self.session.as_deref()
+    }
+}
+
+pub enum Log {
+    Followed(LogReader),
+    Rest { reader: LogReader, length: u64 },
+    Part { reader: LogReader, part: Range<u64>, size: u64 },
+    OutOfRange { size: u64 },
+}
+
+pub async fn raw(call: Call<LogQuery>) -> Result<Log> {
+    let (supervisor, LogQuery { follow, offset, .. }) = (&call.app.supervisor, &call.query);
+    match single_range(&call.headers) {
+        Some(_) if *follow || *offset > 0 => Err(invalid("Range: does not go with `follow` or `offset`; use `offset`")),
+        Some(range) => {
+            let task = call.task().await?;
+            let (part, size) = (bytes_within(range, task.bytes), task.bytes);
+            if part.is_empty() {
+                return Ok(Log::OutOfRange { size });
+            }
+            Ok(Log::Part { reader: supervisor.read_log(&task.id, part.start).await?, part, size })
+        }
+        None if *follow => supervisor.follow_log(&call.task_id().await?, *offset).await.map(Log::Followed),
+        None => {
+            let reader = supervisor.read_log(&call.task_id().await?, *offset).await?;
+            Ok(Log::Rest { length: reader.task().bytes - offset, reader })
+        }
+    }
+}
+
+/// HTTP lets a server ignore any other `Range`, and send everything.
+fn single_range(headers: &HeaderMap) -> Option<SyntacticallyCorrectRange> {
+    let parsed = parse_range_header(headers.get(RANGE)?.to_str().ok()?).ok()?;
+    <[_; 1]>::try_from(parsed.ranges).ok().map(|[range]| range)
+}
+
+/// The parser's own check would refuse the last 100 bytes of a log of 50, which HTTP defines as all of it.
+fn bytes_within(range: SyntacticallyCorrectRange, size: u64) -> Range<u64> {
+    let start = match range.start {
+        StartPosition::Index(first) => first,
+        StartPosition::FromLast(count) => size.saturating_sub(count),
+    };
+    match range.end {
+        EndPosition::Index(last) => start..last.saturating_add(1).min(size),
+        EndPosition::LastByte => start..size,
+    }
+}
+
+/// At most `length` bytes. A failed read aborts the connection, so that a client cannot take a part for the whole.
+fn body(reader: LogReader, length: u64) -> Body {
+    Body::from_stream(stream::try_unfold((reader, length), |(mut reader, left)| async move {
+        let piece = if left == 0 { None } else { reader.next().await? };
+        Ok::<_, Error>(piece.map(|piece| {
+            let taken = left.min(piece.len() as u64);
+            (piece.slice(..taken as usize), (reader, left - taken))
+        }))
+    }))
+}
+
+impl IntoResponse for Log {
+    fn into_response(self) -> Response {
+        // A browser must never run what a task printed.
+        let raw = [(CONTENT_TYPE, RAW_BYTES), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (ACCEPT_RANGES, "bytes")];
+        match self {
+            Self::Followed(reader) => (raw, body(reader, u64::MAX)).into_response(),
+            Self::Rest { reader, length } => (raw, [(CONTENT_LENGTH, length)], body(reader, length)).into_response(),
+            Self::Part { reader, part, size } => {
+                let length = part.end - part.start;
+                let range = [(CONTENT_RANGE, format!("bytes {}-{}/{size}", part.start, part.end - 1))];
+                (StatusCode::PARTIAL_CONTENT, raw, range, [(CONTENT_LENGTH, length)], body(reader, length)).into_response()
+            }
+            Self::OutOfRange { size } => {
+                let error = invalid(format!("Range: holds none of the log, which has {size} bytes"));
+                let range = [(CONTENT_RANGE, format!("bytes */{size}"))];
+                (range, refusal_as(StatusCode::RANGE_NOT_SATISFIABLE, error)).into_response()
+            }
+        }
+    }
+}
+
+impl Reply for Log {
+    fn responses(_: &mut SchemaGenerator) -> Value {
+        json!({
+            "200": {"description": "The log, byte for byte.", "content": {RAW_BYTES: {}}},
+            "206": {"description": "The part that a Range header asked for.", "content": {RAW_BYTES: {}}},
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! The handlers. Each takes a [`Call`](super::call::Call), whose types say what it accepts.
+
+pub mod daemon;
+pub mod events;
+pub mod logs;
+pub mod notices;
+pub mod sessions;
+pub mod start;
+pub mod tasks;

@@ -1,0 +1,80 @@
+//! Starting tasks.
+//!
+//! When a client goes away, hyper drops its handler's future and its reply's body. One of them owns the `Attached`
+//! of an attached start, so that the task is cancelled with it.
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use taskward::{Attached, Request, Result, Started};
+
+use super::tasks::Lookup;
+use crate::http::call::Call;
+use crate::http::reply::{Reply, json_response};
+
+const JSON_LINES: &str = "application/x-ndjson";
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StartQuery {
+    /// Replies with two lines: the task at once, and again when final. Closing the connection first cancels it.
+    attached: bool,
+}
+
+pub async fn start(call: Call<StartQuery, Request>) -> Result<Start> {
+    call.app.meter.expect_samples();
+    if call.query.attached {
+        return call.app.supervisor.start_attached(call.body).await.map(Start::Attached);
+    }
+    call.app.supervisor.start(call.body).await.map(|started| Start::Plain(Created(started)))
+}
+
+pub async fn rerun(call: Call<Lookup>) -> Result<Created> {
+    call.app.meter.expect_samples();
+    call.app.supervisor.rerun(&call.task_id().await?).await.map(Created)
+}
+
+pub struct Created(Started);
+
+impl IntoResponse for Created {
+    fn into_response(self) -> Response {
+        (StatusCode::CREATED, Json(self.0)).into_response()
+    }
+}
+
+impl Reply for Created {
+    fn responses(schemas: &mut SchemaGenerator) -> Value {
+        json!({"201": json_response::<Started>("The task is running or queued, or has ended already.", schemas)})
+    }
+}
+
+pub enum Start {
+    Plain(Created),
+    Attached(Attached),
+}
+
+impl IntoResponse for Start {
+    fn into_response(self) -> Response {
+        let attached = match self {
+            Self::Plain(created) => return created.into_response(),
+            Self::Attached(attached) => attached,
+        };
+        let lines = stream::iter([Ok(attached.started().clone())]).chain(stream::once(attached.finish()));
+        let lines = lines.map(|started| anyhow::Ok(serde_json::to_string(&started?)? + "\n"));
+        (StatusCode::CREATED, [(CONTENT_TYPE, JSON_LINES)], Body::from_stream(lines)).into_response()
+    }
+}
+
+impl Reply for Start {
+    fn responses(schemas: &mut SchemaGenerator) -> Value {
+        let mut responses = Created::responses(schemas);
+        responses["201"]["content"][JSON_LINES] = json!({"schema": schemas.subschema_for::<Started>()});
+        responses
+    }
+}

@@ -1,0 +1,95 @@
+//! Looking at tasks, and changing them.
+
+use std::time::Duration;
+
+use axum::Json;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use taskward::{CleanFilter, ErrorCode, ListQuery, Outcome, Result, Scope, Task, TaskList, Wait};
+
+use crate::http::call::{Call, invalid};
+use crate::http::wire::{Cleaned, Empty, ExtendBody, SignalBody, StopBody, Stopped, WaitBody};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Lookup {
+    /// Lets `id` be a task's name: the newest of that name in this session.
+    session: Option<String>,
+}
+
+/// A query that can name the session in which to look for a task's name.
+pub trait TaskQuery {
+    fn session(&self) -> Option<&str>;
+}
+
+impl TaskQuery for Lookup {
+    fn session(&self) -> Option<&str> {
+        self.session.as_deref()
+    }
+}
+
+impl<Q: TaskQuery, B> Call<Q, B> {
+    /// The task that the path names.
+    pub async fn task(&self) -> Result<Task> {
+        match self.query.session() {
+            Some(session) => self.app.supervisor.find(&self.subject, session).await,
+            None => self.app.supervisor.task(&self.subject).await,
+        }
+    }
+
+    /// Its id or a prefix. Only a name has to be looked up first.
+    pub async fn task_id(&self) -> Result<String> {
+        match self.query.session() {
+            Some(_) => Ok(self.task().await?.id.to_string()),
+            None => Ok(self.subject.clone()),
+        }
+    }
+}
+
+pub async fn list(call: Call<ListQuery>) -> Result<Json<TaskList>> {
+    call.app.supervisor.list(call.query).await.map(Json)
+}
+
+pub async fn show(call: Call<Lookup>) -> Result<Json<Task>> {
+    call.task().await.map(Json)
+}
+
+pub async fn extend(call: Call<Lookup, ExtendBody>) -> Result<Json<Task>> {
+    call.app.supervisor.extend(&call.task_id().await?, call.body.timeout_secs).await.map(Json)
+}
+
+pub async fn remove(call: Call<Lookup>) -> Result<Json<Task>> {
+    call.app.supervisor.remove(&call.task_id().await?).await.map(Json)
+}
+
+pub async fn signal(call: Call<Lookup, SignalBody>) -> Result<Json<Task>> {
+    call.app.supervisor.signal(&call.task_id().await?, call.body.signal).await.map(Json)
+}
+
+pub async fn wait(call: Call<Lookup, WaitBody>) -> Result<Json<Outcome>> {
+    let mut wait = Wait::default();
+    wait.consume = call.body.consume.unwrap_or(wait.consume);
+    if let Some(secs) = call.body.timeout_secs {
+        if secs < 0.0 {
+            return Err(invalid("timeout_secs: must not be negative; leave it out to wait with no limit"));
+        }
+        // One too long for a `Duration` is as good as none.
+        wait.timeout = Duration::try_from_secs_f64(secs).ok();
+    }
+    call.app.supervisor.wait_with(&call.task_id().await?, wait).await.map(Json)
+}
+
+pub async fn stop(call: Call<Lookup, StopBody>) -> Result<Json<Task>> {
+    let scope = Scope::Task(call.task().await?.id);
+    let mut stopped = call.app.supervisor.stop_tasks(scope, call.body.consume_for.as_deref()).await?;
+    stopped.pop().map(Json).ok_or_else(|| ErrorCode::UnknownTask.with("the task has just been removed"))
+}
+
+pub async fn stop_all(call: Call<Empty, StopBody>) -> Result<Json<Stopped>> {
+    let tasks = call.app.supervisor.stop_tasks(Scope::All, call.body.consume_for.as_deref()).await?;
+    Ok(Json(Stopped { tasks }))
+}
+
+pub async fn clean(call: Call<Empty, CleanFilter>) -> Result<Json<Cleaned>> {
+    Ok(Json(Cleaned { removed: call.app.supervisor.clean(call.body).await? }))
+}

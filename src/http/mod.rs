@@ -1,0 +1,71 @@
+//! The HTTP interface. `routes` lists every call, and `calls` has their handlers.
+
+mod auth;
+mod call;
+mod calls;
+mod meter;
+mod openapi;
+mod phase;
+mod reply;
+mod routes;
+pub mod wire;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::from_fn_with_state;
+use axum::response::Response;
+pub use meter::Meter;
+use phase::Phase;
+use routes::{Access, Route};
+use taskward::{ErrorCode, Supervisor};
+use taskward_actors::model::text;
+
+/// What every handler works with.
+#[derive(Clone)]
+pub struct App {
+    pub supervisor: Supervisor,
+    pub phase: Phase,
+    meter: Arc<Meter>,
+}
+
+impl App {
+    pub fn new(supervisor: Supervisor, meter: Meter) -> Self {
+        Self { supervisor, phase: Phase::default(), meter: Arc::new(meter) }
+    }
+}
+
+const SEE_OPENAPI: &str = "GET /openapi.json lists the routes";
+
+/// Every route, for the socket, which only its owner can open.
+pub fn socket_router(app: &App) -> Router {
+    router(app, routes::all(), SEE_OPENAPI)
+}
+
+/// Every route, behind the token.
+pub fn tcp_router(app: &App, token: String) -> Router {
+    let guard = auth::Guard::new(token, &routes::all());
+    socket_router(app).layer(from_fn_with_state(Arc::new(guard), auth::require_token))
+}
+
+/// What a monitoring system may read with no token.
+pub fn metrics_router(app: &App) -> Router {
+    let routes = routes::all().into_iter().filter(|route| route.access != Access::Owner);
+    router(app, routes, "this port serves only GET /metrics and /healthz")
+}
+
+fn router(app: &App, routes: impl IntoIterator<Item = Route>, advice: &'static str) -> Router {
+    let refuse = |status| move |method, uri| async move { no_such_route(status, &method, &uri, advice) };
+    routes
+        .into_iter()
+        .fold(Router::new(), |router, route| router.route(route.path, route.handler))
+        .method_not_allowed_fallback(refuse(StatusCode::METHOD_NOT_ALLOWED))
+        .fallback(refuse(StatusCode::NOT_FOUND))
+        .with_state(app.clone())
+}
+
+fn no_such_route(status: StatusCode, method: &Method, uri: &Uri, advice: &str) -> Response {
+    let asked = text::abridged(&format!("{method} {}", uri.path()), 200);
+    reply::refusal_as(status, ErrorCode::InvalidRequest.with(format!("there is no route {asked}; {advice}")))
+}

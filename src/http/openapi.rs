@@ -1,0 +1,83 @@
+//! The OpenAPI 3.1 document.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Map, Value, json};
+
+use super::reply::{Reply, json_response};
+use super::routes::{self, Access, Route};
+use super::wire::ErrorBody;
+
+/// A field that may be left out of a request is still always in a reply, so each direction has its own generator.
+pub struct Schemas {
+    requests: SchemaGenerator,
+    replies: SchemaGenerator,
+}
+
+pub fn document() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+    let mut schemas = Schemas {
+        requests: settings.clone().for_deserialize().with(|it| it.inline_subschemas = true).into_generator(),
+        replies: settings.for_serialize().into_generator(),
+    };
+    let mut paths = json!({});
+    for route in routes::all() {
+        paths[route.path][route.method] = (route.describe)(&route, &mut schemas);
+    }
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Taskward",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": "Runs commands in the background. The token is needed over TCP, and not on the Unix socket.",
+        },
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas.replies.take_definitions(true),
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    })
+}
+
+/// The operation of a route whose query is a `Q`, whose body is a `B` and whose reply is an `R`.
+pub fn operation<Q: JsonSchema, B: JsonSchema, R: Reply>(route: &Route, schemas: &mut Schemas) -> Value {
+    let query = schemas.requests.subschema_for::<Q>().to_value();
+    let parameters: Vec<_> = path_parameter(route.path).into_iter().chain(query_parameters(&query)).collect();
+    let mut operation = json!({
+        "operationId": route.id,
+        "summary": route.summary,
+        "parameters": parameters,
+        "responses": R::responses(&mut schemas.replies),
+    });
+    operation["responses"]["default"] = json_response::<ErrorBody>("A refusal or a fault.", &mut schemas.replies);
+    let body = schemas.requests.subschema_for::<B>().to_value();
+    if fields(&body).next().is_some() {
+        let required = body.get("required").is_some();
+        operation["requestBody"] = json!({"required": required, "content": {"application/json": {"schema": body}}});
+    }
+    if route.access == Access::Anyone {
+        operation["security"] = json!([]);
+    }
+    operation
+}
+
+fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flat_map(Map::iter)
+}
+
+fn path_parameter(path: &str) -> Option<Value> {
+    let name = path.split(['{', '}']).nth(1)?;
+    let description = match name {
+        "id" => "The task's id or a unique prefix of it. With `session`, also its name.",
+        _ => "The session's name.",
+    };
+    Some(json!({"name": name, "in": "path", "required": true, "description": description, "schema": {"type": "string"}}))
+}
+
+fn query_parameters(query: &Value) -> impl Iterator<Item = Value> {
+    fields(query).map(|(name, schema)| {
+        let description = schema["description"].as_str().unwrap_or_default();
+        json!({"name": name, "in": "query", "description": description, "schema": schema})
+    })
+}

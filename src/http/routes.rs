@@ -1,0 +1,111 @@
+//! The table of routes. The routers and the OpenAPI document are both built from it.
+
+use axum::extract::{Request, State};
+use axum::response::IntoResponse;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::App;
+use super::call::Call;
+use super::calls::{daemon, events, logs, notices, sessions, start, tasks};
+use super::openapi::{self, Schemas};
+use super::reply::{Reply, refusal};
+
+#[rustfmt::skip]
+pub fn all() -> Vec<Route> {
+    vec![
+        route(POST, "/v1/tasks", "startTask", start::start, "Starts a task"),
+        route(GET, "/v1/tasks", "listTasks", tasks::list, "Lists tasks, newest first"),
+        route(GET, "/v1/tasks/{id}", "getTask", tasks::show, "Shows a task"),
+        route(PATCH, "/v1/tasks/{id}", "extendTask", tasks::extend, "Gives an unfinished task a new timeout"),
+        route(DELETE, "/v1/tasks/{id}", "removeTask", tasks::remove, "Removes a final task with its log and events"),
+        route(POST, "/v1/tasks/{id}/wait", "waitForTask", tasks::wait, "Waits for a task, and returns it with the end of its output"),
+        route(POST, "/v1/tasks/{id}/stop", "stopTask", tasks::stop, "Stops a task, and returns it once it is final"),
+        route(POST, "/v1/tasks/{id}/rerun", "rerunTask", start::rerun, "Starts a new task from the same request"),
+        route(POST, "/v1/tasks/{id}/signal", "signalTask", tasks::signal, "Sends a signal to a running task"),
+        route(GET, "/v1/tasks/{id}/output", "getOutput", logs::output, "Reads a bounded view of the output, as clean text"),
+        route(GET, "/v1/tasks/{id}/log", "getLog", logs::raw, "Reads the raw log; takes a Range header"),
+        route(POST, "/v1/stop", "stopAll", tasks::stop_all, "Stops every task of every session"),
+        route(POST, "/v1/clean", "cleanTasks", tasks::clean, "Removes final tasks with their logs and events"),
+
+        route(GET, "/v1/sessions", "listSessions", sessions::list, "Lists the sessions"),
+        route(GET, "/v1/sessions/{name}", "getSession", sessions::show, "Shows a session's limits and use"),
+        route(PUT, "/v1/sessions/{name}", "changeSession", sessions::change, "Changes the limits that it names, and renews the lease"),
+        route(DELETE, "/v1/sessions/{name}", "closeSession", sessions::close, "Stops a session's tasks with no notices, and removes its logs"),
+        route(POST, "/v1/sessions/{name}/stop", "stopSession", sessions::stop, "Stops a session's tasks"),
+        route(GET, "/v1/admission", "getAdmission", sessions::admission, "Shows whether starts are accepted"),
+        route(PUT, "/v1/admission", "setAdmission", sessions::set_admission, "Switches admission on, or off, which stops every task"),
+
+        route(GET, "/v1/sessions/{name}/inbox", "peekInbox", notices::peek, "Shows a session's notices, and changes nothing"),
+        route(POST, "/v1/sessions/{name}/inbox/claim", "claimInbox", notices::claim, "Takes a session's notices for a short lease"),
+        route(POST, "/v1/sessions/{name}/inbox/ack", "acknowledgeInbox", notices::acknowledge, "Removes the notices of a claim"),
+        route(GET, "/v1/events", "streamEvents", events::stream, "Streams events; resumes from a Last-Event-ID header"),
+        route(POST, "/v1/notify", "notifyTurn", notices::notify_turn, "Tells the deliveries that an agent's turn has ended"),
+        route(GET, "/v1/deliveries", "listDeliveries", notices::deliveries, "Shows each delivery's state, backlog and last error"),
+        route(POST, "/v1/deliveries/test", "testDeliveries", notices::test_deliveries, "Sends a test event through the deliveries"),
+
+        route(POST, "/v1/shutdown", "shutDown", daemon::shutdown, "Ends the daemon"),
+        route(GET, "/healthz", "getHealth", daemon::health, "Says whether the daemon is serving").open_to(Access::Anyone),
+        route(GET, "/metrics", "getMetrics", daemon::metrics, "Shows the metrics, for Prometheus").open_to(Access::Monitoring),
+        route(GET, "/openapi.json", "getOpenApi", daemon::openapi, "Returns this document"),
+    ]
+}
+
+/// A method, as OpenAPI and axum name it.
+type Method = (&'static str, MethodFilter);
+const GET: Method = ("get", MethodFilter::GET);
+const POST: Method = ("post", MethodFilter::POST);
+const PUT: Method = ("put", MethodFilter::PUT);
+const PATCH: Method = ("patch", MethodFilter::PATCH);
+const DELETE: Method = ("delete", MethodFilter::DELETE);
+
+/// Who may call a route over TCP.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Whoever has the token.
+    Owner,
+    /// Also whoever reaches the metrics port.
+    Monitoring,
+    Anyone,
+}
+
+pub struct Route {
+    pub method: &'static str,
+    pub path: &'static str,
+    pub id: &'static str,
+    pub summary: &'static str,
+    pub access: Access,
+    pub handler: MethodRouter<App>,
+    /// Makes its OpenAPI `operation` from the types in its handler's signature.
+    pub describe: fn(&Route, &mut Schemas) -> Value,
+}
+
+impl Route {
+    fn open_to(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+}
+
+fn route<Q, B, R, Answer>(
+    (method, filter): Method,
+    path: &'static str,
+    id: &'static str,
+    handler: fn(Call<Q, B>) -> Answer,
+    summary: &'static str,
+) -> Route
+where
+    Q: DeserializeOwned + JsonSchema + Send + 'static,
+    B: DeserializeOwned + JsonSchema + Send + 'static,
+    R: Reply + 'static,
+    Answer: Future<Output = taskward::Result<R>> + Send + 'static,
+{
+    let handler = on(filter, move |State(app): State<App>, request: Request| async move {
+        match Call::read(app, request).await {
+            Ok(call) => handler(call).await.map_or_else(refusal, IntoResponse::into_response),
+            Err(error) => refusal(error),
+        }
+    });
+    Route { method, path, id, summary, access: Access::Owner, handler, describe: openapi::operation::<Q, B, R> }
+}

@@ -1,0 +1,150 @@
+//! The bodies and replies that are not the runtime's own types. The daemon and its clients share them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use taskward::{DeliveryStatus, DeliveryTrial, Error, Event, Session, Signal, Task};
+
+/// The header of an event stream that holds the `seq` it starts after.
+pub const SEQ_HEADER: &str = "taskward-seq";
+
+/// How to wait for a task.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WaitBody {
+    /// When this runs out, the task is returned as it is. 0 returns it now. Default: no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub timeout_secs: Option<f64>,
+    /// Whether returning the result takes the task's notice out of the inbox. Default: true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consume: Option<bool>,
+}
+
+/// How to stop tasks.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StopBody {
+    /// Consumes the notices of the stopped tasks that belong to this session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consume_for: Option<String>,
+}
+
+/// A change to an unfinished task.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExtendBody {
+    /// Its new timeout, counted from its start.
+    #[schemars(range(min = 1))]
+    pub timeout_secs: u64,
+}
+
+/// A signal to send.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SignalBody {
+    /// A name such as `INT`.
+    pub signal: Signal,
+}
+
+/// How to shut down.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ShutdownBody {
+    /// Also stops the tasks that would survive.
+    pub stop_tasks: bool,
+}
+
+/// Whether starts are accepted.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Admission {
+    /// False stops every task and refuses starts, across restarts.
+    pub open: bool,
+}
+
+/// The claim whose notices have been written out.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AckBody {
+    /// The `claim` that came with them.
+    pub claim: String,
+}
+
+/// Which deliveries to test.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TestBody {
+    /// Only this one. Default: all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+/// An object with no fields.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Empty {}
+
+/// The tasks that a call stopped.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Stopped {
+    /// All of them are final.
+    pub tasks: Vec<Task>,
+}
+
+/// The sessions that have tasks or limits of their own.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionList {
+    /// In order of name.
+    pub sessions: Vec<Session>,
+}
+
+/// What a clean did.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Cleaned {
+    /// How many tasks it removed.
+    pub removed: u64,
+}
+
+/// What an acknowledgement did.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Acknowledged {
+    /// How many notices it took out of the inbox.
+    pub acknowledged: u64,
+}
+
+/// What came of reporting a turn.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Notified {
+    /// Null for a successful turn with no model call, which is not told.
+    pub event: Option<Event>,
+}
+
+/// The health of the deliveries.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct DeliveryList {
+    /// One entry for each.
+    pub deliveries: Vec<DeliveryStatus>,
+}
+
+/// What came of testing deliveries.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TrialList {
+    /// One entry for each that was tried.
+    pub deliveries: Vec<DeliveryTrial>,
+}
+
+/// A daemon that is serving.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Health {
+    /// Always `ok`.
+    pub status: String,
+    /// The daemon's version.
+    pub version: String,
+}
+
+/// The body of every reply with a status of 400 or more.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ErrorBody {
+    /// What went wrong.
+    pub error: Error,
+}
