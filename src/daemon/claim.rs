@@ -41,7 +41,7 @@ pub fn lock_home(home: &Home) -> Result<File> {
     };
     let began = Instant::now();
     let may_pass = |refusal: &Refusal| matches!(refusal, Refusal::Silent) && began.elapsed() < PATIENCE;
-    match attempt.retry(BACKOFF).when(may_pass).call() {
+    match attempt.retry(BACKOFF).when(may_pass).notify(|_, _| tracing::debug!("waiting for the home's lock")).call() {
         Ok(()) => Ok(lock),
         Err(Refusal::Serving(pid)) => {
             bail!("a daemon is already running in {root} (pid {pid}); use it, or end it with `taskward shutdown`")
@@ -57,7 +57,8 @@ pub fn lock_home(home: &Home) -> Result<File> {
 pub async fn build_when_free(builder: impl Fn() -> Builder) -> Result<Supervisor> {
     let began = Instant::now();
     let may_pass = |error: &taskward::Error| error.code == ErrorCode::Conflict && began.elapsed() < PATIENCE;
-    Ok((|| builder().build()).retry(BACKOFF).when(may_pass).await?)
+    let attempts = (|| builder().build()).retry(BACKOFF).when(may_pass);
+    Ok(attempts.notify(|_, _| tracing::debug!("waiting for the store's lock")).await?)
 }
 
 fn make_private(root: &Path) -> Result<()> {

@@ -72,7 +72,9 @@ fn path_parameter(path: &str) -> Option<Value> {
         "id" => "The task's id or a unique prefix of it. With `session`, also its name.",
         _ => "The session's name.",
     };
-    Some(json!({"name": name, "in": "path", "required": true, "description": description, "schema": {"type": "string"}}))
+    Some(
+        json!({"name": name, "in": "path", "required": true, "description": description, "schema": {"type": "string"}}),
+    )
 }
 
 fn query_parameters(query: &Value) -> impl Iterator<Item = Value> {

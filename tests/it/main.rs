@@ -1,3 +1,5 @@
 //! Tests of the real binary, with real processes and clients. Each area has a module.
 
+mod config;
+mod http;
 mod support;

@@ -15,11 +15,11 @@ use crate::http::wire::{Empty, Health, ShutdownBody};
 /// The daemon carries the shutdown out, so it goes on if the caller does not stay.
 pub async fn shutdown(call: Call<Empty, ShutdownBody>) -> Result<Json<Empty>> {
     call.app.phase.leave(call.body.stop_tasks);
-    call.app.phase.down().await;
     if call.body.stop_tasks && !call.app.phase.stops_tasks() {
-        let advice = "the daemon was shutting down already, and left its tasks running; start it and stop them";
+        let advice = "the daemon is shutting down already, and leaves its tasks running; start it again to stop them";
         return Err(ErrorCode::Conflict.with(advice));
     }
+    call.app.phase.down().await;
     Ok(Json(Empty {}))
 }
 

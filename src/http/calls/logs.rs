@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use axum::Json;
 use axum::body::Body;
-use axum::http::header::{
-    ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE, X_CONTENT_TYPE_OPTIONS,
-};
+use axum::http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
@@ -146,7 +144,8 @@ impl IntoResponse for Log {
             Self::Part { reader, part, size } => {
                 let length = part.end - part.start;
                 let range = [(CONTENT_RANGE, format!("bytes {}-{}/{size}", part.start, part.end - 1))];
-                (StatusCode::PARTIAL_CONTENT, raw, range, [(CONTENT_LENGTH, length)], body(reader, length)).into_response()
+                (StatusCode::PARTIAL_CONTENT, raw, range, [(CONTENT_LENGTH, length)], body(reader, length))
+                    .into_response()
             }
             Self::OutOfRange { size } => {
                 let error = invalid(format!("Range: holds none of the log, which has {size} bytes"));

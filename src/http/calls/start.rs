@@ -30,9 +30,15 @@ pub struct StartQuery {
 pub async fn start(call: Call<StartQuery, Request>) -> Result<Start> {
     call.app.meter.expect_samples();
     if call.query.attached {
-        return call.app.supervisor.start_attached(call.body).await.map(Start::Attached);
+        return Ok(Start(two_lines(call.app.supervisor.start_attached(call.body).await?)));
     }
-    call.app.supervisor.start(call.body).await.map(|started| Start::Plain(Created(started)))
+    Ok(Start(Created(call.app.supervisor.start(call.body).await?).into_response()))
+}
+
+fn two_lines(attached: Attached) -> Response {
+    let lines = stream::iter([Ok(attached.started().clone())]).chain(stream::once(attached.finish()));
+    let lines = lines.map(|started| anyhow::Ok(serde_json::to_string(&started?)? + "\n"));
+    (StatusCode::CREATED, [(CONTENT_TYPE, JSON_LINES)], Body::from_stream(lines)).into_response()
 }
 
 pub async fn rerun(call: Call<Lookup>) -> Result<Created> {
@@ -54,20 +60,12 @@ impl Reply for Created {
     }
 }
 
-pub enum Start {
-    Plain(Created),
-    Attached(Attached),
-}
+/// A [`Created`], or the two lines of an attached start.
+pub struct Start(Response);
 
 impl IntoResponse for Start {
     fn into_response(self) -> Response {
-        let attached = match self {
-            Self::Plain(created) => return created.into_response(),
-            Self::Attached(attached) => attached,
-        };
-        let lines = stream::iter([Ok(attached.started().clone())]).chain(stream::once(attached.finish()));
-        let lines = lines.map(|started| anyhow::Ok(serde_json::to_string(&started?)? + "\n"));
-        (StatusCode::CREATED, [(CONTENT_TYPE, JSON_LINES)], Body::from_stream(lines)).into_response()
+        self.0
     }
 }
 
