@@ -8,7 +8,7 @@ use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::HeaderMap;
 use axum::http::header::EXPECT;
 use futures_util::StreamExt;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use taskward::{Error, ErrorCode, Result};
 use taskward_actors::model::text;
 
@@ -89,12 +89,10 @@ fn parse_json<B: DeserializeOwned>(body: &[u8]) -> Result<B> {
         // serde would fill a struct from an array, field by field.
         Some(_) => return Err(invalid("the body must be a JSON object, in braces")),
     };
-    let not_json = |error: &serde_json::Error| invalid(format!("the body is not valid JSON: {error}"));
-    let mut reader = serde_json::Deserializer::from_str(json);
-    let body = serde_path_to_error::deserialize(&mut reader)
-        .map_err(|error| if error.inner().is_data() { misfit(error) } else { not_json(error.inner()) })?;
-    reader.end().map_err(|error| not_json(&error))?;
-    Ok(body)
+    // The syntax first, as serde_json takes some values of the wrong type for bad syntax too.
+    serde_json::from_str::<IgnoredAny>(json)
+        .map_err(|error| invalid(format!("the body is not valid JSON: {error}")))?;
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(misfit)
 }
 
 /// serde's words, without the names of Rust's types and at a bounded length, as they quote the input.
@@ -103,6 +101,7 @@ fn misfit(error: impl Display) -> Error {
         ("expected u64", "expected a whole number, not negative"),
         ("expected u32", "expected a whole number from 0 to 4294967295"),
         ("expected f64", "expected a number"),
+        ("expected value", "expected a string"),
     ];
     let message = plain.iter().fold(error.to_string(), |message, (rust, words)| message.replace(rust, words));
     invalid(text::abridged(&message, MAX_MESSAGE_CHARS))

@@ -24,6 +24,7 @@ fn a_wrong_request_is_refused_by_name_and_leaves_nothing() {
         (br#"{"command": "true", "timeout_secs": null}"#, "timeout_secs: "),
         (br#"{"command": "true", "env": {"DEBUG": 1}}"#, "env.DEBUG: "),
         (br#"{"argv": ["echo", 1]}"#, "argv[1]: "),
+        (br#"{"command": "true", "leftovers": 1}"#, "leftovers: expected a string"),
         (br#"["true"]"#, "a JSON object"),
         (b"command=true", "a JSON object"),
         (br#"{"command": "true""#, "not valid JSON"),
