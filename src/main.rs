@@ -1,12 +1,13 @@
 //! The `taskward` program.
 
+mod cli;
+mod client;
 mod config;
 mod daemon;
 mod home;
 mod http;
 
-fn main() -> anyhow::Result<()> {
+fn main() -> std::process::ExitCode {
     taskward::use_keeper();
-    anyhow::ensure!(std::env::args().nth(1).as_deref() == Some("serve"), "usage: taskward serve");
-    daemon::serve(home::Home::locate()?, daemon::ServeOptions::default())
+    cli::main()
 }

@@ -1,0 +1,34 @@
+use anyhow::Result;
+
+use super::{Caller, Exit};
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward admission        Print `on` or `off`
+  taskward admission off";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The state to switch to. It lasts across restarts
+    state: Option<State>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum State {
+    /// Accept starts
+    On,
+    /// Stop every task of every session, and refuse starts
+    Off,
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        let admission = match self.state {
+            Some(state) => caller.client.set_admission(state == State::On)?,
+            None => caller.client.admission()?,
+        };
+        caller.show(&admission, |admission| if admission.open { "on" } else { "off" }.to_owned())?;
+        Ok(Exit::SUCCESS)
+    }
+}

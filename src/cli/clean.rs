@@ -1,0 +1,57 @@
+use anyhow::{Result, bail};
+use taskward::{CleanFilter, Status};
+
+use super::{Caller, Exit, values};
+use crate::http::wire::Cleaned;
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward clean                                   All that have ended in this session
+  taskward clean --all-sessions --older-than 1d
+  taskward clean build 3f9c";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Only these tasks, by id or name
+    #[arg(value_name = "TASK", value_parser = values::task, conflicts_with_all = ["all_sessions", "status", "older_than"])]
+    tasks: Vec<String>,
+    /// Every session's tasks, and not only this one's
+    #[arg(long)]
+    all_sessions: bool,
+    /// Only tasks with this status
+    #[arg(long, value_parser = values::word::<Status>)]
+    status: Option<Status>,
+    /// Only tasks that ended at least this long ago
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    older_than: Option<u64>,
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        let cleaned = if self.tasks.is_empty() {
+            let mut filter = CleanFilter::default();
+            filter.session = caller.scope(self.all_sessions);
+            (filter.status, filter.older_than_secs) = (self.status, self.older_than);
+            caller.client.clean(&filter)?
+        } else {
+            remove_each(caller, &self.tasks)?
+        };
+        caller.show(&cleaned, |cleaned| match cleaned.removed {
+            1 => "removed 1 task".to_owned(),
+            count => format!("removed {count} tasks"),
+        })?;
+        Ok(Exit::SUCCESS)
+    }
+}
+
+fn remove_each(caller: &Caller, references: &[String]) -> Result<Cleaned> {
+    let tasks = caller.find_all(references)?;
+    if let Some(live) = tasks.iter().find(|task| !task.status.is_final()) {
+        bail!("task {} is still {}, so nothing was removed; stop it first", live.id, live.status);
+    }
+    for task in &tasks {
+        caller.client.remove(&task.id)?;
+    }
+    Ok(Cleaned { removed: tasks.len() as u64 })
+}

@@ -1,0 +1,45 @@
+use anyhow::Result;
+use taskward::Event;
+
+use super::render::{self, plain};
+use super::{Caller, Exit};
+use crate::client::Deadline;
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward events
+  taskward events --json --all-sessions --after 0    All that are stored, and then each new one";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Every session's events, and not only this one's
+    #[arg(long)]
+    all_sessions: bool,
+    /// Begin after the event with this seq [default: from now on]
+    #[arg(long, value_name = "SEQ")]
+    after: Option<u64>,
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        let mut events = caller.client.events(caller.scope(self.all_sessions).as_deref(), self.after)?;
+        while let Some(event) = events.next_before(Deadline::NEVER)? {
+            caller.show(&event, |event| describe(event, self.all_sessions))?;
+        }
+        Ok(Exit::SUCCESS)
+    }
+}
+
+fn describe(event: &Event, with_session: bool) -> String {
+    let mut words = vec![event.seq.to_string(), event.time.to_string(), event.kind.to_string()];
+    words.extend(with_session.then(|| format!("[{}]", plain(&event.session))));
+    words.extend(event.task.as_ref().map(|task| match task.status.is_final() {
+        true => render::result(task),
+        false => format!("{} ({})", task.id, render::name(task)),
+    }));
+    if let Some(turn) = &event.turn {
+        words.push(format!("{}: {}", if turn.failed { "failed" } else { "succeeded" }, plain(&turn.summary)));
+    }
+    words.join(" ")
+}

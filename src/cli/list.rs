@@ -1,0 +1,68 @@
+use anyhow::Result;
+use taskward::{ListQuery, Size, Status, Task, TaskList, Timestamp};
+use taskward_actors::model::text;
+
+use super::{Caller, Exit, output, render, values};
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward list
+  taskward list --all-sessions --status failed --limit 100";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Every session's tasks, and not only this one's
+    #[arg(long)]
+    all_sessions: bool,
+    /// Only tasks with this status
+    #[arg(long, value_parser = values::word::<Status>)]
+    status: Option<Status>,
+    /// The latest this many, up to 1000 [default: 20, and all that are running]
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<u32>,
+    /// Only tasks older than this one: the last of the page before
+    #[arg(long, value_name = "TASK", value_parser = values::task)]
+    before: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        let mut query = ListQuery::default();
+        (query.session, query.status, query.limit) = (caller.scope(self.all_sessions), self.status, self.limit);
+        query.before = self.before.map(|task| caller.find(&task)).transpose()?.map(|task| task.id.to_string());
+        let list = caller.client.list(&query)?;
+        if list.tasks.is_empty() && !caller.json {
+            let scope = query.session.map(|name| format!(" in session {name:?}; --all-sessions shows the others"));
+            output::hint(format_args!("no tasks to list{}", scope.unwrap_or_default()));
+        } else {
+            caller.show(&list, |list| table(list, self.all_sessions))?;
+        }
+        Ok(Exit::SUCCESS)
+    }
+}
+
+fn table(list: &TaskList, with_session: bool) -> String {
+    let mut header = vec!["ID", "STATUS", "EXIT", "AGE", "RAN", "OUTPUT"];
+    header.extend(with_session.then_some("SESSION"));
+    header.push("NAME");
+    let table = render::table(&header, list.tasks.iter().map(|task| row(task, with_session)));
+    match list.omitted {
+        0 => table,
+        omitted => format!("{table}\n{omitted} more left out; --limit and --before show them"),
+    }
+}
+
+fn row(task: &Task, with_session: bool) -> Vec<String> {
+    let mut row = vec![
+        task.id.to_string(),
+        render::status(task),
+        render::exit(task).unwrap_or_else(|| "-".into()),
+        text::duration(Timestamp::now().since(task.created_at)),
+        task.duration().map_or_else(|| "-".into(), text::duration),
+        Size(task.bytes).to_string(),
+    ];
+    row.extend(with_session.then(|| render::plain(&task.session)));
+    row.push(render::name(task));
+    row
+}

@@ -1,0 +1,171 @@
+//! The command line: one file for each verb, and a few that they share.
+
+mod admission;
+mod caller;
+mod clean;
+mod events;
+mod exit;
+mod extend;
+mod inbox;
+mod list;
+mod logs;
+mod notify;
+mod output;
+mod render;
+mod rerun;
+mod run;
+mod serve;
+mod session;
+mod shutdown;
+mod signal;
+mod status;
+mod stop;
+mod values;
+mod wait;
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use caller::Caller;
+use clap::{Parser, Subcommand};
+use exit::Exit;
+
+const EXAMPLES: &str = "\
+Examples:
+  id=$(taskward run -- cargo build)    Start a task; the daemon starts by itself
+  taskward logs --follow $id           Watch its output
+  taskward wait $id                    Exit as it did
+  taskward inbox                       Read what has ended since you last looked
+
+A task is named by its id or a unique prefix, or by its name in this session.
+Taskward's own failures exit 125.";
+
+/// Runs commands in the background, within limits, and says once how each ended.
+#[derive(Parser)]
+#[command(name = "taskward", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+    /// The session to act for [default: $TASKWARD_SESSION, else the agent host's conversation, else "default"]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Common options")]
+    session: Option<String>,
+    /// Print JSON, one value on a line
+    #[arg(long, global = true, help_heading = "Common options")]
+    json: bool,
+}
+
+// Deferred, so that a call builds the flags of its own verb only.
+#[derive(Subcommand)]
+#[command(defer = true)]
+enum Verb {
+    /// Start a task and print its id
+    Run(Box<run::Args>),
+    /// Wait for tasks to end, and exit as they did
+    Wait(wait::Args),
+    /// Show one task
+    Status(status::Args),
+    /// List the running tasks and the latest others
+    List(list::Args),
+    /// Print a task's output
+    Logs(logs::Args),
+    /// Stop tasks, and all that they started
+    Stop(stop::Args),
+    /// Give a task a new timeout, counted from its start
+    Extend(extend::Args),
+    /// Send a signal to a running task
+    Signal(signal::Args),
+    /// Start a task again as it was first asked for, and print the new id
+    Rerun(rerun::Args),
+    /// Remove tasks that have ended, with their logs
+    Clean(clean::Args),
+    /// Print the notices of tasks that have ended, each once
+    Inbox(inbox::Args),
+    /// Print events as they happen
+    Events(events::Args),
+    /// Report an agent's turn, or check the deliveries
+    Notify(notify::Args),
+    /// Show, limit, stop or close sessions
+    Session(session::Args),
+    /// Show or switch whether tasks may run at all
+    Admission(admission::Args),
+    /// Run the daemon in the foreground
+    Serve(serve::Args),
+    /// End the daemon, and return when it is gone
+    Shutdown(shutdown::Args),
+}
+
+pub fn main() -> ExitCode {
+    let ran = match Cli::try_parse() {
+        Ok(cli) => cli.run(),
+        Err(usage) => explain(&usage),
+    };
+    ran.unwrap_or_else(|error| report(&error)).into()
+}
+
+impl Cli {
+    fn run(self) -> Result<Exit> {
+        let caller = || Caller::new(self.session, self.json);
+        match self.verb {
+            Verb::Run(args) => args.run(&caller()?),
+            Verb::Wait(args) => args.run(&caller()?),
+            Verb::Status(args) => args.run(&caller()?),
+            Verb::List(args) => args.run(&caller()?),
+            Verb::Logs(args) => args.run(&caller()?),
+            Verb::Stop(args) => args.run(&caller()?),
+            Verb::Extend(args) => args.run(&caller()?),
+            Verb::Signal(args) => args.run(&caller()?),
+            Verb::Rerun(args) => args.run(&caller()?),
+            Verb::Clean(args) => args.run(&caller()?),
+            Verb::Inbox(args) => args.run(&caller()?),
+            Verb::Events(args) => args.run(&caller()?),
+            Verb::Notify(args) => args.run(&caller()?),
+            Verb::Session(args) => args.run(&caller()?),
+            Verb::Admission(args) => args.run(&caller()?),
+            Verb::Serve(args) => args.run(),
+            Verb::Shutdown(args) => args.run(),
+        }
+    }
+}
+
+/// Left to itself clap exits 2, which an agent host reads as "block" or "wake".
+fn explain(usage: &clap::Error) -> Result<Exit> {
+    if usage.use_stderr() {
+        let _ = usage.print();
+        return Ok(Exit::OWN_FAILURE);
+    }
+    usage.print()?;
+    Ok(Exit::SUCCESS)
+}
+
+fn report(error: &anyhow::Error) -> Exit {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::CLOSED_PIPE;
+    }
+    output::error(format_args!("{error:#}"));
+    Exit::OWN_FAILURE
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_verb_is_well_formed_and_has_examples_that_parse() {
+        let mut program = Cli::command();
+        program.build();
+        program.clone().debug_assert();
+        for verb in program.get_subcommands().filter(|verb| verb.get_name() != "help") {
+            let help = verb.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  taskward ")).collect();
+            assert!(!examples.is_empty(), "{} has no example", verb.get_name());
+            for example in examples {
+                let command = example.trim().split("  ").next().unwrap();
+                assert_eq!(Cli::try_parse_from(command.split(' ')).err().map(|e| e.to_string()), None, "{command}");
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Text for people. All that users wrote passes through [`plain`], so it can neither break a line nor drive a terminal.
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{Table, presets};
+use taskward::{Status, Task};
+use taskward_actors::model::text;
+
+/// Room for the longest path.
+pub const FIELD_CHARS: usize = 4096;
+const NAME_CHARS: usize = 60;
+
+pub fn plain(users_text: &str) -> String {
+    text::abridged(users_text, FIELD_CHARS)
+}
+
+pub fn name(task: &Task) -> String {
+    text::abridged(&task.name, NAME_CHARS)
+}
+
+pub fn status(task: &Task) -> String {
+    let style = match task.status {
+        Status::Queued => Style::new().dimmed(),
+        Status::Running => AnsiColor::Cyan.on_default(),
+        Status::Succeeded => AnsiColor::Green.on_default(),
+        Status::Cancelled => AnsiColor::Yellow.on_default(),
+        _ => AnsiColor::Red.on_default(),
+    };
+    let stopping = if task.stopping { " (stopping)" } else { "" };
+    format!("{style}{}{stopping}{style:#}", task.status)
+}
+
+/// The command's exit code, or the signal that ended it.
+pub fn exit(task: &Task) -> Option<String> {
+    task.signal.map(|signal| signal.to_string()).or(task.exit_code.map(|code| code.to_string()))
+}
+
+pub fn leftovers(task: &Task) -> Option<String> {
+    (task.leftover_processes > 0).then(|| {
+        let (count, programs) = (task.leftover_processes, plain(&task.leftover_programs.join(", ")));
+        format!("stopped {count} left running ({programs}); `--leftovers wait` or `leave` keeps them")
+    })
+}
+
+/// A task and how it stands, on one line.
+pub fn result(task: &Task) -> String {
+    let link = if task.status.is_final() { "after" } else { "for" };
+    let time = task.duration().map(|time| format!(" {link} {}", text::duration(time))).unwrap_or_default();
+    let reason = task.reason.as_deref().map(|reason| format!(": {}", plain(reason))).unwrap_or_default();
+    let leftovers = leftovers(task).map(|note| format!("; {note}")).unwrap_or_default();
+    format!("{} ({}) {}{time}{reason}{leftovers}", task.id, name(task), status(task))
+}
+
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let bold = Style::new().bold();
+    let header = header.iter().map(|title| format!("{bold}{title}{bold:#}")).collect();
+    columns([header].into_iter().chain(rows))
+}
+
+/// Names beside their values. Those with no value are left out.
+pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+    let bold = Style::new().bold();
+    columns(fields.into_iter().filter_map(|(name, value)| Some(vec![format!("{bold}{name}{bold:#}"), value?])))
+}
+
+fn columns(rows: impl Iterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}

@@ -1,0 +1,60 @@
+mod attached;
+mod request;
+
+use anyhow::Result;
+use taskward::{Started, Status};
+
+use super::{Caller, Exit, output, render};
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward run -- cargo build --release            Several words are a program and its arguments
+  taskward run -- 'make && make check'             One word is a shell line
+  taskward run --name site --timeout 8h -- hugo    Later commands can call it `site`
+  taskward run --wait -- cargo test                Stay with it, and exit as it does";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Stay attached: print its output and exit as `wait` does. Ctrl-C stops the task
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    request: request::Flags,
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        let request = self.request.into_request(&caller.session)?;
+        if self.wait {
+            return attached::run(caller, request);
+        }
+        let has_waited = request.wait_secs.is_some();
+        let started = caller.client.start(request)?;
+        announce(caller, &started)?;
+        if !(has_waited && started.task.status.is_final()) {
+            return Ok(Exit::SUCCESS);
+        }
+        // No notice follows such a result, so this is the one time that it is told.
+        if !caller.json {
+            let end = started.output.as_deref().unwrap_or_default();
+            output::hint(format_args!("{}\n{end}", render::result(&started.task)));
+        }
+        Ok(Exit::of(&started.task))
+    }
+}
+
+/// Prints a new task's id, and on stderr whatever else its author should know.
+pub fn announce(caller: &Caller, started: &Started) -> Result<()> {
+    caller.show(started, |started| started.task.id.to_string())?;
+    print_hints(started);
+    let task = &started.task;
+    if task.status == Status::Failed && task.pid.is_none() && started.output.is_none() {
+        output::hint(render::result(task));
+    }
+    Ok(())
+}
+
+fn print_hints(started: &Started) {
+    started.hints.iter().for_each(output::hint);
+}

@@ -1,0 +1,134 @@
+//! From flags and the caller's surroundings to a request.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use taskward::{Leftovers, OsText, Request, Size};
+use taskward_actors::os::spawn::own_umask;
+
+use crate::cli::{output, values};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Stay attached for at most this long. A task that ends in that time sends no notice
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    wait_secs: Option<u64>,
+    /// A name to find it by [default: the start of the command]
+    #[arg(long)]
+    name: Option<String>,
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// A label of your own; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<(String, String)>,
+    /// The folder to run in [default: this one]
+    #[arg(long, value_name = "FOLDER")]
+    cwd: Option<PathBuf>,
+    /// A variable to set on top of your environment; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(variable))]
+    env: Vec<(String, OsText)>,
+    /// How long it may run, in seconds or as in 30m [default: the configuration's]
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    timeout: Option<u64>,
+    /// The time between SIGTERM and SIGKILL when it is stopped
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    grace: Option<u64>,
+    /// How much it may log before it is stopped, in bytes or as in 32MiB
+    #[arg(long, value_name = "SIZE")]
+    task_bytes: Option<Size>,
+    /// Be refused, and not queued, when no slot is free
+    #[arg(long)]
+    no_queue: bool,
+    /// Outlive the daemon (the default, but for the direct launcher)
+    #[arg(long, overrides_with = "no_survive")]
+    survive: bool,
+    /// Be stopped when the daemon ends
+    #[arg(long)]
+    no_survive: bool,
+    /// What becomes of processes that outlive the command: stop (the default), wait or leave
+    #[arg(long, value_name = "POLICY", value_parser = values::word::<Leftovers>)]
+    leftovers: Option<Leftovers>,
+    /// What runs it: keeper (the default), direct or tmux
+    #[arg(long, value_name = "NAME")]
+    launcher: Option<String>,
+    /// Keep its end out of the inbox and the deliveries
+    #[arg(long)]
+    no_notify: bool,
+    /// Let its notice wait for the next reader, and wake none
+    #[arg(long)]
+    no_wake: bool,
+    /// How many characters of output its notice carries [default: 2000]
+    #[arg(long, value_name = "COUNT")]
+    notice_chars: Option<u32>,
+    /// If this session has used the key before, return that task and start nothing
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
+    /// A shell line, or a program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Flags {
+    pub fn into_request(self, session: &str) -> Result<Request> {
+        let mut request = match <[OsString; 1]>::try_from(self.command) {
+            Ok([line]) => Request::shell(line),
+            Err(words) => Request::argv(words),
+        };
+        request.env = inherited_environment();
+        if self.cwd.is_some() {
+            request.env.remove("PWD");
+        }
+        request.env.extend(self.env);
+        let cwd = self.cwd.map_or_else(env::current_dir, path::absolute);
+        request.cwd = Some(cwd.context("cannot find the current folder; pass an absolute --cwd")?.into());
+        request.umask = Some(own_umask());
+        request.session = Some(session.to_owned());
+        request.name = self.name;
+        request.description = self.description;
+        request.labels = self.labels.into_iter().collect();
+        request.timeout_secs = self.timeout;
+        request.grace_secs = self.grace;
+        request.task_bytes = self.task_bytes;
+        request.queue = !self.no_queue;
+        request.wait_secs = self.wait_secs;
+        request.survive = (self.survive || self.no_survive).then_some(self.survive);
+        request.leftovers = self.leftovers;
+        request.launcher = self.launcher;
+        request.notify = self.no_notify.then_some(false);
+        request.wake = self.no_wake.then_some(false);
+        request.notice_chars = self.notice_chars;
+        request.idempotency_key = self.idempotency_key;
+        Ok(request)
+    }
+}
+
+fn inherited_environment() -> BTreeMap<String, OsText> {
+    let mut inherited = BTreeMap::new();
+    for (name, value) in env::vars_os() {
+        match name.to_str() {
+            // The caller's pager is meant for a terminal, which a task does not have.
+            Some("PAGER" | "GIT_PAGER") => {}
+            Some(name) if !name.contains('=') => drop(inherited.insert(name.to_owned(), value.into())),
+            _ => output::hint(format_args!("the variable {name:?} is left out: a name must be UTF-8, with no =")),
+        }
+    }
+    inherited
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn variable(text: OsString) -> Result<(String, OsText), &'static str> {
+    let bytes = text.as_bytes();
+    let equals = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0).ok_or("write it as NAME=VALUE")?;
+    let name = str::from_utf8(&bytes[..equals]).map_err(|_| "the name must be UTF-8")?;
+    Ok((name.to_owned(), OsStr::from_bytes(&bytes[equals + 1..]).into()))
+}

@@ -1,0 +1,34 @@
+use std::net::SocketAddr;
+
+use anyhow::Result;
+
+use super::Exit;
+use crate::daemon::{self, ServeOptions};
+use crate::home::Home;
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward serve
+  taskward serve --listen 127.0.0.1:7420 --metrics-listen 127.0.0.1:9420";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Also serve the API on this TCP address, to callers with the token
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// Serve /metrics and /healthz on this TCP address, with no token
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<SocketAddr>,
+    /// Report on stdout to the client that is starting this daemon
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let Self { listen, metrics_listen, detached } = self;
+        daemon::serve(Home::locate()?, ServeOptions { listen, metrics_listen, detached })?;
+        Ok(Exit::SUCCESS)
+    }
+}

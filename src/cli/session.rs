@@ -1,0 +1,137 @@
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::Result;
+use taskward::{Session, SessionChange, Size};
+use taskward_actors::model::{check_session_name, text};
+
+use super::render::{self, plain};
+use super::{Caller, Exit, stop, values};
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward session list
+  taskward session set --slots 2 --lease 10m    Its tasks are stopped after ten idle minutes
+  taskward session set --lease default          No lease any more
+  taskward session close review";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the sessions that have tasks or limits of their own
+    List,
+    /// Show a session's limits, and what it uses of them
+    Show(Which),
+    /// Change a session's limits and renew its lease. The value `default` resets one
+    Set {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        limits: Limits,
+    },
+    /// Stop all of a session's tasks
+    Stop(Which),
+    /// Stop its tasks with no notices, remove its logs and forget its limits
+    Close(Which),
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// The session [default: this one]
+    #[arg(value_parser = |name: &str| check_session_name(name).map(|()| name.to_owned()))]
+    name: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Limits {
+    /// How many of its tasks may run at once
+    #[arg(long, value_name = "COUNT", value_parser = or_default(u32::from_str))]
+    slots: Option<Setting<u32>>,
+    /// The log limit of a task that names none
+    #[arg(long, value_name = "SIZE", value_parser = or_default(Size::from_str))]
+    task_bytes: Option<Setting<Size>>,
+    /// The limit of all its logs
+    #[arg(long, value_name = "SIZE", value_parser = or_default(Size::from_str))]
+    session_bytes: Option<Setting<Size>>,
+    /// Whether its oldest logs make room when a budget is full: true or false
+    #[arg(long, value_name = "BOOL", value_parser = or_default(bool::from_str))]
+    evict: Option<Setting<bool>>,
+    /// Stop its tasks when this long passes with no start and no `session set`
+    #[arg(long, value_name = "DURATION", value_parser = or_default(values::seconds))]
+    lease: Option<Setting<u64>>,
+}
+
+/// `None` stands for the default. The alias keeps clap from reading `Option<Option<T>>` as a flag with no value.
+type Setting<T> = Option<T>;
+
+fn or_default<T, E: Display>(parse: fn(&str) -> Result<T, E>) -> impl Fn(&str) -> Result<Setting<T>, String> + Clone {
+    move |text| (text != "default").then(|| parse(text)).transpose().map_err(|error| error.to_string())
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        let Caller { client, session, .. } = caller;
+        let name = |which: Which| which.name.unwrap_or_else(|| session.clone());
+        match self.action {
+            Action::List => caller.show(&client.sessions()?, |list| table(&list.sessions))?,
+            Action::Show(which) => caller.show(&client.session(&name(which))?, describe)?,
+            Action::Set { which, limits } => {
+                caller.show(&client.change_session(&name(which), &limits.into())?, describe)?
+            }
+            Action::Stop(which) => return stop::show(caller, &client.stop_session(&name(which), session)?),
+            Action::Close(which) => return stop::show(caller, &client.close_session(&name(which))?),
+        }
+        Ok(Exit::SUCCESS)
+    }
+}
+
+impl From<Limits> for SessionChange {
+    fn from(limits: Limits) -> Self {
+        let mut change = Self::default();
+        change.slots = limits.slots;
+        change.task_bytes = limits.task_bytes;
+        change.session_bytes = limits.session_bytes;
+        change.evict = limits.evict;
+        change.lease_secs = limits.lease;
+        change
+    }
+}
+
+fn table(sessions: &[Session]) -> String {
+    let row = |session: &Session| {
+        vec![
+            plain(&session.name),
+            session.running.to_string(),
+            session.slots.to_string(),
+            session.queued.to_string(),
+            logs(session),
+            session.lease_expires_at.map_or("-".into(), String::from),
+        ]
+    };
+    render::table(&["NAME", "RUNNING", "SLOTS", "QUEUED", "LOGS", "LEASE ENDS"], sessions.iter().map(row))
+}
+
+fn describe(session: &Session) -> String {
+    render::fields([
+        ("name", Some(plain(&session.name))),
+        ("running", Some(session.running.to_string())),
+        ("slots", Some(session.slots.to_string())),
+        ("queued", Some(session.queued.to_string())),
+        ("logs", Some(logs(session))),
+        ("task bytes", Some(session.task_bytes.to_string())),
+        ("evict", Some(session.evict.to_string())),
+        ("lease", session.lease_secs.map(Duration::from_secs).map(text::duration)),
+        ("lease ends", session.lease_expires_at.map(String::from)),
+    ])
+}
+
+fn logs(session: &Session) -> String {
+    format!("{} of {}", Size(session.log_bytes), session.session_bytes)
+}

@@ -1,0 +1,64 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use taskward::{Size, Task, Timestamp, Usage};
+use taskward_actors::model::text;
+
+use super::render::{self, plain};
+use super::{Caller, Exit, values};
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward status build
+  taskward status --json 3f9c";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The task, by id or name
+    #[arg(value_parser = values::task)]
+    task: String,
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        caller.show(&caller.find(&self.task)?, describe)?;
+        Ok(Exit::SUCCESS)
+    }
+}
+
+fn describe(task: &Task) -> String {
+    let time = |time: Option<Timestamp>| time.map(String::from);
+    let is_live = !task.status.is_final();
+    let cut = if task.capture_complete { "" } else { " (incomplete)" };
+    let evicted = if task.log_evicted { " (evicted)" } else { "" };
+    let fields = [
+        ("id", Some(task.id.to_string())),
+        ("name", Some(plain(&task.name))),
+        ("description", task.description.as_deref().map(plain)),
+        ("session", Some(plain(&task.session))),
+        ("command", Some(plain(&task.command))),
+        ("cwd", Some(plain(&task.cwd.to_string_lossy()))),
+        ("status", Some(render::status(task))),
+        ("exit", render::exit(task)),
+        ("reason", task.reason.as_deref().map(plain)),
+        ("leftovers", render::leftovers(task)),
+        ("pid", task.pid.filter(|_| is_live).map(|pid| pid.to_string())),
+        ("launcher", Some(plain(&task.launcher))),
+        ("created", time(Some(task.created_at))),
+        ("started", time(task.started_at)),
+        ("ended", time(task.ended_at)),
+        ("duration", task.duration().map(text::duration)),
+        ("timeout", Some(text::duration(Duration::from_secs(task.timeout_secs)))),
+        ("deadline", time(task.deadline.filter(|_| is_live))),
+        ("usage", task.usage.map(usage)),
+        ("output", Some(format!("{}{cut}", Size(task.bytes)))),
+        ("log", Some(format!("{}{evicted}", plain(&task.log_path.to_string_lossy())))),
+    ];
+    let labels = task.labels.iter().map(|(key, value)| ("label", Some(plain(&format!("{key}={value}")))));
+    render::fields(fields.into_iter().chain(labels))
+}
+
+fn usage(usage: Usage) -> String {
+    format!("{:.2}s of CPU, {} of memory at its peak", usage.cpu_secs, Size(usage.peak_memory_bytes))
+}

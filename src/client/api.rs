@@ -1,0 +1,168 @@
+//! The calls that are one request and one reply. An `id` here is never a name: [`Client::find`] resolves those.
+
+use std::time::Duration;
+
+use taskward::{
+    Claim, CleanFilter, ListQuery, Notices, Outcome, Output, Session, SessionChange, Signal, Started, Task, TaskList,
+    Turn,
+};
+
+use super::{Call, Client, Deadline, Result, persist};
+use crate::http::wire::{
+    AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, Notified, SessionList, SignalBody, StopBody,
+    Stopped, TestBody, TrialList, WaitBody,
+};
+
+const LARGEST_PAGE: u32 = 1000;
+
+impl Client {
+    pub fn task(&self, id: &str) -> Result<Task> {
+        self.ask(&Call::new("GET", &["tasks", id]))
+    }
+
+    /// The task with this id or prefix, or the newest of this name in `session`.
+    pub fn find(&self, reference: &str, session: &str) -> Result<Task> {
+        self.ask(&Call::new("GET", &["tasks", reference]).query([("session", session)])?)
+    }
+
+    pub fn list(&self, query: &ListQuery) -> Result<TaskList> {
+        self.ask(&Call::new("GET", &["tasks"]).query(query)?)
+    }
+
+    /// The session's tasks that are not final or whose notice is unread, oldest first.
+    pub fn untold(&self, session: &str) -> Result<Vec<Task>> {
+        let mut query = ListQuery::default();
+        (query.session, query.untold, query.limit) = (Some(session.to_owned()), true, Some(LARGEST_PAGE));
+        let mut tasks = Vec::new();
+        loop {
+            let page = self.list(&query)?.tasks;
+            let is_last = page.len() < LARGEST_PAGE as usize;
+            query.before = page.last().map(|task| task.id.to_string());
+            tasks.extend(page);
+            if is_last {
+                tasks.reverse();
+                return Ok(tasks);
+            }
+        }
+    }
+
+    /// The task's result, which consumes its notice, or the task as it is at the deadline.
+    pub fn wait(&self, id: &str, deadline: Deadline) -> Result<Outcome> {
+        self.wait_by(deadline, || Ok(Call::new("POST", &["tasks", id, "wait"])))
+    }
+
+    /// Like [`Client::wait`], for whatever [`Client::find`] takes. An id costs one request.
+    pub fn find_and_wait(&self, reference: &str, session: &str, deadline: Deadline) -> Result<Outcome> {
+        if reference.len() == 12 && reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            let call = || Call::new("POST", &["tasks", reference, "wait"]).query([("session", session)]);
+            return self.wait_by(deadline, call);
+        }
+        // Resolved once, as a name may mean a newer task by the time of a reconnection.
+        self.wait(&self.find(reference, session)?.id, deadline)
+    }
+
+    fn wait_by(&self, deadline: Deadline, call: impl Fn() -> Result<Call>) -> Result<Outcome> {
+        persist(|| {
+            let timeout_secs = deadline.left().as_ref().map(Duration::as_secs_f64);
+            self.ask_once(&call()?.body(&WaitBody { timeout_secs, consume: None })?)
+        })
+    }
+
+    /// The `tail` view, or this many last lines.
+    pub fn tail(&self, id: &str, lines: Option<u64>) -> Result<Output> {
+        self.ask(&Call::new("GET", &["tasks", id, "output"]).query([("lines", lines)])?)
+    }
+
+    /// Each of the stops returns once its tasks are final, and consumes their notices in the session `reader`.
+    pub fn stop(&self, id: &str, reader: &str) -> Result<Task> {
+        self.ask(&stop_call(&["tasks", id, "stop"], reader)?)
+    }
+
+    pub fn stop_session(&self, name: &str, reader: &str) -> Result<Stopped> {
+        self.ask(&stop_call(&["sessions", name, "stop"], reader)?)
+    }
+
+    pub fn stop_everything(&self, reader: &str) -> Result<Stopped> {
+        self.ask(&stop_call(&["stop"], reader)?)
+    }
+
+    pub fn extend(&self, id: &str, timeout_secs: u64) -> Result<Task> {
+        self.ask(&Call::new("PATCH", &["tasks", id]).body(&ExtendBody { timeout_secs })?)
+    }
+
+    pub fn signal(&self, id: &str, signal: Signal) -> Result<Task> {
+        self.ask_once(&Call::new("POST", &["tasks", id, "signal"]).body(&SignalBody { signal })?)
+    }
+
+    pub fn rerun(&self, id: &str) -> Result<Started> {
+        self.ask_once(&Call::new("POST", &["tasks", id, "rerun"]))
+    }
+
+    pub fn remove(&self, id: &str) -> Result<Task> {
+        self.ask_once(&Call::new("DELETE", &["tasks", id]))
+    }
+
+    pub fn clean(&self, filter: &CleanFilter) -> Result<Cleaned> {
+        self.ask_once(&Call::new("POST", &["clean"]).body(filter)?)
+    }
+
+    pub fn sessions(&self) -> Result<SessionList> {
+        self.ask(&Call::new("GET", &["sessions"]))
+    }
+
+    pub fn session(&self, name: &str) -> Result<Session> {
+        self.ask(&Call::new("GET", &["sessions", name]))
+    }
+
+    pub fn change_session(&self, name: &str, change: &SessionChange) -> Result<Session> {
+        self.ask(&Call::new("PUT", &["sessions", name]).body(change)?)
+    }
+
+    pub fn close_session(&self, name: &str) -> Result<Stopped> {
+        self.ask(&Call::new("DELETE", &["sessions", name]))
+    }
+
+    pub fn admission(&self) -> Result<Admission> {
+        self.ask(&Call::new("GET", &["admission"]))
+    }
+
+    pub fn set_admission(&self, open: bool) -> Result<Admission> {
+        self.ask(&Call::new("PUT", &["admission"]).body(&Admission { open })?)
+    }
+
+    pub fn peek(&self, session: &str) -> Result<Notices> {
+        self.ask(&Call::new("GET", &["sessions", session, "inbox"]))
+    }
+
+    /// Claims the session's notices. They come back unless they are [acknowledged](Client::acknowledge).
+    pub fn claim(&self, session: &str, mut claim: Claim) -> Result<Notices> {
+        let deadline = Deadline::after(claim.wait_secs.filter(|&secs| secs > 0).map(Duration::from_secs));
+        persist(|| {
+            if let Some(left) = deadline.left() {
+                // Never down to zero, which would also take the notices that are to wake nobody.
+                claim.wait_secs = Some((left.as_secs_f64().ceil() as u64).max(1));
+            }
+            self.ask_once(&Call::new("POST", &["sessions", session, "inbox", "claim"]).body(&claim)?)
+        })
+    }
+
+    pub fn acknowledge(&self, session: &str, claim: String) -> Result<Acknowledged> {
+        self.ask(&Call::new("POST", &["sessions", session, "inbox", "ack"]).body(&AckBody { claim })?)
+    }
+
+    pub fn notify_turn(&self, turn: &Turn) -> Result<Notified> {
+        self.ask_once(&Call::new("POST", &["notify"]).body(turn)?)
+    }
+
+    pub fn deliveries(&self) -> Result<DeliveryList> {
+        self.ask(&Call::new("GET", &["deliveries"]))
+    }
+
+    pub fn test_deliveries(&self, name: Option<String>) -> Result<TrialList> {
+        self.ask_once(&Call::new("POST", &["deliveries", "test"]).body(&TestBody { name })?)
+    }
+}
+
+fn stop_call(segments: &[&str], reader: &str) -> Result<Call> {
+    Call::new("POST", segments).body(&StopBody { consume_for: Some(reader.to_owned()) })
+}

@@ -1,0 +1,107 @@
+//! Starting the daemon for a client that finds none.
+
+use std::env;
+use std::fs::{File, TryLockError};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, anyhow, bail};
+use taskward_actors::folder::{Folder, create_private_folder, private_file};
+use taskward_actors::os::spawn;
+
+use super::{Failure, Result, connect_if_listening};
+use crate::config::Config;
+use crate::home::Home;
+
+/// These describe the first caller, and the daemon serves everyone.
+const CALLERS_VARIABLES: [&str; 5] =
+    ["TASKWARD_SESSION", "TASKWARD_TASK_ID", "CLAUDE_CODE_SESSION_ID", "PWD", "OLDPWD"];
+
+/// Connects to a daemon that this call or a racing one starts. `Failure::Away` means that it is worth another try.
+pub fn connect(home: &Home, reconnecting: bool) -> Result<UnixStream> {
+    let was_shut_down = || reconnecting && home.stopped_mark().exists();
+    if was_shut_down() {
+        return Err(Failure::ShutDown);
+    }
+    if let Some(obstacle) = obstacle(home)? {
+        let message = format!("no daemon is running in {}, and {obstacle}", home.root().display());
+        let expected = reconnecting || daemon_is_alive(home);
+        return Err(if expected { Failure::Away(message) } else { anyhow!(message).into() });
+    }
+    let _turn =
+        take_turn(home).with_context(|| format!("cannot use {}; check TASKWARD_HOME", home.root().display()))?;
+    if let Some(stream) = connect_if_listening(home)? {
+        return Ok(stream);
+    }
+    if was_shut_down() {
+        return Err(Failure::ShutDown);
+    }
+    // A daemon that is alive and not listening is on its way in or out. One may also get in ahead of ours.
+    if !daemon_is_alive(home)
+        && let Err(error) = launch(home)
+        && !daemon_is_alive(home)
+    {
+        return Err(error.context("cannot start the daemon").into());
+    }
+    connect_if_listening(home)?.ok_or_else(|| not_answering(home))
+}
+
+pub fn not_answering(home: &Home) -> Failure {
+    Failure::Away(format!("the daemon does not answer; see {}", home.daemon_log().display()))
+}
+
+pub fn daemon_is_alive(home: &Home) -> bool {
+    File::open(home.daemon_lock()).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Why this process may not start the daemon, if it may not.
+fn obstacle(home: &Home) -> Result<Option<&'static str>> {
+    // A daemon started from a task would be part of that task, and be stopped with it.
+    if env::var("TASKWARD_TASK_ID").is_ok_and(|task| Folder::at(home.root()).log(&task).exists()) {
+        return Ok(Some("one of its own tasks may not start it; run any taskward command outside the task"));
+    }
+    let is_off = !Config::load(home)?.autostart;
+    Ok(is_off.then_some("the configuration says `autostart = false`; start it with `taskward serve`"))
+}
+
+fn take_turn(home: &Home) -> io::Result<File> {
+    create_private_folder(home.root())?;
+    let lock = private_file().open(home.start_lock())?;
+    lock.lock()?;
+    Ok(lock)
+}
+
+/// Starts the daemon, and returns once it listens.
+fn launch(home: &Home) -> anyhow::Result<()> {
+    let log_path = home.daemon_log();
+    let log =
+        private_file().append(true).open(&log_path).with_context(|| format!("cannot open {}", log_path.display()))?;
+    let mut command = Command::new(spawn::OWN_PROGRAM);
+    command.arg0("taskward").args(["serve", "--detached"]).current_dir("/");
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
+    for name in CALLERS_VARIABLES {
+        command.env_remove(name);
+    }
+    // Only if it is set, as it also decides where the configuration is.
+    if env::var_os("TASKWARD_HOME").is_some_and(|given| !given.is_empty()) {
+        command.env("TASKWARD_HOME", home.root());
+    }
+    let mut go_between = spawn::detach(&mut command).spawn()?;
+    let mut pipe = BufReader::new(go_between.stdout.take().context("it has no pipe")?);
+    // This fails where the caller ignores SIGCHLD, and then there is nothing to reap.
+    let _ = go_between.wait();
+
+    let mut report = String::new();
+    pipe.read_line(&mut report)?;
+    if report == "ready\n" {
+        return Ok(());
+    }
+    pipe.read_to_string(&mut report)?;
+    if report.is_empty() {
+        // Killed while it started, which is a crash like any other.
+        return Ok(());
+    }
+    bail!("{}", report.trim_end())
+}

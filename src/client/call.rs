@@ -1,0 +1,48 @@
+//! A request, in HTTP/1.0: its reply is never chunked, and ends with the connection.
+
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+
+use anyhow::Context;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+
+use super::{Reply, Result};
+
+pub struct Call {
+    method: &'static str,
+    target: String,
+    last_event_id: Option<u64>,
+    body: Vec<u8>,
+}
+
+impl Call {
+    /// A call to `/v1/` and these path segments.
+    pub fn new(method: &'static str, segments: &[&str]) -> Self {
+        let encoded = segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, NON_ALPHANUMERIC)));
+        Self { method, target: format!("/v1{}", encoded.collect::<String>()), last_event_id: None, body: Vec::new() }
+    }
+
+    pub fn query(mut self, query: impl Serialize) -> Result<Self> {
+        let encoded = serde_urlencoded::to_string(query).context("cannot encode the query")?;
+        self.target = format!("{}?{encoded}", self.target);
+        Ok(self)
+    }
+
+    pub fn body(self, body: &impl Serialize) -> Result<Self> {
+        Ok(Self { body: serde_json::to_vec(body).context("cannot encode the request")?, ..self })
+    }
+
+    pub fn last_event_id(self, last_event_id: Option<u64>) -> Self {
+        Self { last_event_id, ..self }
+    }
+
+    pub fn send(&self, mut stream: UnixStream) -> Result<Reply> {
+        let Self { method, target, last_event_id, body } = self;
+        let resume = last_event_id.map(|seq| format!("Last-Event-ID: {seq}\r\n")).unwrap_or_default();
+        let head = format!("{method} {target} HTTP/1.0\r\nContent-Length: {}\r\n{resume}\r\n", body.len());
+        // The daemon may refuse a large request before it has all of it. The reply, or the lack of one, tells.
+        let _ = stream.write_all(&[head.as_bytes(), body].concat());
+        Reply::receive(stream)
+    }
+}

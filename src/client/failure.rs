@@ -1,0 +1,23 @@
+use std::io;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// Why a call has no result.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The daemon's own answer.
+    #[error(transparent)]
+    Refused(#[from] taskward::Error),
+    /// No daemon listens, and one is expected. Nothing was sent.
+    #[error("{0}")]
+    Away(String),
+    #[error("the daemon went away before it had replied; check whether the command took effect, and see daemon.log")]
+    Lost,
+    #[error("the daemon was shut down; repeat the command to start it again")]
+    ShutDown,
+    /// The caller's own sink did not take what was read.
+    #[error("cannot write the output")]
+    Sink(#[source] io::Error),
+    #[error(transparent)]
+    Other(#[from] anyhow::Error),
+}
