@@ -46,4 +46,4 @@ pub mod api {
 }
 
 #[doc(hidden)]
-pub use log::clean_text;
+pub use log::{clean_text, whole_sequences};

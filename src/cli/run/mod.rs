@@ -57,4 +57,7 @@ pub fn announce(caller: &Caller, started: &Started) -> Result<()> {
 
 fn print_hints(started: &Started) {
     started.hints.iter().for_each(output::hint);
+    if started.task.status == Status::Queued {
+        output::hint("no slot is free, so the task is queued");
+    }
 }
