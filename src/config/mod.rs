@@ -58,7 +58,7 @@ impl Config {
         let source = read_text(&path)?.unwrap_or_default();
         Self::parse(&source).map_err(|Fault { at, message }| {
             let number = source.bytes().take(at).filter(|&byte| byte == b'\n').count();
-            let line = text::abridged(source.lines().nth(number).unwrap_or_default(), 120);
+            let line = text::abridged(&reveal_odd_spaces(source.lines().nth(number).unwrap_or_default()), 120);
             anyhow!("{}, line {}: `{line}`: {}", path.display(), number + 1, text::abridged(&message, 500))
         })
     }
@@ -75,6 +75,12 @@ impl Config {
             metrics_listen: document.http.metrics_listen.map(Into::into),
         })
     }
+}
+
+/// A no-break space pasted from a web page looks right, and is not TOML.
+fn reveal_odd_spaces(line: &str) -> String {
+    let is_odd = |c: char| c.is_whitespace() && !matches!(c, ' ' | '\t');
+    line.chars().map(|c| if is_odd(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 /// A small file that a person may have edited, in UTF-8 or whatever its byte order mark says. `None` if it is absent.

@@ -55,6 +55,7 @@ fn a_wrong_setting_is_refused_with_its_line_and_leaves_no_file() {
     let cases = [
         ("autostrat = true", 1, "unknown field `autostrat`"),
         ("autostart = \"no\"", 1, "expected a boolean"),
+        ("autostart =\u{a0}false", 1, r"autostart =\u{a0}false"),
         ("limits = 3", 1, "a [limits] table"),
         ("\n[limit]\nslots = 1", 2, "unknown field `limit`"),
         ("[limits]\nslot = 1", 2, "`slots`"),
