@@ -4,6 +4,7 @@ use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use tokio::io::Interest;
@@ -180,13 +181,15 @@ impl Link {
         let output = self.inbound.take_descriptor().map(PipeReader::from);
         let (orders, inbox) = mpsc::unbounded_channel();
         let (socket, command, emptied) = (self.socket.clone(), state.trace.command, state.facts.emptied_at.is_some());
+        let released = Arc::new(AtomicBool::new(false));
+        let was_released = released.clone();
         let relay = job::spawn(async move {
-            if !emptied && !self.relay(&reporter).await {
+            if !emptied && !self.relay(&reporter).await && !was_released.load(Ordering::SeqCst) {
                 reporter.send(Event::Stop(Cause::now(Status::Lost, KILLED)));
                 Tree::unwatched(&task, command).watch(inbox, reporter).await;
             }
         });
-        let process = Kept { socket, keeper: state.trace.keeper, if_killed: Orders(orders), _relay: relay };
+        let process = Kept { socket, keeper: state.trace.keeper, if_killed: Orders(orders), released, _relay: relay };
         described(Launched { output, process: Some(Box::new(process)), ..Launched::known(state.facts.clone()) }, state)
     }
 
@@ -214,6 +217,8 @@ struct Kept {
     keeper: Option<ProcessId>,
     /// Gets each order to stop as well, and acts on them if the keeper is killed.
     if_killed: Orders,
+    /// A released keeper closes the link too. Taking that for its death would sweep the processes that were let go.
+    released: Arc<AtomicBool>,
     _relay: Job,
 }
 
@@ -236,6 +241,7 @@ impl Process for Kept {
     }
 
     fn release(&mut self) {
+        self.released.store(true, Ordering::SeqCst);
         self.tell(Order::Release);
     }
 

@@ -97,8 +97,13 @@ fn leftovers_are_stopped_and_named_unless_the_flag_keeps_them() {
     let ran = home.run(&["run", "--wait", "--", &format!("sleep 600 & {}", stopped.publish("$!"))]).exits(0);
     stopped.assert_gone();
     assert!(ran.stderr.contains("sleep") && ran.stderr.contains("--leftovers"), "{ran:?}");
-    home.run(&["run", "--wait", "--leftovers", "leave", "--", &format!("sleep 600 & {}", kept.publish("$!"))]).ok();
-    assert_eq!(kept.alive().len(), 1);
+
+    // Many at once, as the daemon's letting go races with each keeper's leaving.
+    let line = format!("sleep 600 & {}", kept.publish("$!"));
+    let runs: Vec<_> = (0..16).map(|_| home.command(&["run", "--wait", "--leftovers=leave", &line]).begin()).collect();
+    runs.into_iter().for_each(|run| drop(run.finish().ok()));
+    home.run(&["shutdown"]).ok();
+    assert_eq!(kept.alive().len(), 16);
 }
 
 #[test]
