@@ -150,7 +150,10 @@ impl Run {
         if trace.command.is_some() || trace.pane.is_some() {
             self.record.trace = trace;
         }
-        (self.tell)(Report::Launched { pid: self.record.task.pid, trace: self.record.trace.clone(), hints });
+        // A command that could not start is about to be final, and its caller should hear that and not `running`.
+        if facts.emptied_at.is_none() || self.record.task.pid.is_some() {
+            (self.tell)(Report::Launched { pid: self.record.task.pid, trace: self.record.trace.clone(), hints });
+        }
 
         self.started = Instant::now().checked_sub(running_for).unwrap_or_else(Instant::now);
         self.set_deadline();

@@ -33,13 +33,12 @@ fn an_end_that_is_not_the_commands_own_is_explained_on_stderr() {
         (&["--timeout", "1", "--", "sleep 600"][..], 124, "timed_out"),
         (&["--task-bytes", "4", "--", "echo toolong"], 123, "output_limit"),
         (&["--", "kill -KILL $$"], 137, "KILL"),
+        (&["--", "no-such-program", "x"], 123, "could not be started"),
     ];
     for (args, code, reason) in cases {
         let ran = home.run(&[&["run", "--wait"], args].concat()).exits(code);
         assert!(ran.stderr.contains(reason), "{ran:?}");
     }
-    let missing = home.run(&["run", "--wait", "--", "no-such-program", "x"]);
-    assert!(missing.code != 0 && missing.stderr.contains("failed"), "{missing:?}");
 }
 
 #[test]

@@ -112,7 +112,9 @@ fn with_no_free_slot_a_task_queues_unless_told_not_to() {
     let gate = home.gate();
     let first = home.start(&gate.wait());
     assert_refused(home.run(&["run", "--no-queue", "--", "true"]), &first);
-    let second = home.start("exit 4");
+    let queued = home.run(&["run", "--", "exit 4"]).exits(0);
+    assert!(queued.stderr.contains("queued"), "{queued:?}");
+    let second = queued.stdout.trim_end().to_owned();
     assert_eq!(home.status(&second)["status"], "queued");
     gate.release();
     assert_eq!(home.wait(&second), 4);
@@ -144,10 +146,12 @@ fn wait_secs_tells_a_quick_result_itself_and_hands_back_a_slow_task() {
 #[test]
 fn a_program_that_cannot_start_is_a_failed_task_and_run_says_so() {
     let home = Home::new();
-    let ran = home.run(&["run", "--", "no-such-program", "x"]).exits(0);
-    let task = home.status(ran.stdout.trim_end());
-    assert_eq!(task["status"], "failed");
-    assert!(ran.stderr.contains(task["reason"].as_str().unwrap()), "{ran:?}");
+    for launcher in ["keeper", "direct"] {
+        let ran = home.run(&["run", "--launcher", launcher, "--", "no-such-program", "x"]).exits(0);
+        let task = home.status(ran.stdout.trim_end());
+        assert_eq!(task["status"], "failed");
+        assert!(ran.stderr.contains(task["reason"].as_str().unwrap()), "{ran:?}");
+    }
 }
 
 #[test]
