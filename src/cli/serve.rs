@@ -1,6 +1,7 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
+use taskward_actors::os::family;
 
 use super::Exit;
 use crate::daemon::{self, ServeOptions};
@@ -28,6 +29,10 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let Self { listen, metrics_listen, detached } = self;
+        if detached {
+            // It was started as /proc/self/exe, so `ps` would call it "exe".
+            family::set_name(c"taskward");
+        }
         daemon::serve(Home::locate()?, ServeOptions { listen, metrics_listen, detached })?;
         Ok(Exit::SUCCESS)
     }

@@ -5,6 +5,7 @@ use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, anyhow, bail};
@@ -84,9 +85,9 @@ fn launch(home: &Home) -> anyhow::Result<()> {
     for name in CALLERS_VARIABLES {
         command.env_remove(name);
     }
-    // Only if it is set, as it also decides where the configuration is.
-    if env::var_os("TASKWARD_HOME").is_some_and(|given| !given.is_empty()) {
-        command.env("TASKWARD_HOME", home.root());
+    // Resolved in full, as a path such as `../home` leads through the caller's folder, which may go.
+    if env::var_os("TASKWARD_HOME").is_some_and(|given| !given.is_empty() && Path::new(&given).is_relative()) {
+        command.env("TASKWARD_HOME", home.root().canonicalize()?);
     }
     let mut go_between = spawn::detach(&mut command).spawn()?;
     let mut pipe = BufReader::new(go_between.stdout.take().context("it has no pipe")?);

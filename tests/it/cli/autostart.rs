@@ -30,6 +30,7 @@ fn the_daemon_holds_nothing_of_its_first_caller() {
     let about = |name: &str| format!("/proc/{}/{name}", daemon.pid);
 
     assert_eq!(fs::read_link(about("cwd")).unwrap().to_str(), Some("/"));
+    assert_eq!(fs::read_to_string(about("comm")).unwrap(), "taskward\n");
     assert_eq!(daemon.stat(6), Some(daemon.pid.to_string()), "it leads a session of its own");
     assert_ne!(daemon.stat(4).unwrap(), caller.trim());
     assert!(!descriptors(daemon.pid).iter().any(|target| target.ends_with("held") || target.ends_with("start.lock")));
@@ -130,7 +131,7 @@ fn shutdown_returns_when_the_daemon_is_gone_and_never_starts_one() {
 }
 
 #[test]
-fn racing_shutdowns_each_return_with_the_daemon_gone() {
+fn racing_shutdowns_all_succeed() {
     let home = Home::new();
     let daemon = home.serve();
     let racers: Vec<_> = (0..4).map(|_| home.command(&["shutdown"]).begin()).collect();
