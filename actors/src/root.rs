@@ -22,7 +22,7 @@ const LAST_DELIVERIES: Duration = Duration::from_secs(2);
 const LONGEST_RESTART_PAUSE: Duration = Duration::from_secs(5);
 
 pub enum Message {
-    Published(Published),
+    Published(Arc<Published>),
     Subscribe {
         after: Option<u64>,
         session: Option<String>,
@@ -82,7 +82,7 @@ fn cause_of(error: SpawnErr) -> Error {
 
 async fn spawn_registry(root: &ActorRef<Message>, context: &Arc<Context>) -> Result<ActorRef<registry::Message>> {
     let fan_out = root.clone();
-    let publish = Arc::new(move |published| drop(fan_out.send_message(Message::Published(published))));
+    let publish = Arc::new(move |published| drop(fan_out.send_message(Message::Published(Arc::new(published)))));
     let setup = registry::Setup { context: context.clone(), publish };
     Ok(RegistryActor::spawn_linked(None, RegistryActor, setup, root.get_cell()).await.map_err(cause_of)?.0)
 }
@@ -125,7 +125,7 @@ impl Actor for RootActor {
         root: &mut Root,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Published(published) => root.fan_out(Arc::new(published)),
+            Message::Published(published) => root.fan_out(published),
             Message::Subscribe { after, session, reply } => answer(reply, root.subscribe(after, session).await),
             Message::Routes(reply) => answer(reply, Ok(root.routes.clone())),
             Message::Restart(child) => root.restart(child).await,

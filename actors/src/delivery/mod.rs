@@ -6,8 +6,6 @@ pub mod inbox;
 mod route;
 mod status;
 mod subscription;
-#[cfg(test)]
-mod tests;
 
 pub use destination::{Delivery, DeliveryError, Destination, Gates};
 pub use inbox::{Claim, Notices};

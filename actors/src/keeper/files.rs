@@ -4,9 +4,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::protocol::{self, State};
 use crate::folder::{Folder, private_file, remove_file};
+use crate::life::Facts;
+use crate::model::Trace;
 use crate::os;
 
 pub struct Files {
@@ -29,9 +32,21 @@ impl Files {
         os::socket::listen(&self.socket)
     }
 
-    /// Fails if a keeper has been here before.
-    pub fn create_mark(&self) -> io::Result<File> {
-        private_file().create_new(true).open(&self.mark)
+    /// Fails if a keeper has been here before. It names the keeper, so that one which its command pauses can be woken.
+    pub fn create_mark(&self, trace: &Trace) -> io::Result<File> {
+        let state = State {
+            version: protocol::VERSION,
+            facts: Facts::default(),
+            trace: trace.clone(),
+            running_for: Duration::ZERO,
+        };
+        let mut mark = private_file().create_new(true).open(&self.mark)?;
+        mark.write_all(&protocol::encode(&state)).map(|()| mark)
+    }
+
+    /// What the mark says of the task's processes, if it can be read.
+    pub fn trace(&self) -> Option<Trace> {
+        Some(self.read_mark().ok()???.trace)
     }
 
     /// Writes into the mark, whose block is allocated already, so that this works on a full disk.

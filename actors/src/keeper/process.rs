@@ -1,8 +1,9 @@
 //! One keeper's life: launch, obey a supervisor or stand in for it, and leave once the result is safe.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ use super::stand_in::{Run, StandIn};
 use super::tree::Tree;
 use crate::folder::Folder;
 use crate::life::{Event, Facts};
-use crate::model::{Cause, Leftovers, Timestamp, Trace};
+use crate::model::{Cause, Leftovers, ProcessId, Timestamp, Trace};
 use crate::os::family::Reaper;
 use crate::os::{pipe, process, socket, spawn};
 
@@ -57,7 +58,7 @@ struct Keeper {
 /// Runs a keeper to its end. It launches nothing unless a whole charter arrives.
 pub fn keep(socket: UnixStream) {
     let mut link = Link { socket, inbound: Inbound::default() };
-    let charter = loop {
+    let mut charter = loop {
         match link.inbound.next::<Charter>() {
             Some(charter) => break charter,
             None if link.inbound.fill(&link.socket).unwrap_or(false) => {}
@@ -68,28 +69,36 @@ pub fn keep(socket: UnixStream) {
     let files = Files::of(&folder, &charter.launch.task);
     let prepared =
         link.inbound.take_descriptor().map(UnixListener::from).ok_or_else(|| io::Error::other("no socket came"));
-    let prepared = prepared.and_then(|listener| Ok((listener, Reaper::new()?, files.create_mark()?)));
+    let trace = Trace { command: None, keeper: identify(std::process::id().cast_signed()), pane: charter.pane.take() };
+    let prepared = prepared.and_then(|listener| {
+        Ok(Footing { listener, reaper: Reaper::new()?, mark: files.create_mark(&trace)?, files, trace })
+    });
     match prepared {
-        Ok((listener, reaper, mark)) => Keeper::launch(charter, &folder, link, listener, reaper, mark).watch(),
+        Ok(footing) => Keeper::launch(charter, &folder, link, footing).watch(),
         Err(error) => link.send(&Report::Refused(format!("its keeper could not set itself up: {error}")), &[]),
     }
 }
 
+/// All that must be in place before the command is spawned.
+struct Footing {
+    listener: UnixListener,
+    reaper: Reaper,
+    mark: File,
+    files: Files,
+    trace: Trace,
+}
+
+fn identify(pid: i32) -> Option<ProcessId> {
+    Some(process::look_up(pid).ok()??.id)
+}
+
 impl Keeper {
-    fn launch(
-        charter: Charter,
-        folder: &Folder,
-        link: Link,
-        listener: UnixListener,
-        reaper: Reaper,
-        mut mark: File,
-    ) -> Self {
-        let Charter { launch, pane, mirror, .. } = charter;
+    fn launch(Charter { launch, mirror, .. }: Charter, folder: &Folder, link: Link, footing: Footing) -> Self {
+        let Footing { listener, reaper, mark, files, trace } = footing;
         let (command, output, facts) = match spawn::task(&launch) {
             Ok((child, output)) => (Some(child.id().cast_signed()), Some(output), Facts::default()),
             Err(error) => (None, None, Facts::unlaunched(Cause::unspawned(&error))),
         };
-        let identify = |pid| Some(process::look_up(pid).ok()??.id);
         let log = folder.log(&launch.task);
         let title = || format!("taskward {}: {}", launch.task, launch.name);
         let keeper = Self {
@@ -98,20 +107,16 @@ impl Keeper {
                 .flatten(),
             run: Run { tree: Tree::new(reaper, command, launch.terms.grace), output, log, terms: launch.terms },
             mode: Mode::Linked(link, facts),
-            files: Files::of(folder, &launch.task),
+            files,
             listener,
-            trace: Trace {
-                command: command.and_then(identify),
-                keeper: identify(std::process::id().cast_signed()),
-                pane,
-            },
+            trace: Trace { command: command.and_then(identify), ..trace },
             began: Instant::now(),
             timeout: Some(Duration::from_secs(launch.timeout_secs)),
             handed_back: launch.handed_back,
         };
         keeper.greet();
-        // An empty mark still shows that the command was launched.
-        let _ = mark.write_all(&protocol::encode(&keeper.state()));
+        // Lets a sweep prove the command's session, should this keeper be killed.
+        let _ = mark.write_all_at(&protocol::encode(&keeper.state()), 0);
         keeper
     }
 

@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::io::Interest;
@@ -21,6 +22,7 @@ use crate::life::Event;
 use crate::model::{Cause, Launch, ProcessId, Record, Signal, Status, TaskId, Trace};
 use crate::os;
 
+const WAKE_AFTER: Duration = Duration::from_millis(250);
 const KILLED: &str = "its keeper was killed";
 
 /// Where new keepers come from.
@@ -80,9 +82,8 @@ impl Keepers {
     async fn find(files: &Files) -> io::Result<Found> {
         match os::socket::connect(&files.socket) {
             Ok(socket) => {
-                wake(files.read_mark()?.flatten().and_then(|state| state.trace.keeper));
                 let mut link = Link::new(socket)?;
-                if let Some(Report::Hello(state)) = link.next().await? {
+                if let Some(Report::Hello(state)) = link.greeting(files).await? {
                     return Ok(Found::Keeper(link, *state));
                 }
             }
@@ -103,8 +104,14 @@ impl Launcher for Keepers {
     async fn launch(&self, launch: Launch, reporter: Reporter) -> io::Result<Launched> {
         let (task, files) = (launch.task.clone(), Files::of(&self.folder, &launch.task));
         let (mut link, hints) = self.new_keeper(launch, &files).await?;
-        let found = match link.next().await {
-            Ok(Some(Report::Hello(state))) => Found::Keeper(link, *state),
+        let found = match link.greeting(&files).await {
+            Ok(Some(Report::Hello(state))) => {
+                // Only now, so that a keeper that never gets this far leaves no dead pane.
+                if let Some(pane) = &state.trace.pane {
+                    tmux::keep_readable(pane, &task).await;
+                }
+                Found::Keeper(link, *state)
+            }
             Ok(Some(Report::Refused(why))) => return Err(io::Error::other(why)),
             // The command may have been launched all the same.
             _ => {
@@ -143,6 +150,17 @@ fn wake(keeper: Option<ProcessId>) {
     keeper.inspect(|&keeper| os::process::signal(keeper, &[Signal::CONT]));
 }
 
+/// Kills what can be proved the task's, for a task that must end though its keeper has not said that it is gone.
+pub async fn kill_without_keeper(folder: &Folder, record: &Record) {
+    if !strays::is_of_this_boot(record) {
+        return;
+    }
+    let trace = Files::of(folder, &record.task.id).trace().unwrap_or_else(|| record.trace.clone());
+    let tree = Tree::unwatched(&record.task.id, trace.command);
+    job::blocking(move || drop(tree)).await;
+    wake(trace.keeper);
+}
+
 struct Link {
     socket: Arc<tokio::net::UnixStream>,
     inbound: Inbound,
@@ -173,6 +191,16 @@ impl Link {
             }
             if !self.socket.async_io(Interest::READABLE, || self.inbound.fill(&*self.socket)).await? {
                 return Ok(None);
+            }
+        }
+    }
+
+    /// The first report. A keeper that is slow with it may have been paused by its command.
+    async fn greeting(&mut self, files: &Files) -> io::Result<Option<Report>> {
+        loop {
+            match tokio::time::timeout(WAKE_AFTER, self.next()).await {
+                Ok(report) => return report,
+                Err(_) => wake(files.trace().and_then(|trace| trace.keeper)),
             }
         }
     }
@@ -248,5 +276,11 @@ impl Process for Kept {
     fn tell(&mut self, order: Order) {
         // An order is far smaller than the socket's buffer, and the relay notices a keeper that is gone.
         let _ = os::socket::send(&*self.socket, &protocol::encode(&order), &[]);
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        wake(self.keeper);
     }
 }

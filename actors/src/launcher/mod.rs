@@ -11,6 +11,7 @@ use std::io::{self, PipeReader};
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use keeper::kill_without_keeper;
 pub use set::Launchers;
 use tokio::sync::mpsc;
 

@@ -35,6 +35,8 @@ impl Running {
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(os::spawn::OWN_PROGRAM);
         command.arg0("taskward-keeper").arg(keeper::FLAG).current_dir("/");
+        // A supervisor may run within a task, and a sweep of that one must not take these keepers for its own.
+        command.env_remove(crate::model::TASK_ID_VARIABLE);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         let process = blocking(move || os::spawn::isolate(&mut command, None).spawn().map(Reaped)).await?;
         ours.set_nonblocking(true)?;

@@ -112,18 +112,26 @@ pub async fn open_pane(
     let (link, _) = timeout(ANSWER_TIME, listener.accept()).await.map_err(|_| no_answer("the pane's keeper"))??;
 
     // The keeper waits for its charter, so the pane is certain to be the task's still.
-    let set = ["set-option", "-p", "-t", &pane.id];
-    let tag = [&set[..], &[TAG, &launch.task, ";"], &set, &["remain-on-exit", "on"]].concat();
+    let tag = ["set-option", "-p", "-t", &pane.id, TAG, &launch.task];
     Ok(match tmux.on_server(&pane, &tag).await {
         Ok(_) => (link.into_std()?, Some(pane), vec![]),
         Err(_) => (link.into_std()?, None, vec![UNTAGGED.into()]),
     })
 }
 
-/// Closes the pane if it still carries the task's tag. The server checks and closes in one step.
+/// Has the pane stay, with its last output, after its keeper has gone.
+pub async fn keep_readable(pane: &Pane, task: &TaskId) {
+    if_tagged(pane, task, &format!("set-option -p -t {} remain-on-exit on", pane.id)).await;
+}
+
 pub async fn close_pane(pane: &Pane, task: &TaskId) {
-    let (is_tagged, close) = (format!("#{{==:#{{{TAG}}},{task}}}"), format!("kill-pane -t {}", pane.id));
+    if_tagged(pane, task, &format!("kill-pane -t {}", pane.id)).await;
+}
+
+/// Runs a tmux command if the pane still carries the task's tag. The server checks and acts in one step.
+async fn if_tagged(pane: &Pane, task: &TaskId, command: &str) {
+    let is_tagged = format!("#{{==:#{{{TAG}}},{task}}}");
     let tmux = Tmux { program: pane.program.clone(), env: base_environment() };
     // It fails if the pane or its server is gone already.
-    let _ = tmux.on_server(pane, &["if-shell", "-F", "-t", &pane.id, &is_tagged, &close]).await;
+    let _ = tmux.on_server(pane, &["if-shell", "-F", "-t", &pane.id, &is_tagged, command]).await;
 }

@@ -53,6 +53,11 @@ impl PendingStart {
 }
 
 impl Live {
+    /// Whether nobody knows of it, so that it is on its way to `cancelled`.
+    fn is_abandoned(&self) -> bool {
+        !self.record.handed_back && self.attached_callers == 0
+    }
+
     pub fn answer_starts(&mut self, task: &Task, hints: &[String]) {
         for start in std::mem::take(&mut self.pending_starts) {
             start.answer(task.clone(), Some(self.feed.watcher(self.record.terms.notice_chars)), hints.to_vec());
@@ -62,7 +67,17 @@ impl Live {
 
 impl Registry {
     pub async fn start(&mut self, request: Request, attached: bool, reply: Reply<Accepted>) {
-        let task = match self.accept(request, attached).await {
+        let accepted = match self.first_with_key(&request).await {
+            Ok(Some(first)) => match self.live.get_mut(&first.id).filter(|live| live.is_abandoned()) {
+                // If it turns out never to have run, its key is freed and the retry starts it.
+                Some(live) => return live.retries.push(Message::Start { request: Box::new(request), attached, reply }),
+                None if attached => Ok(first),
+                None => self.hand_back(&first.id).await.map(|()| first),
+            },
+            Ok(None) => self.accept(request, attached).await,
+            Err(refusal) => Err(refusal),
+        };
+        let task = match accepted {
             Ok(task) => task,
             Err(refusal) => return answer(reply, Err(refusal)),
         };
@@ -78,20 +93,17 @@ impl Registry {
         }
     }
 
-    async fn accept(&mut self, request: Request, attached: bool) -> Result<Task> {
+    async fn first_with_key(&mut self, request: &Request) -> Result<Option<Task>> {
         if matches!(self.stage, Stage::Closing(_)) {
             return Err(Error::shut_down());
         }
+        let Some(key) = request.idempotency_key.clone() else { return Ok(None) };
         let session = request.session_name().to_owned();
-        if let Some(key) = request.idempotency_key.clone() {
-            let session = session.clone();
-            if let Some(first) = self.context.store.read(move |db| db.task_by_key(&session, &key)).await? {
-                if !attached {
-                    self.hand_back(&first.id).await?;
-                }
-                return Ok(first);
-            }
-        }
+        self.context.store.read(move |db| db.task_by_key(&session, &key)).await
+    }
+
+    async fn accept(&mut self, request: Request, attached: bool) -> Result<Task> {
+        let session = request.session_name().to_owned();
         if !self.admission {
             return Err(ErrorCode::Closed.with("admission is off, so no task can start; switch it on again"));
         }
@@ -257,7 +269,7 @@ impl Registry {
     pub async fn caller_left(&mut self, id: &TaskId) {
         let Some(live) = self.live.get_mut(id) else { return };
         live.attached_callers = live.attached_callers.saturating_sub(1);
-        if live.attached_callers == 0 && !live.record.handed_back {
+        if live.is_abandoned() {
             self.stop(vec![id.clone()], Cause::cancelled("its caller went away while attached")).await;
         }
     }

@@ -12,8 +12,6 @@ mod slots;
 mod state;
 mod stop;
 mod supervise;
-#[cfg(test)]
-mod tests;
 
 pub use admit::{Accepted, Attachment};
 pub use query::Watched;
@@ -120,6 +118,12 @@ impl Actor for RegistryActor {
             Message::Retry => r.retry().await,
         }
         r.carry_on().await;
+        Ok(())
+    }
+
+    /// Lets the actors of the last tasks hear that their results are stored. They would be killed with the registry.
+    async fn post_stop(&self, myself: ActorRef<Message>, _: &mut Registry) -> Result<(), ActorProcessingErr> {
+        myself.get_cell().drain_children_and_wait(None).await;
         Ok(())
     }
 

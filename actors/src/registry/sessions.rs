@@ -103,7 +103,7 @@ impl Registry {
 
     /// Removes a closing session's logs and settings, once its last task is final.
     pub async fn finish_close(&mut self, name: &str) -> Result<()> {
-        if !self.settings(name).closing || self.slots.of(name) != (0, 0) {
+        if !self.settings(name).closing || self.slots.of(name) != (0, 0) || !self.tasks_of(name).is_empty() {
             return Ok(());
         }
         let session = name.to_owned();

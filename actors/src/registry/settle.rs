@@ -7,7 +7,7 @@ use super::Message;
 use super::state::{Registry, Stage};
 use crate::job;
 use crate::life::Facts;
-use crate::model::{Cause, Event, Outcome, Record, Result, Status, TaskId};
+use crate::model::{Cause, Error, Event, Outcome, Record, Result, TaskId, text};
 use crate::store::Notice;
 use crate::task::{self, End};
 
@@ -30,8 +30,9 @@ impl Registry {
         let Some(live) = self.live.get(&id) else { return };
         let (task, recorded) = (&mut outcome.task, &live.record.task);
         (task.timeout_secs, task.deadline) = (recorded.timeout_secs, recorded.deadline);
-        if let Some(fault) = &live.fault {
-            (task.status, task.reason) = (Status::Failed, Some(crate::model::text::abridged(&fault.reason, 500)));
+        // Its keeper took the failed actor for a dead supervisor, and may have given that as the cause.
+        if let Some(fault) = live.fault.as_ref().filter(|fault| fault.status != task.status) {
+            (task.status, task.reason) = (fault.status, Some(text::abridged(&fault.reason, 500)));
         }
 
         let (seq, event) = (live.seq, Event::finished(&outcome));
@@ -46,7 +47,7 @@ impl Registry {
             }
             // A keeper holds on to the result until it is released, so the next supervisor will store it.
             Err(_) if matches!(self.stage, Stage::Closing(_)) => self.leave_running(&id),
-            Err(_) => self.hold_unsettled(outcome),
+            Err(error) => self.hold_unsettled(outcome, &error),
         }
     }
 
@@ -59,6 +60,7 @@ impl Registry {
         live.send(task::Message::Release);
         live.answer_starts(&outcome.task, &[]);
         live.feed.change(|progress| progress.end = Some(Arc::new(End::Final(outcome))));
+        live.retries.into_iter().for_each(|retry| drop(self.myself.send_message(retry)));
         self.await_retention();
         if self.finish_close(&session).await.is_err() {
             self.retry_later();
@@ -66,12 +68,17 @@ impl Registry {
     }
 
     /// The task stays unfinished, as nobody may learn a result that a crash could take back.
-    fn hold_unsettled(&mut self, outcome: Outcome) {
+    fn hold_unsettled(&mut self, outcome: Outcome, error: &Error) {
         if let Some(live) = self.live.get_mut(&outcome.task.id) {
             if live.is_queued() {
                 self.slots.dequeue(&live.record.task.session, live.seq);
             }
             live.answer_starts(&live.snapshot(), &[]);
+            let message = format!(
+                "task {} has ended, but stays unfinished until its result can be stored: {error}",
+                outcome.task.id
+            );
+            live.feed.change(|progress| progress.unstored = Some(error.code.with(message)));
             live.unsettled = Some(outcome);
         }
         self.retry_later();

@@ -65,9 +65,11 @@ pub struct Live {
     pub stop: Option<Cause>,
     /// Starts that are answered once the command runs.
     pub pending_starts: Vec<PendingStart>,
+    /// Repeats of its start, which are made again once it is final.
+    pub retries: Vec<Message>,
     pub launched: bool,
     pub attached_callers: u32,
-    /// Why an actor of its own failed.
+    /// What it ends as, since an actor of its own has failed.
     pub fault: Option<Cause>,
     /// Its result, while the store refuses it.
     pub unsettled: Option<Outcome>,
@@ -75,8 +77,8 @@ pub struct Live {
 
 impl Live {
     pub fn new(seq: u64, record: Record, stop: Option<Cause>) -> Self {
-        let (feed, actor, pending_starts, launched, attached_callers, fault, unsettled) = Default::default();
-        Self { seq, record, feed, actor, stop, pending_starts, launched, attached_callers, fault, unsettled }
+        let (feed, actor, pending_starts, retries, launched, attached_callers, fault, unsettled) = Default::default();
+        Self { seq, record, feed, actor, stop, pending_starts, retries, launched, attached_callers, fault, unsettled }
     }
 
     pub fn snapshot(&self) -> Task {
@@ -90,7 +92,9 @@ impl Live {
 
     /// An actor that has failed is replaced, and its successor ends the task, so a lost message does no harm.
     pub fn send(&self, message: task::Message) {
-        let _ = self.actor.as_ref().map(|actor| actor.send_message(message));
+        if let Some(actor) = &self.actor {
+            let _ = actor.send_message(message);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use ractor::{Actor, ActorId};
 use super::Message;
 use super::state::{Live, Registry};
 use crate::keeper::files::Files;
+use crate::launcher::kill_without_keeper;
 use crate::metrics::{ActorKind, Recovered};
 use crate::model::{Cause, Event, EventKind, Record, Status, TaskId, Timestamp, Trace};
 use crate::task::{Assignment, Begin, Report, TaskActor};
@@ -95,14 +96,18 @@ impl Registry {
         let id = live.record.task.id.clone();
         tracing::error!("the actor of task {id} failed: {error}");
         live.actor = None;
-        let cause = Cause::now(Status::Failed, format!("its actor failed: {error}"));
+        let cause =
+            live.stop.clone().unwrap_or_else(|| Cause::now(Status::Failed, format!("its actor failed: {error}")));
         match live.fault.replace(cause.clone()) {
             _ if live.unsettled.is_some() => {}
             None => {
                 self.context.metrics.restarts.count(ActorKind::Task);
                 self.spawn_actor(&id, Begin::Replace(cause)).await;
             }
-            Some(_) => self.end_without_actor(&id, cause).await,
+            Some(_) => {
+                kill_without_keeper(&self.context.folder, &live.record).await;
+                self.end_without_actor(&id, cause).await;
+            }
         }
     }
 

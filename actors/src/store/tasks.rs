@@ -65,7 +65,8 @@ impl Db {
             params![task.status, event.time, task.bytes, Json(record), seq],
         )?;
         // Nobody learned of it and nothing ran, so a retry of the start should run it.
-        if !record.handed_back && task.status == Status::Cancelled && task.pid.is_none() {
+        let never_ran = task.capture_complete && (task.pid, task.exit_code, task.signal) == (None, None, None);
+        if !record.handed_back && task.status == Status::Cancelled && never_ran {
             self.run("UPDATE tasks SET idempotency_key = NULL WHERE seq = ?", [seq])?;
         }
         let published = self.add_event(Some(seq), event, notice.is_some())?;

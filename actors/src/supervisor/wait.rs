@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::Supervisor;
 use crate::log::{Excerpt, LogFile};
-use crate::model::{Error, Limits, Outcome, Result, Task};
+use crate::model::{Error, ErrorCode, Limits, Outcome, Result, Task};
 use crate::registry::Watched;
 use crate::task::End;
 
@@ -53,7 +53,7 @@ impl Supervisor {
                 Some(End::Final(outcome)) => break outcome.clone(),
                 Some(End::Left(_)) => return Err(Error::shut_down()),
                 // Time is up, or the registry was restarted.
-                None => watched = self.watch(&watched.task.id).await?,
+                None => watched = self.watch_again(&watched.task.id).await?,
             }
             if let Some(progress) =
                 watched.progress.as_ref().filter(|_| wait.timeout.is_some_and(|t| began.elapsed() >= t))
@@ -69,9 +69,28 @@ impl Supervisor {
         Ok(outcome)
     }
 
+    /// Outwaits a registry that is being restarted.
+    async fn watch_again(&self, id: &str) -> Result<Watched> {
+        let mut running = self.0.running.clone();
+        loop {
+            running.mark_unchanged();
+            match self.watch(id).await {
+                Err(error) if error.code == ErrorCode::Closed && running.changed().await.is_ok() => {}
+                watched => return watched,
+            }
+        }
+    }
+
     pub(super) async fn await_all(&self, tasks: Vec<Watched>, consume_for: Option<&str>) -> Result<Vec<Task>> {
         let mut ended = Vec::with_capacity(tasks.len());
-        for watched in tasks {
+        for mut watched in tasks {
+            // Unlike a wait, a stop has done its work by then, and should not hang on a full disk.
+            if let Some(progress) = &mut watched.progress
+                && let Some(now) = progress.until(|now| now.end.is_some() || now.unstored.is_some()).await
+                && let (None, Some(error)) = (now.end, now.unstored)
+            {
+                return Err(error);
+            }
             let consume = consume_for == Some(watched.task.session.as_str());
             ended.push(self.await_one(watched, Wait { timeout: None, consume }).await?.task);
         }

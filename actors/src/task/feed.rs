@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::model::{Outcome, Task};
+use crate::model::{Error, Outcome, Task};
 
 #[derive(Clone, Default)]
 pub struct Progress {
     /// The size of the log, all of which is charged to the session.
     pub bytes: u64,
     pub stopping: bool,
+    /// Why its result has had to wait for the store.
+    pub unstored: Option<Error>,
     pub end: Option<Arc<End>>,
 }
 

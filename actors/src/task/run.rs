@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::job::{self, Job};
 use crate::keeper::files::Files;
 use crate::keeper::protocol::Order;
-use crate::launcher::{Launched, Process, tmux};
+use crate::launcher::{Launched, Process, kill_without_keeper, tmux};
 use crate::life::{self, Effect, Event, Life, Phase};
 use crate::log::{self, Excerpt, LogFile, LogWriter};
 use crate::model::{Cause, Outcome, Record, Status};
@@ -231,9 +231,15 @@ impl Run {
             facts.lose_capture(log::vanished());
         }
         facts.conclude(&mut task);
+        // A launch that was given up may have written output that nobody read.
+        task.capture_complete &= !(facts.unkillable && self.output.is_none());
+        let unanswered = (self.kept && facts.unkillable).then(|| (self.context.folder.clone(), self.record.clone()));
         let stopped_pane = self.record.trace.pane.clone().filter(|_| facts.cause.is_some());
         let (tell, notice_chars) = (self.tell.clone(), self.record.terms.notice_chars);
         self.spawn(async move {
+            if let Some((folder, record)) = unanswered {
+                kill_without_keeper(&folder, &record).await;
+            }
             if let Some(pane) = stopped_pane {
                 tmux::close_pane(&pane, &task.id).await;
             }

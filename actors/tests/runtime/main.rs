@@ -1,0 +1,10 @@
+//! The supervisor through its API, with a fake launcher and a clock that moves only when a test moves it.
+
+mod budgets;
+mod deliveries;
+mod embedding;
+mod fake;
+mod inbox;
+mod lives;
+mod slots;
+mod store;
