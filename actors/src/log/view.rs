@@ -190,8 +190,13 @@ impl LogFile {
     }
 
     /// Reads to the log's end, holding back a character that is still being written.
+    ///
+    /// An escape sequence across `start` is read whole, as its second half alone would pass for text.
     fn read_to_end(&self, start: u64) -> io::Result<(u64, Bytes)> {
-        let (start, mut raw) = self.read_aligned(start, self.size)?;
+        let lookback = start.min(LONGEST_SEQUENCE);
+        let raw = self.read(start - lookback, self.size)?;
+        let skip = clean::whole_sequences(&raw[..clean::next_character(&raw, raw.len().min(lookback as usize))]);
+        let (start, mut raw) = (start - lookback + skip as u64, raw.slice(skip..));
         if self.growing {
             raw.truncate(clean::whole_characters(&raw));
         }
