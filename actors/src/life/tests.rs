@@ -1,1 +1,35 @@
+//! The state machine, with no process and no clock.
 
+mod adoption;
+mod results;
+mod sequences;
+mod table;
+
+use std::time::Duration;
+
+use super::{Census, DRAIN, Effect, Event, Exit, FLUSH, Facts, Leftovers, Life, PATIENCE, Phase};
+use crate::model::{Cause, Signal, Status, Task, Timestamp, Usage};
+
+const GRACE: Duration = Duration::from_secs(7);
+const USAGE: Usage = Usage { cpu_secs: 1.5, peak_memory_bytes: 4096 };
+
+fn at(millis: u64) -> Timestamp {
+    Timestamp::from_millis(millis)
+}
+
+fn cause(status: Status, millis: u64) -> Cause {
+    Cause { status, reason: format!("{status} at {millis}"), at: at(millis) }
+}
+
+/// The task that `facts` make of one that started at 2 ms and was being stopped.
+fn result(facts: &Facts) -> Task {
+    let running = serde_json::json!({
+        "id": "0123456789ab", "session": "default", "name": "job", "command": "job", "cwd": "/",
+        "status": "running", "stopping": true, "created_at": at(1), "started_at": at(2), "timeout_secs": 60,
+        "bytes": 0, "capture_complete": true, "log_path": "/log", "log_evicted": false,
+        "leftover_processes": 0, "leftover_programs": [], "labels": {}, "launcher": "direct",
+    });
+    let mut task = serde_json::from_value(running).unwrap();
+    facts.conclude(&mut task);
+    task
+}
