@@ -7,12 +7,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 
-use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use taskward_actors::os;
 use tempfile::TempDir;
 
-use super::{Client, Gate, Pids, Process, Ran, Run, Running, eventually, eventually_some, http};
+use super::{Client, Gate, Pids, Process, Ran, Run, Running, eventually, eventually_some};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_taskward");
 
@@ -121,7 +121,7 @@ impl Home {
 
     /// A client of the Unix socket. It starts no daemon.
     pub fn http(&self) -> Client {
-        Client::of_home(&self.root)
+        Client::unix(self.root.join("api.sock"))
     }
 
     /// Runs `taskward serve`, and returns once it answers.
@@ -150,7 +150,7 @@ impl Home {
 
     /// The process that listens on the socket, if any does.
     pub fn daemon_pid(&self) -> Option<i32> {
-        Some(getsockopt(&http::connect_to_home(&self.root).ok()?, PeerCredentials).ok()?.pid())
+        os::socket::peer_pid(&os::socket::connect(&self.root.join("api.sock")).ok()?).ok()
     }
 
     /// Kills the daemon, and only the daemon, with SIGKILL.

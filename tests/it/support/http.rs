@@ -1,29 +1,21 @@
 //! A raw HTTP client. It speaks HTTP/1.0, so a body is never chunked and ends with its connection.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
+use taskward_actors::os;
 
 use super::HANG;
-
-/// Connects through a descriptor of the home, whose path may be too long for a socket's address.
-pub(super) fn connect_to_home(root: &Path) -> io::Result<UnixStream> {
-    let folder = File::open(root)?;
-    UnixStream::connect(format!("/proc/self/fd/{}/api.sock", folder.as_raw_fd()))
-}
 
 trait Socket: Read + Write + Send {}
 impl<T: Read + Write + Send> Socket for T {}
 
 #[derive(Clone)]
 enum Address {
-    Home(PathBuf),
+    Unix(PathBuf),
     Tcp(SocketAddr),
 }
 
@@ -34,8 +26,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub(super) fn of_home(root: &Path) -> Self {
-        Self { address: Address::Home(root.into()), headers: String::new() }
+    pub(super) fn unix(socket: PathBuf) -> Self {
+        Self { address: Address::Unix(socket), headers: String::new() }
     }
 
     pub fn tcp(address: SocketAddr) -> Self {
@@ -88,8 +80,8 @@ impl Client {
 
     fn connect(&self) -> io::Result<Box<dyn Socket>> {
         match &self.address {
-            Address::Home(root) => {
-                let socket = connect_to_home(root)?;
+            Address::Unix(path) => {
+                let socket = os::socket::connect(path)?;
                 socket.set_read_timeout(Some(HANG))?;
                 Ok(Box::new(socket))
             }
