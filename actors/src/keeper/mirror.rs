@@ -1,14 +1,18 @@
 //! Shows a task's log in its tmux pane. A slow or paused terminal holds up only this thread, never the task.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, tcgetattr, tcsetattr};
 
 use crate::os::watch::FileWatch;
 
 /// A terminal that is further behind than this skips ahead.
 const MOST_BEHIND: u64 = 256 * 1024;
+/// How long the terminal gets to say that it has shown everything, in tenths of a second.
+const ANSWER_TIME: u8 = 100;
 
 #[derive(Clone)]
 pub struct Mirror(Arc<Mutex<File>>);
@@ -20,11 +24,25 @@ impl Mirror {
         let follower = mirror.clone();
         writeln!(io::stdout(), "[{title}]")?;
         std::thread::Builder::new()
-            .spawn(move || while follower.catch_up().and_then(|()| watch.changed()).is_ok() {})?;
+            .spawn(move || while follower.show_more().and_then(|()| watch.changed()).is_ok() {})?;
         Ok(mirror)
     }
 
+    /// Shows the rest, and returns once tmux has read it: tmux drops what is unread when a pane's process exits.
     pub fn catch_up(&self) -> io::Result<()> {
+        self.show_more()?;
+        let mut mode = tcgetattr(io::stdin())?;
+        mode.local_flags -= LocalFlags::ICANON | LocalFlags::ECHO;
+        mode.control_chars[SpecialCharacterIndices::VMIN as usize] = 0;
+        mode.control_chars[SpecialCharacterIndices::VTIME as usize] = ANSWER_TIME;
+        tcsetattr(io::stdin(), SetArg::TCSAFLUSH, &mode)?;
+        // A terminal answers this request for its status, with `ESC [ 0 n`, only after all that came before it.
+        io::stdout().write_all(b"\x1b[5n")?;
+        io::stdout().flush()?;
+        io::stdin().lock().skip_until(b'n').map(drop)
+    }
+
+    fn show_more(&self) -> io::Result<()> {
         let mut log = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let start = log.stream_position()?.max(log.metadata()?.len().saturating_sub(MOST_BEHIND));
         log.seek(SeekFrom::Start(start))?;

@@ -8,6 +8,7 @@ use crate::support::{Process, eventually, which};
 with_launchers!([tmux]:
     a_task_shows_its_log_in_a_tagged_window_named_by_its_id,
     a_finished_tasks_pane_stays_readable_until_the_task_is_removed,
+    a_pane_gets_the_last_lines_even_if_tmux_is_behind_when_the_task_ends,
     a_finished_tasks_pane_goes_when_its_session_is_closed,
     a_timeout_or_an_overflow_closes_the_pane_like_any_stop,
     a_pane_that_took_the_id_after_tmux_restarted_is_not_touched,
@@ -72,6 +73,16 @@ fn a_finished_tasks_pane_stays_readable_until_the_task_is_removed(rig: &Rig) {
     rig.http().delete(&job.route("")).json(200);
     wait_until_closed(rig, &pane);
     assert!(users.is_alive());
+}
+
+fn a_pane_gets_the_last_lines_even_if_tmux_is_behind_when_the_task_ends(rig: &Rig) {
+    let gate = rig.gate();
+    let jobs = [(); 6].map(|()| rig.shell(&format!("{}; seq 100000", gate.wait())));
+    jobs.iter().for_each(|_| gate.release());
+    for pane in jobs.each_ref().map(Job::pane) {
+        eventually("the pane is dead", || show(rig, &pane, "#{pane_dead}") == "1");
+        wait_for_screen(rig, &pane, "99999\n100000");
+    }
 }
 
 fn a_finished_tasks_pane_goes_when_its_session_is_closed(rig: &Rig) {
