@@ -95,13 +95,14 @@ fn the_keeper_goes_with_its_task(rig: &Rig) {
 }
 
 fn usage_counts_the_time_and_memory_of_orphans_too(rig: &Rig) {
-    // The kernel ends the loop after one second of CPU time, however loaded the machine is.
-    let line = "(dd if=/dev/zero of=/dev/null bs=64M count=1 2>/dev/null; ulimit -t 1; while :; do :; done) &";
+    // The loop ends after 50 ticks, or half a second, of its own CPU time, however loaded the machine is.
+    let spin = "until read -ra stat </proc/self/stat; ((stat[13] + stat[14] >= 50)); do :; done";
+    let line = format!("(dd if=/dev/zero of=/dev/null bs=64M count=1; {spin}) &");
     let busy = &rig.launch(json!({"command": line, "leftovers": "wait"})).end()["usage"];
-    assert!((0.8..30.0).contains(&busy["cpu_secs"].as_f64().unwrap()), "{busy}");
+    assert!((0.5..30.0).contains(&busy["cpu_secs"].as_f64().unwrap()), "{busy}");
     assert!((60 << 20..256 << 20).contains(&busy["peak_memory_bytes"].as_u64().unwrap()), "{busy}");
 
     let idle = &rig.shell("true").end()["usage"];
-    assert!(idle["cpu_secs"].as_f64().unwrap() < 0.8, "{idle}");
+    assert!(idle["cpu_secs"].as_f64().unwrap() < 0.5, "{idle}");
     assert!((1..60 << 20).contains(&idle["peak_memory_bytes"].as_u64().unwrap()), "{idle}");
 }

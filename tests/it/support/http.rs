@@ -123,14 +123,6 @@ impl Stream {
         serde_json::from_str(&line).unwrap_or_else(|error| panic!("{error} in {line:?}"))
     }
 
-    /// The body's next `count` bytes.
-    pub fn bytes(&mut self, count: usize) -> Vec<u8> {
-        self.head();
-        let mut bytes = vec![0; count];
-        self.reader.read_exact(&mut bytes).expect("more of the body");
-        bytes
-    }
-
     /// Waits for the end. The reply's body is what has not been read yet.
     pub fn finish(mut self) -> Reply {
         self.head();

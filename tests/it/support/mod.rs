@@ -1,7 +1,5 @@
 //! What the tests share. Everything here waits for a condition, and panics if it never comes.
 
-#![allow(dead_code, unused_imports)]
-
 mod gate;
 mod home;
 mod http;
