@@ -4,6 +4,7 @@
 //! `store`, `life`), and those use the plain types in `model`.
 
 mod context;
+mod crash;
 mod delivery;
 #[doc(hidden)]
 pub mod folder;

@@ -4,4 +4,5 @@ mod cli;
 mod config;
 mod http;
 mod launchers;
+mod recovery;
 mod support;

@@ -65,10 +65,12 @@ impl Keepers {
     /// The socket is bound first, so that a later supervisor finds the keeper from its first moment.
     async fn new_keeper(&self, launch: Launch, files: &Files) -> io::Result<(Link, Vec<String>)> {
         let listener = files.listen()?;
+        crate::crash::point("bound");
         let (socket, pane, hints) = match &self.place {
             Place::Nursery(nursery) => (nursery.new_keeper().await?, None, vec![]),
             Place::Pane => tmux::open_pane(&launch, &files.socket, &listener).await?,
         };
+        crate::crash::point("forked");
         let link = Link::new(socket)?;
         let charter = Charter::new(launch, &self.folder, pane, matches!(self.place, Place::Pane));
         match link.send_charter(&charter, &listener).await {
@@ -104,6 +106,7 @@ impl Launcher for Keepers {
     async fn launch(&self, launch: Launch, reporter: Reporter) -> io::Result<Launched> {
         let (task, files) = (launch.task.clone(), Files::of(&self.folder, &launch.task));
         let (mut link, hints) = self.new_keeper(launch, &files).await?;
+        crate::crash::point("chartered");
         let found = match link.greeting(&files).await {
             Ok(Some(Report::Hello(state))) => {
                 // Only now, so that a keeper that never gets this far leaves no dead pane.

@@ -142,6 +142,7 @@ impl Registry {
                 Ok((db.insert_task(&stored, &request)?, request))
             })
             .await?;
+        crate::crash::point("recorded");
         if let Some(settings) = changed {
             self.apply_settings(session, settings);
         }
@@ -249,6 +250,7 @@ impl Registry {
     pub async fn hand_back(&mut self, id: &TaskId) -> Result<()> {
         if self.live.get(id).is_some_and(|live| !live.record.handed_back) {
             self.update(id, |record| record.handed_back = true).await?;
+            crate::crash::point("handed-back");
             self.live[id].send(task::Message::HandBack(Box::new(|| ())));
         }
         Ok(())

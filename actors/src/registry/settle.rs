@@ -35,6 +35,7 @@ impl Registry {
             (task.status, task.reason) = (fault.status, Some(text::abridged(&fault.reason, 500)));
         }
 
+        crate::crash::point("finished");
         let (seq, event) = (live.seq, Event::finished(&outcome));
         let record = Record { task: outcome.task.clone(), ..live.record.clone() };
         let is_told = record.terms.notify && record.handed_back && !self.settings(&record.task.session).closing;
@@ -42,6 +43,7 @@ impl Registry {
         let notice = is_told.then(|| Notice { wake: record.terms.wake, held_until: event.time.after(hold) });
         match self.context.store.write(move |db| db.settle(seq, &record, event, notice)).await {
             Ok(published) => {
+                crate::crash::point("settled");
                 self.announce(outcome).await;
                 (self.publish)(published);
             }

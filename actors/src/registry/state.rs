@@ -126,6 +126,10 @@ impl Registry {
             registry.ledger.account(&name).charge(log_bytes);
         }
         for Unfinished { seq, record, cause } in unfinished {
+            if record.task.pid.is_none() {
+                // The log is made just after the record, and the crash may have come between the two.
+                let _ = crate::folder::private_file().open(&record.task.log_path);
+            }
             let log_size = record.task.log_path.metadata().map_or(0, |log| log.len());
             let live = Live::new(seq, record, cause);
             registry.meter(&live).settle(log_size);

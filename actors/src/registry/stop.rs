@@ -56,6 +56,7 @@ impl Registry {
     pub async fn carry_out_stop(&mut self, ids: Vec<TaskId>, cause: Cause) {
         for id in ids {
             let Some(live) = self.live.get_mut(&id).filter(|live| live.stop.is_none()) else { continue };
+            crate::crash::point("stop-recorded");
             live.stop = Some(cause.clone());
             if live.is_queued() {
                 self.end_without_actor(&id, cause.clone()).await;

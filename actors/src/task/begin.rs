@@ -7,7 +7,6 @@ use ractor::ActorRef;
 
 use super::Message;
 use crate::context::Context;
-use crate::folder::private_file;
 use crate::job::persist;
 use crate::launcher::{Launched, Launcher, Reporter};
 use crate::life::{Event, Facts};
@@ -80,8 +79,9 @@ async fn stored_request(context: &Context, record: &Record) -> io::Result<Reques
     if !context.launchers.offers(&record.task.launcher) {
         return Err(io::Error::other(format!("this supervisor has no launcher {:?}", record.task.launcher)));
     }
-    // The log is made just after the record, and a crash may have come between the two.
-    private_file().open(&record.task.log_path)?;
+    if !record.task.log_path.exists() {
+        return Err(io::Error::other("its log was removed while it was queued"));
+    }
     let read = || {
         let id = record.task.id.clone();
         context.store.read(move |db| db.request(&id))

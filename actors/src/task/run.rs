@@ -145,6 +145,7 @@ impl Run {
 
     async fn take_up(&mut self, launched: Launched) {
         let Launched { pid, output, process, facts, running_for, trace, hints } = launched;
+        crate::crash::point("greeted");
         self.process = process;
         self.record.task.pid = pid.or(self.record.task.pid);
         if trace.command.is_some() || trace.pane.is_some() {
@@ -203,6 +204,7 @@ impl Run {
                 Effect::Record(cause) => self.record_cause(cause).await,
                 Effect::CutLog(loss) => {
                     self.order(|process| process.tell(Order::CutLog(loss)));
+                    crate::crash::point("log-cut");
                     if let Some(output) = self.output.clone() {
                         self.spawn(output.discard());
                     }
@@ -220,6 +222,7 @@ impl Run {
     async fn record_cause(&mut self, cause: Cause) {
         let (id, stored) = (self.record.task.id.clone(), cause.clone());
         let _ = self.context.store.write(move |db| db.record_cause(&[id], &stored)).await;
+        crate::crash::point("cause-recorded");
         self.order(|process| process.tell(Order::Cause(cause)));
     }
 
@@ -250,6 +253,7 @@ impl Run {
 
     fn release(&mut self) {
         self.order(Process::release);
+        crate::crash::point("released");
         self.process = None;
         if self.kept {
             Files::of(&self.context.folder, &self.record.task.id).remove();
