@@ -75,14 +75,27 @@ fn a_finished_tasks_pane_stays_readable_until_the_task_is_removed(rig: &Rig) {
     assert!(users.is_alive());
 }
 
-fn a_pane_gets_the_last_lines_even_if_tmux_is_behind_when_the_task_ends(rig: &Rig) {
+/// Runs `line` to its end while the tmux server is paused. Returns the task and its pane.
+fn run_behind_frozen_tmux(rig: &Rig, line: &str) -> (Value, String) {
     let gate = rig.gate();
-    let jobs = [(); 6].map(|()| rig.shell(&format!("{}; seq 100000", gate.wait())));
-    jobs.iter().for_each(|_| gate.release());
-    for pane in jobs.each_ref().map(Job::pane) {
-        eventually("the pane is dead", || show(rig, &pane, "#{pane_dead}") == "1");
-        wait_for_screen(rig, &pane, "99999\n100000");
-    }
+    let job = rig.shell(&format!("echo ready; {}; {line}", gate.wait()));
+    job.wait_for_log("ready");
+    let pane = job.pane();
+    let server = Process::open(show(rig, &pane, "#{pid}").parse().unwrap());
+    server.signal(rustix::process::Signal::STOP);
+    gate.release();
+    let waited = rig.http().post(&job.route("/wait"), json!({"timeout_secs": 50}));
+    // A whole task later, a keeper that does not wait for tmux has had its chance to exit.
+    let later = rig.request(json!({"command": "true", "launcher": "keeper", "wait_secs": 50}));
+    server.signal(rustix::process::Signal::CONT);
+    later.json(201);
+    (waited.json(200), pane)
+}
+
+fn a_pane_gets_the_last_lines_even_if_tmux_is_behind_when_the_task_ends(rig: &Rig) {
+    // More than tmux reads at once, and less than a terminal holds.
+    let (_, pane) = run_behind_frozen_tmux(rig, "seq 2000");
+    wait_for_screen(rig, &pane, "1999\n2000");
 }
 
 fn a_finished_tasks_pane_goes_when_its_session_is_closed(rig: &Rig) {
@@ -156,15 +169,8 @@ fn closing_the_pane_does_not_lose_the_task(rig: &Rig) {
 }
 
 fn a_frozen_tmux_does_not_hold_up_the_task(rig: &Rig) {
-    let gate = rig.gate();
-    let job = rig.shell(&format!("echo ready; {}; seq 100000", gate.wait()));
-    job.wait_for_log("ready");
-    let server = Process::open(show(rig, &job.pane(), "#{pid}").parse().unwrap());
-    server.signal(rustix::process::Signal::STOP);
-    gate.release();
-    let waited = rig.http().post(&job.route("/wait"), json!({"timeout_secs": 50}));
-    server.signal(rustix::process::Signal::CONT);
-    assert_has(&waited.json(200), json!({"status": "succeeded", "bytes": 588_901}));
+    let (task, _) = run_behind_frozen_tmux(rig, "seq 100000");
+    assert_has(&task, json!({"status": "succeeded", "bytes": 588_901}));
 }
 
 fn the_pane_stays_readable_when_the_daemon_crashes(rig: &Rig) {
