@@ -57,6 +57,11 @@ impl Home {
         self.root.join("stopped")
     }
 
+    /// The links from agent hosts' processes to their conversations.
+    pub fn conversations(&self) -> PathBuf {
+        self.root.join("conversations")
+    }
+
     /// The secret that calls over TCP must present.
     pub fn token_file(&self) -> PathBuf {
         self.root.join("token")

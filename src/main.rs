@@ -3,6 +3,7 @@
 mod cli;
 mod client;
 mod config;
+mod conversation;
 mod daemon;
 mod home;
 mod http;

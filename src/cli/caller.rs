@@ -8,6 +8,7 @@ use taskward_actors::model::{DEFAULT_SESSION, check_session_name};
 
 use super::output;
 use crate::client::Client;
+use crate::conversation;
 use crate::home::Home;
 
 /// Whom a verb acts for, and how they want their answer.
@@ -19,9 +20,9 @@ pub struct Caller {
 
 impl Caller {
     pub fn new(session: Option<String>, json: bool) -> Result<Self> {
-        let session = session.map_or_else(session_of_environment, Ok)?;
-        check_session_name(&session)?;
-        Ok(Self { client: Client::new(Home::locate()?), session, json })
+        let home = Home::locate()?;
+        let session = named_session(session)?.or_else(|| Some(conversation::current(&home)?.session));
+        Ok(Self { client: Client::new(home), session: session.unwrap_or_else(|| DEFAULT_SESSION.to_owned()), json })
     }
 
     /// The session to filter by.
@@ -52,16 +53,14 @@ impl Caller {
     }
 }
 
-fn session_of_environment() -> Result<String> {
-    for name in ["TASKWARD_SESSION", "CLAUDE_CODE_SESSION_ID"] {
-        match env::var(name) {
-            Ok(session) if !session.is_empty() => {
-                check_session_name(&session).context(name)?;
-                return Ok(session);
-            }
-            Err(VarError::NotUnicode(_)) => bail!("{name} is not UTF-8; change it, or pass --session"),
-            _ => {}
-        }
-    }
-    Ok(DEFAULT_SESSION.to_owned())
+/// The session that the user has named: with `--session`, else in the environment.
+pub fn named_session(flag: Option<String>) -> Result<Option<String>> {
+    let (source, session) = match (flag, env::var("TASKWARD_SESSION")) {
+        (Some(session), _) => ("--session", session),
+        (None, Ok(session)) if !session.is_empty() => ("TASKWARD_SESSION", session),
+        (None, Err(VarError::NotUnicode(_))) => bail!("TASKWARD_SESSION is not UTF-8; change it, or pass --session"),
+        (None, _) => return Ok(None),
+    };
+    check_session_name(&session).context(source)?;
+    Ok(Some(session))
 }

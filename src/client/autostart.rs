@@ -14,11 +14,11 @@ use taskward_actors::os::spawn;
 
 use super::{Failure, Result, connect_if_listening};
 use crate::config::Config;
+use crate::conversation;
 use crate::home::Home;
 
 /// These describe the first caller, and the daemon serves everyone.
-const CALLERS_VARIABLES: [&str; 5] =
-    ["TASKWARD_SESSION", "TASKWARD_TASK_ID", "CLAUDE_CODE_SESSION_ID", "PWD", "OLDPWD"];
+const CALLERS_VARIABLES: [&str; 4] = ["TASKWARD_SESSION", "TASKWARD_TASK_ID", "PWD", "OLDPWD"];
 
 /// Connects to a daemon that this call or a racing one starts. `Failure::Away` means that it is worth another try.
 pub fn connect(home: &Home, reconnecting: bool) -> Result<UnixStream> {
@@ -82,7 +82,7 @@ fn launch(home: &Home) -> anyhow::Result<()> {
     let mut command = Command::new(spawn::OWN_PROGRAM);
     command.arg0("taskward").args(["serve", "--detached"]).current_dir("/");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
-    for name in CALLERS_VARIABLES {
+    for name in CALLERS_VARIABLES.into_iter().chain(conversation::VARIABLES) {
         command.env_remove(name);
     }
     // Resolved in full, as a path such as `../home` leads through the caller's folder, which may go.

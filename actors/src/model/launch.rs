@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{OsText, Record, Request, TaskId, Terms};
 
 pub const TASK_ID_VARIABLE: &str = "TASKWARD_TASK_ID";
+pub const TASK_SESSION_VARIABLE: &str = "TASKWARD_TASK_SESSION";
 
 /// All that a task inherits from the supervisor's environment, with the `LC_*` variables.
 const INHERITED: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TMPDIR"];
@@ -56,6 +57,7 @@ impl Launch {
         env.insert("PWD".into(), cwd.clone());
         env.extend(request.env);
         env.insert(TASK_ID_VARIABLE.into(), (&*record.task.id).into());
+        env.insert(TASK_SESSION_VARIABLE.into(), (&*record.task.session).into());
         let argv = match request.command {
             Some(line) => vec![SHELL.as_os_str().into(), "-c".into(), "--".into(), line],
             None => request.argv.unwrap_or_default(),

@@ -18,7 +18,7 @@ mod time;
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Event, EventKind, Turn};
 pub use id::{TaskId, random_token};
-pub use launch::{Launch, TASK_ID_VARIABLE, base_environment};
+pub use launch::{Launch, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, base_environment};
 pub(crate) use limits::check_range;
 pub use limits::{Limits, Size};
 pub use os_text::OsText;

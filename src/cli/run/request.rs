@@ -114,6 +114,8 @@ fn inherited_environment() -> BTreeMap<String, OsText> {
         match name.to_str() {
             // The caller's pager is meant for a terminal, which a task does not have.
             Some("PAGER" | "GIT_PAGER") => {}
+            // A task is told its own session, which may be another.
+            Some("TASKWARD_SESSION") => {}
             Some(name) if !name.contains('=') => drop(inherited.insert(name.to_owned(), value.into())),
             _ => output::hint(format_args!("the variable {name:?} is left out: a name must be UTF-8, with no =")),
         }
