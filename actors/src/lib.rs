@@ -1,7 +1,7 @@
 //! The runtime behind the `taskward` crate, which is the API. Nothing here is stable by this path.
 //!
 //! Imports point one way: the actors (`root`, `registry`, `task`, `delivery`) use what they own (`launcher`, `log`,
-//! `store`, `life`), and those use the plain types in `model`.
+//! `matching`, `store`, `life`), and those use the plain types in `model`.
 
 mod context;
 mod crash;
@@ -13,6 +13,7 @@ mod keeper;
 mod launcher;
 mod life;
 mod log;
+mod matching;
 mod metrics;
 #[doc(hidden)]
 pub mod model;
@@ -40,7 +41,7 @@ pub mod api {
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
         Request, Result, Session, SessionChange, Signal, Size, Started, Status, Task, TaskId, TaskList, Timestamp,
-        Turn, Usage,
+        Turn, Untold, Usage,
     };
     pub use crate::registry::{Scope, Shutdown};
     pub use crate::supervisor::{Attached, Builder, Inbox, LogReader, Supervisor, Wait};

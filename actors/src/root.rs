@@ -180,7 +180,7 @@ impl Root {
     }
 
     fn fan_out(&self, published: Arc<Published>) {
-        if published.pushed && published.event.kind == EventKind::TaskFinished {
+        if published.pushed && matches!(published.event.kind, EventKind::TaskFinished | EventKind::TaskMatched) {
             let _ = self.running.borrow().inbox.send_message(inbox::Message::Look(published.event.session.clone()));
         }
         for (actor, _) in self.deliveries.values() {

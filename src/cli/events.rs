@@ -1,5 +1,5 @@
 use anyhow::Result;
-use taskward::Event;
+use taskward::{Event, EventKind};
 
 use super::render::{self, plain};
 use super::{Caller, Exit};
@@ -38,6 +38,11 @@ fn describe(event: &Event, with_session: bool) -> String {
         true => render::result(task),
         false => format!("{} ({})", task.id, render::name(task)),
     }));
+    if let (EventKind::TaskMatched, Some(lines)) = (event.kind, &event.output) {
+        let more = lines.lines().skip(1).count() as u64 + event.untold.held_back;
+        words.extend(lines.lines().next().map(plain));
+        words.extend((more > 0).then(|| format!("(and {more} more)")));
+    }
     if let Some(turn) = &event.turn {
         words.push(format!("{}: {}", if turn.failed { "failed" } else { "succeeded" }, plain(&turn.summary)));
     }

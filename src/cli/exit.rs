@@ -1,7 +1,7 @@
 use std::num::NonZeroU8;
 use std::process::ExitCode;
 
-use taskward::{Status, Task};
+use taskward::{Outcome, Status, Task};
 
 /// The program's exit code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,6 +15,15 @@ impl Exit {
     pub const OWN_FAILURE: Self = Self(125);
     /// What a shell shows for any program that wrote to a closed pipe.
     pub const CLOSED_PIPE: Self = Self(141);
+
+    /// Like [`Exit::of`], but a wait for readiness succeeds exactly if the task became ready.
+    pub fn of_wait(outcome: &Outcome) -> Self {
+        match (outcome.ready, Self::of(&outcome.task)) {
+            (Some(true), _) => Self::SUCCESS,
+            (Some(false), Self::SUCCESS) => Self::OTHER_END,
+            (_, exit) => exit,
+        }
+    }
 
     /// How a wait for this task ends.
     pub fn of(task: &Task) -> Self {

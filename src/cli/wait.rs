@@ -6,15 +6,18 @@ use taskward::{Outcome, Task};
 
 use super::{Caller, Exit, output, render, values};
 use crate::client::Deadline;
+use crate::http::wire::WaitBody;
 
 const EXAMPLES: &str = "\
 Examples:
   taskward wait build test                   Both; exit as the first of them that failed
   taskward wait --all --any --timeout 5m     The next result in this session
+  taskward wait site --for Ready --port 3000 Until it has logged the line, and listens
 
 Exit codes:
   0 succeeded; the task's own code, or 128 + the signal, if it failed; 124 timed out;
-  123 any other end, a cancel too; 75 the wait itself ran out. Ctrl-C stops no task.";
+  123 any other end, a cancel too; 75 the wait itself ran out. Ctrl-C stops no task.
+  With --for or --port, 0 means ready, and a task that succeeds without being ready is 123.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,6 +31,12 @@ pub struct Args {
     /// Return with the first result
     #[arg(long)]
     any: bool,
+    /// Return once a line of its output, past or future, matches
+    #[arg(long = "for", value_name = "REGEX", conflicts_with = "any", allow_hyphen_values = true)]
+    pattern: Option<String>,
+    /// Return once this TCP port accepts a connection on loopback
+    #[arg(long, conflicts_with = "any", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
     /// Give up after this long, and exit 75. The tasks go on
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     timeout: Option<Duration>,
@@ -37,7 +46,9 @@ impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         let deadline = Deadline::after(self.timeout);
         match self.tasks.as_slice() {
-            [only] => tell(caller, &caller.client.find_and_wait(only, &caller.session, deadline)?),
+            [only] if self.pattern.is_none() && self.port.is_none() => {
+                tell(caller, &caller.client.find_and_wait(only, &caller.session, deadline)?)
+            }
             _ if self.any => self.wait_for_any(caller, deadline),
             _ => self.wait_for_each(caller, deadline),
         }
@@ -52,11 +63,12 @@ impl Args {
     }
 
     fn wait_for_each(&self, caller: &Caller, deadline: Deadline) -> Result<Exit> {
+        let until = WaitBody { pattern: self.pattern.clone(), port: self.port, ..WaitBody::default() };
         let mut overall = Exit::SUCCESS;
         for task in self.targets(caller)? {
-            let outcome = caller.client.wait(&task.id, deadline)?;
+            let outcome = caller.client.wait_until(&task.id, &until, deadline)?;
             let exit = tell(caller, &outcome)?;
-            if overall == Exit::SUCCESS || !outcome.task.status.is_final() {
+            if overall == Exit::SUCCESS || (exit != Exit::SUCCESS && !outcome.task.status.is_final()) {
                 overall = exit;
             }
         }
@@ -87,6 +99,15 @@ impl Args {
 }
 
 fn tell(caller: &Caller, outcome: &Outcome) -> Result<Exit> {
-    caller.show(outcome, |outcome| render::result(&outcome.task))?;
-    Ok(Exit::of(&outcome.task))
+    caller.show(outcome, describe)?;
+    Ok(Exit::of_wait(outcome))
+}
+
+fn describe(outcome: &Outcome) -> String {
+    let mut parts = vec![render::result(&outcome.task)];
+    let held_back = outcome.untold.held_back;
+    parts.extend((held_back > 0).then(|| format!("lines that its watch held back: {held_back}")));
+    parts.extend(outcome.ready.map(|ready| if ready { "ready" } else { "not ready" }.to_owned()));
+    parts.extend(outcome.matched.as_deref().map(|line| format!("matched: {}", render::plain(line))));
+    parts.join("; ")
 }

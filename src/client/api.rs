@@ -48,23 +48,28 @@ impl Client {
 
     /// The task's result, which consumes its notice, or the task as it is at the deadline.
     pub fn wait(&self, id: &str, deadline: Deadline) -> Result<Outcome> {
-        self.wait_by(deadline, || Ok(Call::new("POST", &["tasks", id, "wait"])))
+        self.wait_until(id, &WaitBody::default(), deadline)
+    }
+
+    /// Like [`Client::wait`], with the pattern and port of `until`.
+    pub fn wait_until(&self, id: &str, until: &WaitBody, deadline: Deadline) -> Result<Outcome> {
+        self.wait_by(until, deadline, || Ok(Call::new("POST", &["tasks", id, "wait"])))
     }
 
     /// Like [`Client::wait`], for whatever [`Client::find`] takes. An id costs one request.
     pub fn find_and_wait(&self, reference: &str, session: &str, deadline: Deadline) -> Result<Outcome> {
         if reference.len() == 12 && reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             let call = || Call::new("POST", &["tasks", reference, "wait"]).query([("session", session)]);
-            return self.wait_by(deadline, call);
+            return self.wait_by(&WaitBody::default(), deadline, call);
         }
         // Resolved once, as a name may mean a newer task by the time of a reconnection.
         self.wait(&self.find(reference, session)?.id, deadline)
     }
 
-    fn wait_by(&self, deadline: Deadline, call: impl Fn() -> Result<Call>) -> Result<Outcome> {
+    fn wait_by(&self, until: &WaitBody, deadline: Deadline, call: impl Fn() -> Result<Call>) -> Result<Outcome> {
         persist(|| {
             let timeout_secs = deadline.left().as_ref().map(Duration::as_secs_f64);
-            self.ask_once(&call()?.body(&WaitBody { timeout_secs, consume: None })?)
+            self.ask_once(&call()?.body(&WaitBody { timeout_secs, ..until.clone() })?)
         })
     }
 

@@ -18,6 +18,13 @@ pub struct WaitBody {
     /// Whether returning the result takes the task's notice out of the inbox. Default: true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub consume: Option<bool>,
+    /// Return as soon as a line of the task's output, past or future, matches this regular expression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub port: Option<u16>,
 }
 
 /// How to stop tasks.

@@ -35,7 +35,7 @@ pub enum DeliveryError {
     Gone(String),
 }
 
-/// Which events a destination gets. Tasks that asked for no notice never pass.
+/// Which events a destination gets. Of a task that asked for no notice, only the matches of its watch can pass.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Gates {

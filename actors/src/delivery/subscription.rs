@@ -39,9 +39,9 @@ impl Subscription {
     /// The next event that tells of a task's end, passing over all others.
     pub async fn next_completion(&mut self) -> Option<Outcome> {
         loop {
-            let Event { kind, task, output, output_cut, .. } = self.next().await?;
+            let Event { kind, task, output, output_cut, untold, .. } = self.next().await?;
             if let (EventKind::TaskFinished, Some(task)) = (kind, task) {
-                return Some(Outcome { task, output: output.unwrap_or_default(), output_cut });
+                return Some(Outcome { untold, ..Outcome::new(task, output.unwrap_or_default(), output_cut) });
             }
         }
     }

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DEFAULT_SESSION, Outcome, Status, Task, Timestamp, random_token};
+use super::{DEFAULT_SESSION, Outcome, Status, Task, Timestamp, Untold, random_token};
 
 /// Something that happened, as deliveries and the inbox tell it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,12 +27,15 @@ pub struct Event {
     /// The turn, in a `turn.finished` event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<Turn>,
-    /// The end of the task's output, cleaned.
+    /// The end of the task's output, cleaned. In a `task.matched` event, the matching lines.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
     /// The bytes of log before `output`, if there are any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_cut: Option<u64>,
+    /// What the task's watch has not shown.
+    #[serde(flatten)]
+    pub untold: Untold,
 }
 
 /// The kinds of [`Event`].
@@ -43,6 +46,9 @@ pub enum EventKind {
     /// A task's command was launched.
     #[serde(rename = "task.started")]
     TaskStarted,
+    /// Lines of a running task's output matched its `watch`.
+    #[serde(rename = "task.matched")]
+    TaskMatched,
     /// A task became final. Each task has exactly one.
     #[serde(rename = "task.finished")]
     TaskFinished,
@@ -93,6 +99,7 @@ impl Event {
             turn: None,
             output: None,
             output_cut: None,
+            untold: Untold::default(),
         }
     }
 
@@ -104,6 +111,7 @@ impl Event {
         Self {
             output: Some(outcome.output.clone()),
             output_cut: outcome.output_cut,
+            untold: outcome.untold,
             ..Self::about(EventKind::TaskFinished, &outcome.task)
         }
     }

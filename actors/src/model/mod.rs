@@ -2,6 +2,7 @@
 
 mod error;
 mod event;
+mod hints;
 mod id;
 mod launch;
 mod limits;
@@ -14,9 +15,11 @@ mod signal;
 mod task;
 pub mod text;
 mod time;
+mod watch;
 
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Event, EventKind, Turn};
+pub(crate) use hints::hints;
 pub use id::{TaskId, random_token};
 pub use launch::{Launch, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, base_environment};
 pub(crate) use limits::check_range;
@@ -29,3 +32,4 @@ pub use session::{DEFAULT_SESSION, Session, SessionChange, SessionSettings, chec
 pub use signal::Signal;
 pub use task::{Outcome, Started, Status, Task, Usage};
 pub use time::Timestamp;
+pub use watch::{LinePart, Position, Untold, WatchRecord};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Leftovers, OsText, Size, Status, Task, Timestamp, text};
+use super::{Leftovers, OsText, Size, Status, Task, Timestamp, WatchRecord, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -15,6 +15,8 @@ pub struct Record {
     /// The boot in which it got its slot. Process ids mean nothing in any other.
     pub boot_id: Option<String>,
     pub trace: Trace,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watch: Option<WatchRecord>,
 }
 
 impl Record {

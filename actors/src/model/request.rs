@@ -79,6 +79,9 @@ pub struct Request {
     /// How many characters of output its notice carries, up to 50,000. Default: 2,000.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice_chars: Option<u32>,
+    /// Up to 16 regular expressions. Lines of output that match one raise `task.matched`, at most once in 10 s.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub watch: Vec<String>,
     /// A start that repeats a key in its session returns the first task, and starts nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,

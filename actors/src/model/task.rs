@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Signal, TaskId, Timestamp};
+use super::{Signal, TaskId, Timestamp, Untold};
 
 /// Where a task is in its life. All but `Queued` and `Running` are final, and never change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -143,6 +143,21 @@ pub struct Outcome {
     /// The bytes of log before `output`, if there are any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_cut: Option<u64>,
+    /// Only after a wait for a pattern or a port: whether all that it waited for came about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready: Option<bool>,
+    /// The first line that matched the wait's pattern, cut to 500 characters around the match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub matched: Option<String>,
+    /// What the watch of a final task had yet to tell.
+    #[serde(flatten)]
+    pub untold: Untold,
+}
+
+impl Outcome {
+    pub(crate) fn new(task: Task, output: String, output_cut: Option<u64>) -> Self {
+        Self { task, output, output_cut, ready: None, matched: None, untold: Untold::default() }
+    }
 }
 
 /// What a start returns.

@@ -11,7 +11,7 @@ use crate::job::{Reply, answer};
 use crate::model::text::{self, MAX_NAME_CHARS};
 use crate::model::{
     Cause, Error, ErrorCode, Record, Request, Result, Started, Status, Task, TaskId, Terms, Timestamp, Trace,
-    check_range,
+    WatchRecord, check_range,
 };
 use crate::task::{self, Begin, Watcher};
 
@@ -213,7 +213,9 @@ impl Registry {
             labels: request.labels.clone(),
             launcher: launcher_name.to_owned(),
         };
-        Ok(Record { task, terms, handed_back: !attached, boot_id: None, trace: Trace::default() })
+        let watch = (!request.watch.is_empty())
+            .then(|| WatchRecord { patterns: request.watch.clone(), ..WatchRecord::default() });
+        Ok(Record { task, terms, handed_back: !attached, boot_id: None, trace: Trace::default(), watch })
     }
 
     /// True if the task can start now, false if it is to queue, and else the refusal.

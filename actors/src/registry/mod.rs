@@ -12,6 +12,7 @@ mod slots;
 mod state;
 mod stop;
 mod supervise;
+mod watches;
 
 pub use admit::{Accepted, Attachment};
 pub use query::Watched;
@@ -21,8 +22,9 @@ pub use stop::{Scope, Shutdown};
 
 use self::state::Registry;
 use crate::job::{Reply, answer};
+use crate::matching::Matches;
 use crate::model::{
-    CleanFilter, Event, ListQuery, Request, Session, SessionChange, Signal, Task, TaskId, TaskList, Timestamp,
+    CleanFilter, Event, ListQuery, Request, Session, SessionChange, Signal, Task, TaskId, TaskList, Timestamp, Untold,
 };
 use crate::task;
 
@@ -64,6 +66,8 @@ pub enum Message {
     Shutdown(Shutdown, Reply<()>),
 
     Task(TaskId, task::Report),
+    Matched(TaskId, Matches, Reply<()>),
+    WatchEnded(TaskId, Untold),
     /// A lease may have lapsed. Carries the expiry that the timer was set for.
     LeaseDue(String, Timestamp),
     RetentionDue,
@@ -113,6 +117,8 @@ impl Actor for RegistryActor {
             Message::Shutdown(how, reply) => r.shut_down(how, reply).await,
 
             Message::Task(id, report) => r.hear(&id, report).await,
+            Message::Matched(id, matches, reply) => answer(reply, r.tell_matches(&id, matches).await),
+            Message::WatchEnded(id, untold) => r.end_watch(&id, untold).await,
             Message::LeaseDue(name, expiry) => r.lapse_lease(&name, expiry).await,
             Message::RetentionDue => r.apply_retention().await,
             Message::Retry => r.retry().await,

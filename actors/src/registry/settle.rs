@@ -22,7 +22,7 @@ impl Registry {
         let mut task = live.snapshot();
         Facts::unlaunched(cause).conclude(&mut task);
         let output_cut = Some(task.bytes).filter(|&bytes| bytes > 0);
-        self.settle(Outcome { task, output: String::new(), output_cut }).await;
+        self.settle(Outcome::new(task, String::new(), output_cut)).await;
     }
 
     pub async fn settle(&mut self, mut outcome: Outcome) {

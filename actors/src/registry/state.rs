@@ -8,6 +8,7 @@ use ractor::ActorRef;
 use super::Message;
 use super::admit::PendingStart;
 use super::slots::Slots;
+use super::watches::Watching;
 use crate::context::Context;
 use crate::job::{Job, Reply};
 use crate::log::Ledger;
@@ -73,12 +74,26 @@ pub struct Live {
     pub fault: Option<Cause>,
     /// Its result, while the store refuses it.
     pub unsettled: Option<Outcome>,
+    pub watching: Option<Watching>,
 }
 
 impl Live {
     pub fn new(seq: u64, record: Record, stop: Option<Cause>) -> Self {
         let (feed, actor, pending_starts, retries, launched, attached_callers, fault, unsettled) = Default::default();
-        Self { seq, record, feed, actor, stop, pending_starts, retries, launched, attached_callers, fault, unsettled }
+        Self {
+            seq,
+            record,
+            feed,
+            actor,
+            stop,
+            pending_starts,
+            retries,
+            launched,
+            attached_callers,
+            fault,
+            unsettled,
+            watching: None,
+        }
     }
 
     pub fn snapshot(&self) -> Task {

@@ -22,6 +22,7 @@ pub fn mark_running(record: &mut Record) {
 
 impl Registry {
     pub async fn spawn_actor(&mut self, id: &TaskId, begin: Begin) {
+        self.start_watch(id);
         let Some(live) = self.live.get(id) else { return };
         let (registry, task) = (self.myself.clone(), id.clone());
         let tell = Arc::new(move |report| drop(registry.send_message(Message::Task(task.clone(), report))));
@@ -119,7 +120,7 @@ impl Registry {
                 let session = live.record.task.session.clone();
                 let _ = reply.send(self.make_room(&session).await.is_ok());
             }
-            Report::Finished(outcome) => self.settle(*outcome).await,
+            Report::Finished(outcome) => self.settle_after_watch(*outcome).await,
             Report::Detached => self.leave_running(id),
         }
     }

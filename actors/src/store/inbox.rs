@@ -1,4 +1,4 @@
-//! The notices that each session has yet to acknowledge.
+//! The notices that each session has yet to acknowledge. That of a watch's match has the status `running`.
 
 use std::time::Duration;
 
@@ -33,22 +33,24 @@ impl Db {
         self.run(sql, params![event.seq, event.session, status, notice.wake, notice.held_until]).map(drop)
     }
 
+    /// The notice of its end. Those of its watch stay, as a result does not show their lines.
     pub fn consume_notice(&self, id: &TaskId) -> Result<()> {
-        let sql = "DELETE FROM inbox WHERE event IN (SELECT events.seq FROM events JOIN tasks ON tasks.seq = task WHERE id = ?)";
+        let sql = "DELETE FROM inbox WHERE status != 'running'
+            AND event IN (SELECT events.seq FROM events JOIN tasks ON tasks.seq = task WHERE id = ?)";
         self.run(sql, [id]).map(drop)
     }
 
     /// The notices of one claim, or with `None` all of them.
     pub fn notices(&self, session: &str, claim: Option<&str>) -> Result<Waiting> {
         let which = "inbox.session = ?1 AND (?2 IS NULL OR claim = ?2)";
-        let newest = format!(
-            "SELECT seq, events.event FROM inbox JOIN events ON seq = inbox.event WHERE {which} ORDER BY inbox.event DESC LIMIT {SHOWN}"
-        );
-        let mut shown = self.all(&newest, params![session, claim], event)?;
-        shown.reverse();
-        let older = format!("SELECT status, count(*) FROM inbox WHERE {which} AND event < ?3 GROUP BY status");
-        let first = shown.first().map_or(0, |event| event.seq);
-        let folded = self.all(&older, params![session, claim, first], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        // Results come first, so that a busy watch cannot crowd them out.
+        let chosen =
+            format!("SELECT event FROM inbox WHERE {which} ORDER BY status = 'running', event DESC LIMIT {SHOWN}");
+        let newest = format!("SELECT seq, event FROM events WHERE seq IN ({chosen}) ORDER BY seq");
+        let shown = self.all(&newest, params![session, claim], event)?;
+        let rest =
+            format!("SELECT status, count(*) FROM inbox WHERE {which} AND event NOT IN ({chosen}) GROUP BY status");
+        let folded = self.all(&rest, params![session, claim], |row| Ok((row.get(0)?, row.get(1)?)))?;
         Ok(Waiting { shown, folded })
     }
 

@@ -8,8 +8,10 @@ use crate::model::{Cause, Event, ListQuery, Record, Request, Status, Task, TaskI
 
 const RECORD: &str = "SELECT record, log_evicted, seq, cause FROM tasks";
 const LATEST: u32 = 20;
+/// So that a watch on a task that runs for weeks does not fill the store.
+const KEPT_MATCH_EVENTS: u32 = 1000;
 const UNTOLD: &str = "seq IN (SELECT seq FROM tasks WHERE status IN ('queued', 'running')
-    UNION ALL SELECT events.task FROM inbox JOIN events ON events.seq = inbox.event)";
+    UNION ALL SELECT events.task FROM inbox JOIN events ON events.seq = inbox.event WHERE inbox.status != 'running')";
 
 pub struct Unfinished {
     pub seq: u64,
@@ -71,6 +73,19 @@ impl Db {
         }
         let published = self.add_event(Some(seq), event, notice.is_some())?;
         notice.map(|notice| self.add_notice(&published.event, task.status, notice)).transpose()?;
+        Ok(published)
+    }
+
+    /// Stores a `task.matched` event with the record that says how far it has searched.
+    pub fn add_matches(&self, seq: u64, record: &Record, event: Event, notice: Option<Notice>) -> Result<Published> {
+        self.update_task(seq, record)?;
+        let published = self.add_event(Some(seq), event, notice.is_some())?;
+        notice.map(|notice| self.add_notice(&published.event, Status::Running, notice)).transpose()?;
+        self.run(
+            "DELETE FROM events WHERE seq IN
+                (SELECT seq FROM events WHERE task = ? AND type = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)",
+            params![seq, published.event.kind.to_string(), KEPT_MATCH_EVENTS],
+        )?;
         Ok(published)
     }
 

@@ -3,6 +3,7 @@
 mod builder;
 mod notices;
 mod read;
+mod ready;
 mod sessions;
 mod start;
 mod wait;

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use super::{Supervisor, Wait};
-use crate::model::{Error, ErrorCode, Outcome, Request, Result, Started, Task};
+use crate::matching::Patterns;
+use crate::model::{Error, ErrorCode, Outcome, Request, Result, Started, Task, hints};
 use crate::registry::{self, Accepted, Attachment};
 use crate::task::End;
 
@@ -14,14 +15,17 @@ impl Supervisor {
         if request.wait_secs.is_some() {
             return self.start_attached(request).await?.finish().await;
         }
-        Ok(self.admit(request, false).await?.started)
+        let hints = hints(&request);
+        let mut started = self.admit(request, false).await?.started;
+        started.hints.extend(hints);
+        Ok(started)
     }
 
     /// Starts a task that is cancelled unless the caller stays with it, to its end or until it is handed back.
     pub async fn start_attached(&self, request: Request) -> Result<Attached> {
-        let limit = request.wait_secs.map(Duration::from_secs);
+        let (limit, background_hints) = (request.wait_secs.map(Duration::from_secs), hints(&request));
         let Accepted { started, progress, attachment } = self.admit(request, true).await?;
-        Ok(Attached { supervisor: self.clone(), started, progress, limit, _attachment: attachment })
+        Ok(Attached { supervisor: self.clone(), started, progress, limit, background_hints, _attachment: attachment })
     }
 
     /// Starts a new task from the same request as this one, environment included.
@@ -36,6 +40,9 @@ impl Supervisor {
         let context = &self.0.context;
         let accepted = async {
             let request = Box::new(request.checked(&context.limits)?);
+            if !request.watch.is_empty() {
+                Patterns::compile("watch", request.watch.clone()).await?;
+            }
             // The registry's mailbox has no bound of its own.
             let _turn = context.starts.acquire().await.map_err(|_| Error::shut_down())?;
             self.ask(|reply| registry::Message::Start { request, attached, reply }).await
@@ -50,6 +57,8 @@ pub struct Attached {
     started: Started,
     progress: Option<crate::task::Watcher>,
     limit: Option<Duration>,
+    /// Given only if it is handed back, as they do not concern a foreground run.
+    background_hints: Vec<String>,
     _attachment: Option<Attachment>,
 }
 
@@ -75,9 +84,12 @@ impl Attached {
     }
 
     /// Lets the task go on without its caller, who will get a notice. Returns the result if it has just ended.
-    pub async fn hand_back(self) -> Result<Started> {
+    pub async fn hand_back(mut self) -> Result<Started> {
         let id = self.started.task.id.clone();
         let task: Task = self.supervisor.ask(|reply| registry::Message::HandBack(id, reply)).await?;
+        if !task.status.is_final() {
+            self.started.hints.append(&mut self.background_hints);
+        }
         // The caller must learn of the task now, even if its output cannot be read.
         match self.supervisor.wait_with(&task.id, Wait::at_most(Duration::ZERO)).await {
             Ok(outcome) => Ok(self.reply(outcome)),
@@ -85,7 +97,7 @@ impl Attached {
         }
     }
 
-    fn reply(self, Outcome { task, output, output_cut }: Outcome) -> Started {
+    fn reply(self, Outcome { task, output, output_cut, .. }: Outcome) -> Started {
         Started { task, output: Some(output), output_cut, hints: self.started.hints }
     }
 }

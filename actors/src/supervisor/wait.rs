@@ -14,11 +14,15 @@ pub struct Wait {
     pub timeout: Option<Duration>,
     /// Whether returning the result takes the task's notice out of its session's inbox.
     pub consume: bool,
+    /// Return as soon as a line of the task's output, past or future, matches this regular expression.
+    pub pattern: Option<String>,
+    /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
+    pub port: Option<u16>,
 }
 
 impl Default for Wait {
     fn default() -> Self {
-        Self { timeout: None, consume: true }
+        Self { timeout: None, consume: true, pattern: None, port: None }
     }
 }
 
@@ -36,12 +40,17 @@ impl Supervisor {
     }
 
     /// Like [`Supervisor::wait`], with options. If time runs out the task is returned unfinished.
+    ///
+    /// A wait for a pattern or a port ends with the task too. [`Outcome::ready`] says whether it was met.
     pub async fn wait_with(&self, id: &str, wait: Wait) -> Result<Outcome> {
+        if wait.pattern.is_some() || wait.port.is_some() {
+            return self.await_ready(id, wait).await;
+        }
         let timeout = wait.timeout.map(|timeout| timeout.min(Limits::MAX_DURATION));
         self.await_one(self.watch(id).await?, Wait { timeout, ..wait }).await
     }
 
-    async fn await_one(&self, mut watched: Watched, wait: Wait) -> Result<Outcome> {
+    pub(super) async fn await_one(&self, mut watched: Watched, wait: Wait) -> Result<Outcome> {
         let began = tokio::time::Instant::now();
         let outcome = loop {
             let Some(progress) = &mut watched.progress else { break self.stored_outcome(watched.task).await? };
@@ -70,12 +79,14 @@ impl Supervisor {
     }
 
     /// Outwaits a registry that is being restarted.
-    async fn watch_again(&self, id: &str) -> Result<Watched> {
+    pub(super) async fn watch_again(&self, id: &str) -> Result<Watched> {
         let mut running = self.0.running.clone();
         loop {
             running.mark_unchanged();
             match self.watch(id).await {
                 Err(error) if error.code == ErrorCode::Closed && running.changed().await.is_ok() => {}
+                // A shutdown has just let go of it.
+                Ok(Watched { task, progress: None }) if !task.status.is_final() => return Err(Error::shut_down()),
                 watched => return watched,
             }
         }
@@ -92,7 +103,7 @@ impl Supervisor {
                 return Err(error);
             }
             let consume = consume_for == Some(watched.task.session.as_str());
-            ended.push(self.await_one(watched, Wait { timeout: None, consume }).await?.task);
+            ended.push(self.await_one(watched, Wait { consume, ..Wait::default() }).await?.task);
         }
         Ok(ended)
     }
@@ -102,11 +113,11 @@ impl Supervisor {
         let id = task.id.clone();
         let event = self.0.context.store.read(move |db| db.completion(&id)).await?;
         let event = event.ok_or_else(|| Error::unknown_task(&task.id))?;
-        Ok(Outcome { task, output: event.output.unwrap_or_default(), output_cut: event.output_cut })
+        Ok(Outcome { untold: event.untold, ..Outcome::new(task, event.output.unwrap_or_default(), event.output_cut) })
     }
 }
 
-async fn unfinished_outcome(task: Task, notice_chars: u32) -> Outcome {
+pub(super) async fn unfinished_outcome(task: Task, notice_chars: u32) -> Outcome {
     let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
-    Outcome { task, output: text, output_cut: cut }
+    Outcome::new(task, text, cut)
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use begin::Begin;
 pub use capture::Meter;
-pub use feed::{End, Feed, Watcher};
+pub use feed::{End, Feed, Progress, Watcher};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::oneshot;
 

@@ -247,7 +247,7 @@ impl Run {
                 tmux::close_pane(&pane, &task.id).await;
             }
             let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
-            tell(Report::Finished(Box::new(Outcome { task, output: text, output_cut: cut })));
+            tell(Report::Finished(Box::new(Outcome::new(task, text, cut))));
         });
     }
 

@@ -66,6 +66,9 @@ pub struct Flags {
     /// How many characters of output its notice carries [default: 2000]
     #[arg(long, value_name = "COUNT")]
     notice_chars: Option<u32>,
+    /// Be told of lines of output that match, at most once in 10 s; may be repeated
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    watch: Vec<String>,
     /// If this session has used the key before, return that task and start nothing
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
@@ -103,6 +106,7 @@ impl Flags {
         request.notify = self.no_notify.then_some(false);
         request.wake = self.no_wake.then_some(false);
         request.notice_chars = self.notice_chars;
+        request.watch = self.watch;
         request.idempotency_key = self.idempotency_key;
         Ok(request)
     }

@@ -69,6 +69,7 @@ pub async fn signal(call: Call<Lookup, SignalBody>) -> Result<Json<Task>> {
 pub async fn wait(call: Call<Lookup, WaitBody>) -> Result<Json<Outcome>> {
     let mut wait = Wait::default();
     wait.consume = call.body.consume.unwrap_or(wait.consume);
+    (wait.pattern, wait.port) = (call.body.pattern.clone(), call.body.port);
     if let Some(secs) = call.body.timeout_secs {
         if secs < 0.0 {
             return Err(invalid("timeout_secs: must not be negative; leave it out to wait with no limit"));

@@ -6,13 +6,14 @@ use std::fmt::Write;
 use quick_xml::escape::partial_escape;
 
 use super::Notices;
-use crate::model::{Event, MAX_NOTICE_CHARS, Status, Task, text};
+use crate::model::{Event, EventKind, MAX_NOTICE_CHARS, Status, Task, Untold, text};
 use crate::store::Waiting;
 
 const COMMAND_CHARS: usize = 500;
 const GUIDANCE: &str = "This result is final. No status call is needed.";
+const MATCH_GUIDANCE: &str = "These lines matched the task's watch while it ran. This is not its final result.";
 
-/// Shortens every notice's output, down to none, before it folds the oldest notice into the count.
+/// Shortens every notice's output, down to none, before it folds the oldest notice into the count: matches first.
 pub fn render(Waiting { mut shown, folded }: Waiting, max_chars: Option<u64>) -> Notices {
     let mut folded: BTreeMap<Status, u64> = folded.into_iter().collect();
     let max_chars = max_chars.map_or(usize::MAX, |chars| chars as usize);
@@ -21,7 +22,8 @@ pub fn render(Waiting { mut shown, folded }: Waiting, max_chars: Option<u64>) ->
     let mut text = block(&shown, &folded, usize::MAX);
     if !fits(&text) {
         while !shown.is_empty() && !fits(&block(&shown, &folded, 0)) {
-            shown.remove(0).task.inspect(|task| *folded.entry(task.status).or_default() += 1);
+            let first_match = shown.iter().position(|event| event.kind == EventKind::TaskMatched);
+            shown.remove(first_match.unwrap_or(0)).task.inspect(|task| *folded.entry(task.status).or_default() += 1);
         }
         // The most characters of output that each notice can keep.
         let (mut fitting, mut too_many) = (0, MAX_NOTICE_CHARS as usize + 1);
@@ -36,9 +38,10 @@ pub fn render(Waiting { mut shown, folded }: Waiting, max_chars: Option<u64>) ->
 
 fn block(shown: &[Event], folded: &BTreeMap<Status, u64>, output_chars: usize) -> String {
     let mut block = String::new();
-    if !folded.is_empty() {
-        let counts: Vec<String> = folded.iter().map(|(status, count)| format!("{count} {status}")).collect();
-        let total: u64 = folded.values().sum();
+    let ended = || folded.iter().filter(|(status, _)| status.is_final());
+    let total: u64 = ended().map(|(_, count)| count).sum();
+    if total > 0 {
+        let counts: Vec<String> = ended().map(|(status, count)| format!("{count} {status}")).collect();
         let tasks = if total == 1 { "task" } else { "tasks" };
         let _ = writeln!(
             block,
@@ -46,8 +49,13 @@ fn block(shown: &[Event], folded: &BTreeMap<Status, u64>, output_chars: usize) -
             counts.join(", ")
         );
     }
+    if let Some(&count) = folded.get(&Status::Running) {
+        let notices = if count == 1 { "notice" } else { "notices" };
+        let _ = writeln!(block, "[{count} {notices} of watch matches left out. Read the logs.]");
+    }
     for event in shown {
-        event.task.as_ref().inspect(|task| notice(&mut block, task, event, output_chars));
+        let write = if event.kind == EventKind::TaskMatched { match_notice } else { notice };
+        event.task.as_ref().inspect(|task| write(&mut block, task, event, output_chars));
     }
     block
 }
@@ -73,9 +81,39 @@ fn notice(block: &mut String, task: &Task, event: &Event, output_chars: usize) {
         ("log-path", Some(text::one_line(&task.log_path.to_string_lossy(), usize::MAX))),
         ("output", Some(whole[start..].to_owned())),
         ("note", cut.map(|cut| format!("{cut}. For the rest, read the log, or run `taskward logs {}`.", task.id))),
+        ("watch", untold(event.untold)),
         ("guidance", Some(GUIDANCE.to_owned())),
     ];
-    block.push_str("<background-task-notification>\n");
+    write_notice(block, "background-task-notification", elements);
+}
+
+fn match_notice(block: &mut String, task: &Task, event: &Event, output_chars: usize) {
+    let lines = event.output.as_deref().unwrap_or_default();
+    let shown: String = lines.chars().take(output_chars).collect();
+    let cut = (shown.len() < lines.len()).then(|| "The lines were cut. For the rest, read the log.".to_owned());
+    let elements = [
+        ("task-id", Some(task.id.to_string())),
+        ("name", Some(task.name.clone())),
+        ("command", Some(text::abridged(&task.command, COMMAND_CHARS))),
+        ("log-path", Some(text::one_line(&task.log_path.to_string_lossy(), usize::MAX))),
+        ("lines", Some(shown)),
+        ("note", cut),
+        ("watch", untold(event.untold)),
+        ("guidance", Some(MATCH_GUIDANCE.to_owned())),
+    ];
+    write_notice(block, "background-task-match", elements);
+}
+
+fn untold(Untold { held_back, unsearched_bytes }: Untold) -> Option<String> {
+    let sentences = [
+        (held_back > 0).then(|| format!("Further matching lines, held back: {held_back}.")),
+        (unsearched_bytes > 0).then(|| format!("{unsearched_bytes} bytes of output may not have been searched.")),
+    ];
+    sentences.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
+}
+
+fn write_notice<'a>(block: &mut String, kind: &str, elements: impl IntoIterator<Item = (&'a str, Option<String>)>) {
+    let _ = writeln!(block, "<{kind}>");
     for (tag, content) in elements {
         if let Some(content) = content {
             // The two characters that cleaning lets through and XML has no place for.
@@ -83,7 +121,7 @@ fn notice(block: &mut String, task: &Task, event: &Event, output_chars: usize) {
             let _ = writeln!(block, "<{tag}>{}</{tag}>", partial_escape(&content));
         }
     }
-    block.push_str("</background-task-notification>\n");
+    let _ = writeln!(block, "</{kind}>");
 }
 
 fn leftovers(task: &Task) -> Option<String> {
