@@ -8,3 +8,4 @@ mod inbox;
 mod lives;
 mod slots;
 mod store;
+mod watches;

@@ -5,11 +5,13 @@ mod autostart;
 mod logs;
 mod manage;
 mod notices;
+mod ready;
 mod reconnect;
 mod run;
 mod sessions;
 mod usage;
 mod wait;
+mod watch;
 
 use std::fs;
 
