@@ -5,6 +5,7 @@ mod client;
 mod config;
 mod conversation;
 mod daemon;
+mod delivery;
 mod home;
 mod http;
 

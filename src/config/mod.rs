@@ -1,5 +1,6 @@
 //! The optional configuration file.
 
+pub mod delivery;
 mod limits;
 mod values;
 
@@ -26,6 +27,7 @@ pub struct Config {
     pub limits: Limits,
     pub listen: Option<SocketAddr>,
     pub metrics_listen: Option<SocketAddr>,
+    pub deliveries: Vec<delivery::Settings>,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +38,8 @@ struct Document {
     limits: limits::Table,
     #[serde(default)]
     http: HttpTable,
+    #[serde(default)]
+    delivery: delivery::Tables,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,7 +62,7 @@ impl Config {
         let source = read_text(&path)?.unwrap_or_default();
         Self::parse(&source).map_err(|Fault { at, message }| {
             let number = source.bytes().take(at).filter(|&byte| byte == b'\n').count();
-            let line = text::abridged(&reveal_odd_spaces(source.lines().nth(number).unwrap_or_default()), 120);
+            let line = text::abridged(&reveal_odd_spaces(delivery::line_without_secrets(&source, number)), 120);
             anyhow!("{}, line {}: `{line}`: {}", path.display(), number + 1, text::abridged(&message, 500))
         })
     }
@@ -73,6 +77,7 @@ impl Config {
             limits: document.limits.resolve()?,
             listen: document.http.listen.map(Into::into),
             metrics_listen: document.http.metrics_listen.map(Into::into),
+            deliveries: document.delivery.resolve()?,
         })
     }
 }

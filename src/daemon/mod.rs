@@ -13,12 +13,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use listeners::Listeners;
 use nix::sys::signal::Signal::SIGXFSZ;
-use taskward::{Shutdown, Supervisor};
+use taskward::{Builder, Shutdown, Supervisor};
 use taskward_actors::{folder, os};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::Config;
+use crate::delivery;
 use crate::home::Home;
 use crate::http::{App, Meter};
 
@@ -88,7 +89,10 @@ impl Daemon {
         // Before the supervisor takes up old tasks, so that an address in use changes nothing.
         let listeners = Listeners::bind(&home, &config).await?;
         let meter = Meter::install()?;
-        let builder = || Supervisor::builder().folder(home.root()).limits(|limits| *limits = config.limits.clone());
+        let builder = || {
+            let builder = Supervisor::builder().folder(home.root()).limits(|limits| *limits = config.limits.clone());
+            delivery::destinations(&config.deliveries, &home).into_iter().fold(builder, Builder::destination)
+        };
         let supervisor = claim::build_when_free(builder).await?;
         if let Err(error) = folder::remove_file(&home.stopped_mark()) {
             tracing::warn!("cannot remove {}: {error}", home.stopped_mark().display());

@@ -1,0 +1,262 @@
+//! The `[[delivery]]` tables. Only their form is checked here: a URL or a secret that is of no use disables its own
+//! delivery, and keeps no daemon from starting.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use taskward::{EventKind, Gates};
+use taskward_actors::model::{check_session_name, text};
+use toml::{Spanned, Value};
+
+use super::Fault;
+use super::values::Time;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// One delivery's settings.
+#[derive(Clone)]
+pub struct Settings {
+    pub name: String,
+    pub enabled: bool,
+    pub gates: Gates,
+    pub give_up_after: Option<Duration>,
+    /// For one attempt.
+    pub timeout: Duration,
+    pub target: Target,
+}
+
+impl fmt::Debug for Settings {
+    /// Leaves out the target, whose URL or command may hold a secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Webhook { address: Address, secret: Option<Secret> },
+    Ntfy { address: Address, topic: Option<String>, token: Option<Secret> },
+    Desktop,
+    Command { program: String, arguments: Vec<String> },
+}
+
+#[derive(Clone)]
+pub struct Address {
+    pub url: String,
+    pub allow_http: bool,
+}
+
+/// Where a secret is kept.
+#[derive(Clone)]
+pub enum Secret {
+    File(PathBuf),
+    Variable(String),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Webhook,
+    Ntfy,
+    Desktop,
+    Command,
+}
+
+type Key<T> = Option<Spanned<T>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[delivery]] table")]
+struct Table {
+    name: Spanned<String>,
+    kind: Spanned<Kind>,
+    enabled: Option<bool>,
+    only_on_error: Option<bool>,
+    min_duration: Option<Time>,
+    sessions: Key<Vec<String>>,
+    events: Key<Vec<String>>,
+    include_output: Option<bool>,
+    give_up_after: Option<Time>,
+    timeout: Key<Time>,
+    url: Key<String>,
+    allow_http: Key<bool>,
+    secret_file: Key<PathBuf>,
+    secret_env: Key<String>,
+    topic: Key<String>,
+    token_file: Key<PathBuf>,
+    token_env: Key<String>,
+    command: Key<String>,
+    /// Any value, as serde would quote a string that it refuses, and with it any secret in the command.
+    argv: Key<Value>,
+}
+
+#[derive(Default)]
+pub struct Tables(Vec<Table>);
+
+impl<'de> Deserialize<'de> for Tables {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+/// Only so that `[delivery]`, the likeliest slip, gets better advice than "expected a sequence".
+impl<'de> Visitor<'de> for Tables {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("tables that each begin with [[delivery]], in double brackets")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, tables: A) -> Result<Self, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(tables)).map(Self)
+    }
+}
+
+impl Tables {
+    /// Every delivery's settings, or the first one that cannot hold.
+    pub(super) fn resolve(self) -> Result<Vec<Settings>, Fault> {
+        let mut all: Vec<Settings> = Vec::new();
+        for table in self.0 {
+            if all.iter().any(|earlier| earlier.name == *table.name.get_ref()) {
+                return Err(fault(&table.name, "an earlier delivery has this name; give each its own"));
+            }
+            all.push(table.resolve()?);
+        }
+        Ok(all)
+    }
+}
+
+/// A line of the file as an error may show it. From the first delivery on that is its key: a value may be a secret.
+pub(super) fn line_without_secrets(source: &str, number: usize) -> &str {
+    let line = source.lines().nth(number).unwrap_or_default();
+    // By the text alone, as the file may not parse.
+    let begins_delivery = |line: &str| line.trim_start_matches(['[', ' ', '\t', '"', '\'']).starts_with("deliver");
+    if !source.lines().take(number + 1).any(begins_delivery) || line.trim() == "[[delivery]]" {
+        return line;
+    }
+    let is_key = |key: &&str| key.trim().chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    line.split_once('=').map(|(key, _)| key).filter(is_key).unwrap_or("…")
+}
+
+impl Table {
+    fn resolve(mut self) -> Result<Settings, Fault> {
+        let name = self.name.get_ref().clone();
+        if name.is_empty() || text::one_line(&name, text::MAX_NAME_CHARS) != name {
+            return Err(fault(&self.name, "a name is one line of 1 to 200 characters, with no space at either end"));
+        }
+        let target = self.take_target()?;
+        self.refuse_other_kinds_keys()?;
+        let defaults = Gates::default();
+        let mut gates = defaults.clone();
+        gates.only_on_error = self.only_on_error.unwrap_or(defaults.only_on_error);
+        gates.min_duration = self.min_duration.map_or(defaults.min_duration, Into::into);
+        gates.include_output = self.include_output.unwrap_or(defaults.include_output);
+        gates.sessions = self.sessions.map(sessions).transpose()?;
+        gates.events = self.events.map_or(Ok(defaults.events), events)?;
+        Ok(Settings {
+            name,
+            enabled: self.enabled.unwrap_or(true),
+            gates,
+            give_up_after: self.give_up_after.map(Into::into),
+            timeout: self.timeout.map_or(Ok(DEFAULT_TIMEOUT), timeout)?,
+            target,
+        })
+    }
+
+    /// Takes the keys of this kind out of the table.
+    fn take_target(&mut self) -> Result<Target, Fault> {
+        Ok(match self.kind.get_ref() {
+            Kind::Webhook => Target::Webhook {
+                address: self.take_address()?,
+                secret: secret("secret", self.secret_file.take(), self.secret_env.take())?,
+            },
+            Kind::Ntfy => Target::Ntfy {
+                address: self.take_address()?,
+                topic: self.topic.take().map(Spanned::into_inner),
+                token: secret("token", self.token_file.take(), self.token_env.take())?,
+            },
+            Kind::Desktop => Target::Desktop,
+            Kind::Command => match (self.command.take(), self.argv.take()) {
+                (Some(line), None) => shell_line(line)?,
+                (None, Some(words)) => argv(&words)?,
+                (Some(_), Some(words)) => return Err(fault(&words, "give `command` or `argv`, and not both")),
+                (None, None) => return Err(fault(&self.kind, "this kind needs `command` (a shell line) or `argv`")),
+            },
+        })
+    }
+
+    fn take_address(&mut self) -> Result<Address, Fault> {
+        let url = self.url.take().ok_or_else(|| fault(&self.kind, "this kind needs a `url`"))?;
+        Ok(Address { url: url.into_inner(), allow_http: self.allow_http.take().is_some_and(Spanned::into_inner) })
+    }
+
+    fn refuse_other_kinds_keys(&self) -> Result<(), Fault> {
+        fn refuse<T>(key: &Key<T>, kinds: &str) -> Result<(), Fault> {
+            key.as_ref().map_or(Ok(()), |key| Err(fault(key, format!("this key is only for kind {kinds}"))))
+        }
+        refuse(&self.url, "webhook or ntfy")?;
+        refuse(&self.allow_http, "webhook or ntfy")?;
+        refuse(&self.secret_file, "webhook")?;
+        refuse(&self.secret_env, "webhook")?;
+        refuse(&self.topic, "ntfy")?;
+        refuse(&self.token_file, "ntfy")?;
+        refuse(&self.token_env, "ntfy")?;
+        refuse(&self.command, "command")?;
+        refuse(&self.argv, "command")
+    }
+}
+
+fn fault<T>(key: &Spanned<T>, message: impl Into<String>) -> Fault {
+    Fault { at: key.span().start, message: message.into() }
+}
+
+fn secret(stem: &str, file: Key<PathBuf>, variable: Key<String>) -> Result<Option<Secret>, Fault> {
+    match (file, variable) {
+        (Some(_), Some(variable)) => Err(fault(&variable, format!("give `{stem}_file` or `{stem}_env`, and not both"))),
+        (Some(file), None) => Ok(Some(Secret::File(file.into_inner()))),
+        (None, variable) => Ok(variable.map(|variable| Secret::Variable(variable.into_inner()))),
+    }
+}
+
+fn shell_line(line: Spanned<String>) -> Result<Target, Fault> {
+    if line.get_ref().trim().is_empty() || line.get_ref().contains('\0') {
+        return Err(fault(&line, "expected a shell line that is not blank and has no NUL"));
+    }
+    Ok(Target::Command { program: "/bin/sh".into(), arguments: vec!["-c".into(), "--".into(), line.into_inner()] })
+}
+
+fn argv(value: &Spanned<Value>) -> Result<Target, Fault> {
+    let words: Vec<String> = value.get_ref().clone().try_into().unwrap_or_default();
+    match words.split_first() {
+        Some((program, arguments)) if !program.is_empty() && !words.iter().any(|word| word.contains('\0')) => {
+            Ok(Target::Command { program: program.clone(), arguments: arguments.to_vec() })
+        }
+        _ => Err(fault(value, "expected a list of strings with no NUL, as in [\"logger\", \"-t\", \"taskward\"]")),
+    }
+}
+
+fn sessions(names: Spanned<Vec<String>>) -> Result<Vec<String>, Fault> {
+    if names.get_ref().is_empty() {
+        return Err(fault(&names, "an empty list lets nothing through; leave the key out for all sessions"));
+    }
+    let checked = names.get_ref().iter().try_for_each(|name| check_session_name(name));
+    checked.map_err(|error| fault(&names, error.message))?;
+    Ok(names.into_inner())
+}
+
+fn events(names: Spanned<Vec<String>>) -> Result<Vec<EventKind>, Fault> {
+    let known = [EventKind::TaskStarted, EventKind::TaskFinished, EventKind::TurnFinished];
+    let find = |name: &String| known.into_iter().find(|kind| kind.to_string() == *name);
+    let kinds: Option<Vec<_>> = names.get_ref().iter().map(find).collect();
+    let refusal = || fault(&names, format!("expected one or more of {:?}", known.map(|kind| kind.to_string())));
+    kinds.filter(|kinds| !kinds.is_empty()).ok_or_else(refusal)
+}
+
+fn timeout(time: Spanned<Time>) -> Result<Duration, Fault> {
+    let refusal = fault(&time, format!("timeout must be above 0, and at most {}", text::duration(MAX_TIMEOUT)));
+    Some(time.into_inner().into()).filter(|time: &Duration| !time.is_zero() && *time <= MAX_TIMEOUT).ok_or(refusal)
+}

@@ -1,0 +1,113 @@
+//! An event as a person reads it, on a phone or a desktop.
+
+use taskward::{Event, EventKind, Status, Task};
+use taskward_actors::model::{DEFAULT_SESSION, text};
+
+/// These keep a message's title and facts within every destination's limits, whatever their characters.
+const NAME_CHARS: usize = 60;
+const REASON_CHARS: usize = 200;
+const CUT: &str = "…";
+
+pub struct Message<'a> {
+    pub title: String,
+    pub tone: Tone,
+    /// One line that is never shortened.
+    facts: String,
+    detail: Detail<'a>,
+}
+
+/// How much attention it deserves.
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Bad,
+    Good,
+    Quiet,
+}
+
+enum Detail<'a> {
+    /// Its end says most.
+    Output(&'a str),
+    /// Its beginning says most.
+    Prose(&'a str),
+}
+
+impl<'a> Message<'a> {
+    pub fn of(event: &'a Event) -> Self {
+        let (title, detail) = match (&event.task, &event.turn) {
+            (Some(task), _) => (task_title(task), Detail::Output(event.output.as_deref().unwrap_or_default())),
+            (None, Some(turn)) if turn.failed => ("Turn failed".into(), Detail::Prose(&turn.summary)),
+            (None, Some(turn)) => ("Turn finished".into(), Detail::Prose(&turn.summary)),
+            (None, None) => ("Taskward test".into(), Detail::Prose("This delivery works.")),
+        };
+        let tone = match event.task.as_ref().map(|task| task.status) {
+            _ if event.is_error() => Tone::Bad,
+            Some(Status::Succeeded) | None => Tone::Good,
+            Some(_) => Tone::Quiet,
+        };
+        Self { title, tone, facts: facts(event), detail }
+    }
+
+    /// The facts, and as much of the detail as keeps the whole within `max_bytes`.
+    pub fn body(&self, max_bytes: usize) -> String {
+        let room = max_bytes.saturating_sub(self.facts.len() + "\n".len());
+        let kept = room.saturating_sub(CUT.len());
+        let detail = match self.detail {
+            Detail::Output(all) | Detail::Prose(all) if all.trim_end().len() <= room => all.to_owned(),
+            _ if kept == 0 => String::new(),
+            Detail::Output(all) => format!("{CUT}{}", &all[all.ceil_char_boundary(all.trim_end().len() - kept)..]),
+            Detail::Prose(all) => format!("{}{CUT}", &all[..all.floor_char_boundary(kept)]),
+        };
+        format!("{}\n{detail}", self.facts).trim().to_owned()
+    }
+}
+
+fn task_title(task: &Task) -> String {
+    let happened = match task.status {
+        Status::Running => "started".into(),
+        Status::TimedOut => "timed out".into(),
+        Status::OutputLimit => "reached its output limit".into(),
+        Status::Cancelled | Status::Lost => format!("was {}", task.status),
+        other => other.to_string(),
+    };
+    format!("{} {happened}", text::abridged(&task.name, NAME_CHARS))
+}
+
+fn facts(event: &Event) -> String {
+    let task = event.task.as_ref();
+    let duration = event.duration().filter(|_| event.kind != EventKind::TaskStarted);
+    let facts = [
+        task.and_then(|task| task.reason.as_deref()).map(|reason| text::abridged(reason, REASON_CHARS)),
+        duration.filter(|duration| !duration.is_zero()).map(|duration| format!("took {}", text::duration(duration))),
+        task.map(|task| format!("task {}", task.id)),
+        (event.session != DEFAULT_SESSION).then(|| format!("session {}", text::abridged(&event.session, NAME_CHARS))),
+    ];
+    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn body(detail: Detail, max_bytes: usize) -> String {
+        Message { title: String::new(), tone: Tone::Good, facts: "facts".into(), detail }.body(max_bytes)
+    }
+
+    #[test]
+    fn output_keeps_its_end_and_prose_its_beginning() {
+        assert_eq!(body(Detail::Output("one two three\n"), 19), "facts\none two three");
+        assert_eq!(body(Detail::Output("one two three\n"), 14), "facts\n…three");
+        assert_eq!(body(Detail::Prose("one two three"), 12), "facts\none…");
+        assert_eq!(body(Detail::Output("one two three"), 0), "facts");
+    }
+
+    #[test]
+    fn a_body_fits_any_limit_that_its_facts_fit() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..2000 {
+            let all: String = (0..random.usize(..20)).filter_map(|_| random.choice(['a', 'é', '🦀', '\n'])).collect();
+            let max_bytes = random.usize(5..50);
+            assert!(body(Detail::Output(&all), max_bytes).len() <= max_bytes, "{all:?} in {max_bytes}");
+            assert!(body(Detail::Prose(&all), max_bytes).len() <= max_bytes, "{all:?} in {max_bytes}");
+        }
+    }
+}

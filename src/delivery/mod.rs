@@ -1,0 +1,90 @@
+//! The push deliveries that a configuration can name, one file for each.
+//!
+//! Each makes a single attempt. Order, retries, gates and status are the runtime's.
+
+mod command;
+mod desktop;
+mod endpoint;
+mod message;
+mod ntfy;
+mod runner;
+mod webhook;
+
+use std::env;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use command::Command;
+use desktop::Desktop;
+use endpoint::Endpoint;
+use ntfy::Ntfy;
+use runner::Runner;
+use taskward::{DeliveryError, Destination};
+use webhook::Webhook;
+
+use crate::config::delivery::{Secret, Settings, Target};
+use crate::config::read_text;
+use crate::home::Home;
+
+/// A destination for each configured delivery. One that cannot be set up is there too, and says why.
+pub fn destinations(all: &[Settings], home: &Home) -> Vec<Destination> {
+    let config_file = home.config_file();
+    let folder = config_file.parent().unwrap_or(home.root());
+    let destination = |settings: &Settings| {
+        let broken = |error| Destination::broken(&settings.name, format!("{error:#}"));
+        let destination = set_up(settings, all, folder).unwrap_or_else(broken);
+        let destination = destination.enabled(settings.enabled).gates(|gates| *gates = settings.gates.clone());
+        settings.give_up_after.into_iter().fold(destination, Destination::give_up_after)
+    };
+    all.iter().map(destination).collect()
+}
+
+fn set_up(Settings { name, timeout, target, .. }: &Settings, all: &[Settings], folder: &Path) -> Result<Destination> {
+    let runner = || Runner { folder: folder.to_owned(), timeout: *timeout, withheld: secret_variables(all) };
+    Ok(match target {
+        Target::Webhook { address, secret } => {
+            let endpoint = Endpoint::new(address, *timeout)?;
+            let secret = secret.as_ref().context("a webhook is signed, so it needs `secret_file` or `secret_env`")?;
+            Destination::new(name, Webhook::new(endpoint, &read_secret("secret", secret, folder)?)?)
+        }
+        Target::Ntfy { address, topic, token } => {
+            let endpoint = Endpoint::new(address, *timeout)?;
+            let token = token.as_ref().map(|token| read_secret("token", token, folder)).transpose()?;
+            Destination::new(name, Ntfy::new(endpoint, topic.clone(), token.as_deref())?)
+        }
+        Target::Desktop => Destination::new(name, Desktop { runner: runner() }),
+        Target::Command { program, arguments } => {
+            Destination::new(name, Command { runner: runner(), program: program.clone(), arguments: arguments.clone() })
+        }
+    })
+}
+
+fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String> {
+    let (text, source) = match secret {
+        Secret::File(file) => {
+            let path = folder.join(file);
+            (read_text(&path)?, format!("{stem}_file: {} is missing or empty", path.display()))
+        }
+        // The variable goes unnamed, in case the secret itself was written in its place.
+        Secret::Variable(name) => {
+            (env::var(name).ok(), format!("{stem}_env: the variable is unset or empty in the daemon's environment"))
+        }
+    };
+    let secret = text.unwrap_or_default().trim().to_owned();
+    ensure!(!secret.is_empty(), "{source}; put the {stem} there, and restart the daemon");
+    Ok(secret)
+}
+
+fn secret_variables(all: &[Settings]) -> Vec<String> {
+    let variable = |settings: &Settings| match &settings.target {
+        Target::Webhook { secret: Some(Secret::Variable(name)), .. }
+        | Target::Ntfy { token: Some(Secret::Variable(name)), .. } => Some(name.clone()),
+        _ => None,
+    };
+    all.iter().filter_map(variable).collect()
+}
+
+/// For an event that cannot be put into a destination's form, which no retry would change.
+fn unsendable(error: impl std::fmt::Display) -> DeliveryError {
+    DeliveryError::Rejected(format!("cannot encode the event: {error}"))
+}
