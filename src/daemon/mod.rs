@@ -27,6 +27,8 @@ use crate::http::{App, Meter};
 const MAX_WORKERS: usize = 4;
 /// How long replies in flight may take once the supervisor is down.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
+/// How long the calls that are left get to be dropped. That is what kills a program that a delivery test is running.
+const LAST_DROPS: Duration = Duration::from_secs(5);
 
 /// What the command line adds to the configuration file.
 #[derive(Debug, Clone, Default)]
@@ -50,7 +52,7 @@ pub fn serve(home: Home, options: ServeOptions) -> Result<()> {
     }
     let (runtime, daemon) = started?;
     runtime.block_on(daemon.run());
-    runtime.shutdown_background();
+    runtime.shutdown_timeout(LAST_DROPS);
     Ok(())
 }
 
