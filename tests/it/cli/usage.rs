@@ -17,7 +17,7 @@ fn a_usage_error_exits_125_names_its_cause_and_starts_nothing() {
         ("run --session= -- true", "session"),
         ("wait", "<TASK>"),
         ("wait --all abc", "--all"),
-        ("wait --port 80 abc", "--port"),
+        ("wait --colour 80 abc", "--colour"),
         ("status ", "is empty"),
         ("list --status done", "`succeeded`"),
         ("logs --raw --tail 3 abc", "--tail"),
