@@ -34,7 +34,9 @@ enum Detail<'a> {
 impl<'a> Message<'a> {
     pub fn of(event: &'a Event) -> Self {
         let (title, detail) = match (&event.task, &event.turn) {
-            (Some(task), _) => (task_title(task), Detail::Output(event.output.as_deref().unwrap_or_default())),
+            (Some(task), _) => {
+                (task_title(event.kind, task), Detail::Output(event.output.as_deref().unwrap_or_default()))
+            }
             (None, Some(turn)) if turn.failed => ("Turn failed".into(), Detail::Prose(&turn.summary)),
             (None, Some(turn)) => ("Turn finished".into(), Detail::Prose(&turn.summary)),
             (None, None) => ("Taskward test".into(), Detail::Prose("This delivery works.")),
@@ -61,8 +63,9 @@ impl<'a> Message<'a> {
     }
 }
 
-fn task_title(task: &Task) -> String {
+fn task_title(kind: EventKind, task: &Task) -> String {
     let happened = match task.status {
+        _ if kind == EventKind::TaskMatched => "matched its watch".into(),
         Status::Running => "started".into(),
         Status::TimedOut => "timed out".into(),
         Status::OutputLimit => "reached its output limit".into(),
@@ -74,10 +77,12 @@ fn task_title(task: &Task) -> String {
 
 fn facts(event: &Event) -> String {
     let task = event.task.as_ref();
-    let duration = event.duration().filter(|_| event.kind != EventKind::TaskStarted);
+    let duration = event.duration().filter(|_| !matches!(event.kind, EventKind::TaskStarted | EventKind::TaskMatched));
+    let held_back = event.untold.held_back;
     let facts = [
         task.and_then(|task| task.reason.as_deref()).map(|reason| text::abridged(reason, REASON_CHARS)),
         duration.filter(|duration| !duration.is_zero()).map(|duration| format!("took {}", text::duration(duration))),
+        (held_back > 0).then(|| format!("matches held back: {held_back}")),
         task.map(|task| format!("task {}", task.id)),
         (event.session != DEFAULT_SESSION).then(|| format!("session {}", text::abridged(&event.session, NAME_CHARS))),
     ];

@@ -53,3 +53,13 @@ fn without_notify_send_the_error_says_to_install_it() {
     home.serve_as(home.command(&["serve"]).env("PATH", home.dir()));
     assert_says(trial(&home, "desktop"), "cannot find notify-send; install it");
 }
+
+#[test]
+fn a_match_is_shown_with_its_lines_even_of_a_task_with_no_notice() {
+    let home = recording("events = ['task.matched', 'task.finished']");
+    let command = "printf 'fine\\nerror: one\\n'";
+    let task = finish(&home, json!({"name": "site", "command": command, "watch": ["error"], "notify": false}));
+    let [title, body] = shown(&home, 1).remove(0);
+    assert_eq!(title, "site matched its watch");
+    assert_eq!(body, format!("task {}\nerror: one", task["id"].as_str().unwrap()));
+}
