@@ -4,6 +4,7 @@ mod cli;
 mod config;
 mod deliveries;
 mod http;
+mod idle;
 mod launchers;
 mod recovery;
 mod support;

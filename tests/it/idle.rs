@@ -1,0 +1,47 @@
+//! Nobody polls.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::support::{Home, eventually};
+
+/// Longer than the period of any poll that would be of use.
+const QUIET: Duration = Duration::from_secs(3);
+
+/// How often all threads of these processes have gone to sleep.
+fn sleeps(pids: &[i32]) -> u64 {
+    let threads = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).unwrap());
+    let count = |status: String| {
+        status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse::<u64>().ok())
+    };
+    threads.filter_map(|thread| count(fs::read_to_string(thread.ok()?.path().join("status")).ok()?)).sum()
+}
+
+#[test]
+fn a_daemon_with_running_tasks_and_waiting_callers_and_its_keepers_do_not_wake() {
+    let home = Home::new();
+    let (daemon, keepers) = (home.serve(), home.pids());
+    home.wait(&home.start("true"));
+    let id = home.start(&format!("{}; sleep 600", keepers.publish("$PPID")));
+    let http = home.http();
+    let _callers = [
+        http.open("POST", &format!("/v1/tasks/{id}/wait"), ""),
+        http.open("GET", &format!("/v1/tasks/{id}/log?follow=true"), ""),
+        http.open("POST", "/v1/sessions/default/inbox/claim", json!({"wait_secs": 600}).to_string()),
+        http.open("GET", "/v1/events", ""),
+    ];
+    let pids = [daemon.pid, keepers.wait_for(1)[0].pid];
+
+    let (mut seen, mut since) = (0, Instant::now());
+    eventually("nothing wakes", || {
+        let now = sleeps(&pids);
+        if now != std::mem::replace(&mut seen, now) {
+            since = Instant::now();
+        }
+        since.elapsed() > QUIET
+    });
+    assert!(seen > 0);
+    home.run(&["stop", &id]).ok();
+}
