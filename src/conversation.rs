@@ -3,7 +3,6 @@
 //! A hook leaves a link from its host's process to the conversation. The MCP server and the commands in the agent's
 //! shell descend from that process, and so find the link, even after a clear has outdated their environment.
 
-use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{env, fs, iter};
 
@@ -50,33 +49,31 @@ pub struct Link {
 
 /// The conversation that this process belongs to now.
 pub fn current(home: &Home) -> Option<Conversation> {
-    linked(home).or_else(|| {
+    linked(home, env::var(CODEX_VARIABLE).ok().as_deref()).or_else(|| {
         let mut named = VARIABLES.iter().filter_map(|name| env::var(name).ok());
         Some(Conversation { session: named.find(|session| check_session_name(session).is_ok())?, told: Told::Never })
     })
 }
 
-fn linked(home: &Home) -> Option<Conversation> {
+/// The nearest linked ancestor's conversation. `thread` picks one of several, and stands in for a hidden ancestor.
+fn linked(home: &Home, thread: Option<&str>) -> Option<Conversation> {
     // A daemon may descend from a host. Its tasks belong to their own sessions all the same.
     let task = env::var(TASK_ID_VARIABLE).ok();
-    let applies = |link: &Link| link.boot == process::boot_id() && (task.is_none() || link.task == task);
-    let links: Vec<Link> = links(home).filter_map(|(_, link)| link).filter(applies).collect();
+    let links: Vec<Link> = links(home).filter(|link| task.is_none() || link.task == task).collect();
     if links.is_empty() {
         return None;
     }
-    let named = env::var(CODEX_VARIABLE).ok();
-    let rank = |link: &&Link| (named.as_ref() == Some(&link.conversation.session), link.seen);
-    let nearest = ancestors().find_map(|host| links.iter().filter(|link| link.host == host.id).max_by_key(rank));
-    nearest.map(|link| link.conversation.clone())
+    let is_named = |link: &&Link| thread == Some(&link.conversation.session);
+    let of_host = |host: Entry| links.iter().filter(|link| link.host == host.id).max_by_key(|l| (is_named(l), l.seen));
+    ancestors().find_map(of_host).or_else(|| links.iter().find(is_named)).map(|link| link.conversation.clone())
 }
 
-/// Each link's file, with the link if it can be read.
-pub fn links(home: &Home) -> impl Iterator<Item = (PathBuf, Option<Link>)> {
+/// The links that were made since the machine started.
+pub fn links(home: &Home) -> impl Iterator<Item = Link> {
     let paths = fs::read_dir(home.conversations()).into_iter().flatten().flatten().map(|file| file.path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "json")).map(|path| {
-        let link = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        (path, link)
-    })
+    let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+    let links = paths.filter_map(|path| serde_json::from_slice::<Link>(&fs::read(path).ok()?).ok());
+    links.filter(|link| link.boot == process::boot_id())
 }
 
 /// This process's parent, that one's parent, and so on.

@@ -7,6 +7,7 @@ mod conversation;
 mod daemon;
 mod delivery;
 mod home;
+mod hook;
 mod http;
 
 fn main() -> std::process::ExitCode {

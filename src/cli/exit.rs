@@ -9,6 +9,8 @@ pub struct Exit(u8);
 
 impl Exit {
     pub const SUCCESS: Self = Self(0);
+    /// What Claude Code takes from its idle hook as the call to wake.
+    pub const WAKE: Self = Self(2);
     pub const WAIT_RAN_OUT: Self = Self(75);
     const OTHER_END: Self = Self(123);
     const TIMED_OUT: Self = Self(124);

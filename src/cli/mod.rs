@@ -6,6 +6,7 @@ mod clean;
 mod events;
 mod exit;
 mod extend;
+mod hook;
 mod inbox;
 mod list;
 mod logs;
@@ -85,6 +86,8 @@ enum Verb {
     Events(events::Args),
     /// Report an agent's turn, or check the deliveries
     Notify(notify::Args),
+    /// Set an agent host up, or handle one of its hooks
+    Hook(hook::Args),
     /// Show, limit, stop or close sessions
     Session(session::Args),
     /// Show or switch whether tasks may run at all
@@ -105,7 +108,7 @@ pub fn main() -> ExitCode {
 
 impl Cli {
     fn run(self) -> Result<Exit> {
-        let caller = || Caller::new(self.session, self.json);
+        let caller = || Caller::new(self.session.clone(), self.json);
         match self.verb {
             Verb::Run(args) => args.run(&caller()?),
             Verb::Wait(args) => args.run(&caller()?),
@@ -120,6 +123,7 @@ impl Cli {
             Verb::Inbox(args) => args.run(&caller()?),
             Verb::Events(args) => args.run(&caller()?),
             Verb::Notify(args) => args.run(&caller()?),
+            Verb::Hook(args) => args.run(self.session, self.json),
             Verb::Session(args) => args.run(&caller()?),
             Verb::Admission(args) => args.run(&caller()?),
             Verb::Serve(args) => args.run(),
@@ -132,7 +136,10 @@ impl Cli {
 fn explain(usage: &clap::Error) -> Result<Exit> {
     if usage.use_stderr() {
         let _ = usage.print();
-        return Ok(Exit::OWN_FAILURE);
+        let words: Vec<_> = std::env::args_os().skip(1).collect();
+        let sets_up = words.iter().any(|word| word == "install" || word == "uninstall");
+        let is_hook = words.first().is_some_and(|verb| verb == "hook") && !sets_up;
+        return Ok(if is_hook { hook::failure() } else { Exit::OWN_FAILURE });
     }
     usage.print()?;
     Ok(Exit::SUCCESS)

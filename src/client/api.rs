@@ -87,6 +87,11 @@ impl Client {
         self.ask(&stop_call(&["sessions", name, "stop"], reader)?)
     }
 
+    /// Stops the session's tasks, and leaves their notices for whoever comes back to it.
+    pub fn abandon_session(&self, name: &str) -> Result<Stopped> {
+        self.ask(&Call::new("POST", &["sessions", name, "stop"]))
+    }
+
     pub fn stop_everything(&self, reader: &str) -> Result<Stopped> {
         self.ask(&stop_call(&["stop"], reader)?)
     }

@@ -24,16 +24,29 @@ const MAX_FILE_SIZE: Size = Size(1 << 20);
 pub struct Config {
     /// Whether a command that needs the daemon may start it.
     pub autostart: bool,
+    pub on_session_end: OnSessionEnd,
     pub limits: Limits,
     pub listen: Option<SocketAddr>,
     pub metrics_listen: Option<SocketAddr>,
     pub deliveries: Vec<delivery::Settings>,
 }
 
+/// What the end of an agent's conversation does to its session.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnSessionEnd {
+    #[default]
+    Keep,
+    Stop,
+    Close,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
     autostart: Option<bool>,
+    #[serde(default)]
+    on_session_end: OnSessionEnd,
     #[serde(default)]
     limits: limits::Table,
     #[serde(default)]
@@ -74,6 +87,7 @@ impl Config {
         })?;
         Ok(Self {
             autostart: document.autostart.unwrap_or(true),
+            on_session_end: document.on_session_end,
             limits: document.limits.resolve()?,
             listen: document.http.listen.map(Into::into),
             metrics_listen: document.http.metrics_listen.map(Into::into),

@@ -3,6 +3,7 @@
 mod cli;
 mod config;
 mod deliveries;
+mod hooks;
 mod http;
 mod idle;
 mod launchers;

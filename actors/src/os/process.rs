@@ -96,6 +96,12 @@ pub fn has_in_environment(pid: i32, variable: &str) -> bool {
         .is_ok_and(|all| all.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes()))
 }
 
+/// The process's command line. Empty if it is gone.
+pub fn arguments(pid: i32) -> Vec<String> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+}
+
 /// A descriptor for the process that holds `pid` now. It becomes readable when that process exits.
 pub fn open_pid(pid: i32) -> io::Result<OwnedFd> {
     Ok(pidfd_open(Pid::from_raw(pid.max(0)).ok_or(Errno::ESRCH)?, PidfdFlags::empty())?)

@@ -17,6 +17,8 @@ const MIN_BLOCK_CHARS: u64 = 200;
 pub struct Claim {
     /// How long to wait for a notice that may wake the reader. Default: 0, which takes whatever is there.
     pub wait_secs: Option<u64>,
+    /// Take nothing unless a notice that may wake the reader is there. A claim that waits always does so.
+    pub wake_only: bool,
     /// The most characters in `text`, at least 200. Output is shortened before any notice is folded.
     pub max_chars: Option<u64>,
     /// How long the reader has to acknowledge, up to an hour, before the notices are offered again. Default: 30.

@@ -27,7 +27,7 @@ pub enum Message {
 struct Reader {
     claim: Claim,
     reply: Reply<Notices>,
-    /// `None` for a reader that does not wait, and so takes notices that wake nobody too.
+    /// `None` for a reader that does not wait.
     until: Option<Instant>,
 }
 
@@ -86,7 +86,7 @@ impl Inboxes {
         let Some(waiters) = self.waiting.remove(&session) else { return };
         let mut readers = Vec::new();
         for reader in waiters.readers.into_iter().filter(|reader| !reader.reply.is_closed()) {
-            match self.take(&session, &reader.claim, reader.until.is_some()).await {
+            match self.take(&session, &reader.claim, reader.claim.wake_only || reader.until.is_some()).await {
                 Ok(Notices { claim: None, .. }) if reader.until.is_some_and(|until| Instant::now() < until) => {
                     readers.push(reader)
                 }

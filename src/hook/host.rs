@@ -1,0 +1,85 @@
+//! The agent hosts, and what each calls the moments at which it runs a hook.
+
+use std::{env, fmt};
+
+use clap::ValueEnum;
+
+use crate::conversation::Told;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Host {
+    Claude,
+    Codex,
+    Gemini,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Event {
+    /// Link the conversation to its session
+    #[value(alias = "SessionStart")]
+    SessionStart,
+    /// Put the notices before the turn
+    #[value(aliases = ["UserPromptSubmit", "BeforeAgent"])]
+    TurnStart,
+    /// Put the notices after a tool's result
+    #[value(aliases = ["PostToolUse", "AfterTool"])]
+    ToolEnd,
+    /// Carry the turn on if a notice may wake, or else report the turn
+    #[value(aliases = ["Stop", "AfterAgent"])]
+    TurnEnd,
+    /// Report a turn that ended in an error (Claude Code)
+    #[value(alias = "StopFailure")]
+    TurnFailed,
+    /// Wait for a notice, and wake the agent by exiting 2 (Claude Code)
+    Idle,
+    /// Do as `on_session_end` says
+    #[value(alias = "SessionEnd")]
+    SessionEnd,
+}
+
+impl Host {
+    /// The host's name for the event, if it has that event.
+    pub fn name_of(self, event: Event) -> Option<&'static str> {
+        Some(match (self, event) {
+            (_, Event::SessionStart) => "SessionStart",
+            (_, Event::SessionEnd) => "SessionEnd",
+            (Self::Gemini, Event::TurnStart) => "BeforeAgent",
+            (Self::Gemini, Event::ToolEnd) => "AfterTool",
+            (Self::Gemini, Event::TurnEnd) => "AfterAgent",
+            (_, Event::TurnStart) => "UserPromptSubmit",
+            (_, Event::ToolEnd) => "PostToolUse",
+            (_, Event::TurnEnd) | (Self::Claude, Event::Idle) => "Stop",
+            (Self::Claude, Event::TurnFailed) => "StopFailure",
+            (_, Event::TurnFailed | Event::Idle) => return None,
+        })
+    }
+
+    /// What the hooks can do for the host that runs this one.
+    pub fn told(self) -> Told {
+        // `claude -p` is never idle: it would wait for the waker, and so for every server that its agent has started.
+        let is_scripted = env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry.starts_with("sdk"))
+            || env::var("CLAUDE_CODE_SESSION_ATTENDED").is_ok_and(|attended| attended == "0");
+        if self == Self::Claude && !is_scripted { Told::Woken } else { Told::NextTurn }
+    }
+
+    /// Whether one of its processes may hold several conversations at once.
+    pub fn shares_its_process(self) -> bool {
+        self == Self::Codex
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_word(self, f)
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_word(self, f)
+    }
+}
+
+fn write_word(value: &impl ValueEnum, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    f.write_str(value.to_possible_value().ok_or(fmt::Error)?.get_name())
+}

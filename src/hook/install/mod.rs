@@ -1,0 +1,129 @@
+//! Putting the hooks and the MCP server into a host's settings, and taking them out.
+
+mod file;
+mod json;
+mod toml;
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::{Event, Host};
+
+/// The MCP server's name in a host's settings.
+const SERVER: &str = "taskward";
+
+/// A settings file with its new text.
+#[derive(Serialize)]
+pub struct Change {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Installed,
+    Removed,
+}
+
+/// What a settings file holds of Taskward's.
+#[derive(Clone, Copy)]
+enum Holds {
+    Hooks,
+    Server,
+    HooksAndServer,
+    ServerInToml,
+}
+
+/// One hook, as it goes into the settings.
+struct Handler {
+    event: Event,
+    /// The host's name for the event.
+    key: &'static str,
+    command: String,
+}
+
+pub struct Setup {
+    host: Host,
+    goal: Goal,
+    /// The absolute path of this program.
+    program: String,
+}
+
+impl Setup {
+    pub fn new(host: Host, goal: Goal) -> Result<Self> {
+        let program = env::current_exe().context("cannot find this program's own path")?;
+        let program =
+            program.to_str().context("this program's path is not UTF-8; move it to a folder whose path is")?;
+        Ok(Self { host, goal, program: program.to_owned() })
+    }
+
+    /// Each file as it would be with nothing else in it.
+    pub fn preview(&self) -> Result<Vec<Change>> {
+        self.files()?.into_iter().map(|(path, holds)| Ok(Change { path, text: self.edit("", holds)? })).collect()
+    }
+
+    /// Brings the files to the goal, and returns those that it changed. If any is refused, none is changed.
+    pub fn apply(&self) -> Result<Vec<PathBuf>> {
+        let mut changes = Vec::new();
+        for (path, holds) in self.files()? {
+            let refusal = || format!("nothing was changed; mend {} and try again", path.display());
+            let before = file::read(&path).with_context(refusal)?;
+            let text = self.edit(&before, holds).with_context(refusal)?;
+            if text != before {
+                changes.push(Change { path, text });
+            }
+        }
+        file::write_all(&changes)?;
+        Ok(changes.into_iter().map(|change| change.path).collect())
+    }
+
+    fn edit(&self, text: &str, holds: Holds) -> Result<String> {
+        match holds {
+            Holds::Hooks => json::edit(self, text, &[json::hooks]),
+            Holds::Server => json::edit(self, text, &[json::server]),
+            Holds::HooksAndServer => json::edit(self, text, &[json::hooks, json::server]),
+            Holds::ServerInToml => toml::server(self, text),
+        }
+    }
+
+    fn files(&self) -> Result<Vec<(PathBuf, Holds)>> {
+        Ok(match self.host {
+            Host::Claude => vec![
+                (folder("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"), Holds::Hooks),
+                (folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"), Holds::Server),
+            ],
+            Host::Codex => {
+                let folder = folder("CODEX_HOME", ".codex")?;
+                vec![(folder.join("hooks.json"), Holds::Hooks), (folder.join("config.toml"), Holds::ServerInToml)]
+            }
+            Host::Gemini => vec![(folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json"), Holds::HooksAndServer)],
+        })
+    }
+
+    /// The hooks that the settings are to have.
+    fn handlers(&self) -> Result<Vec<Handler>> {
+        let (program, host) = (shlex::try_quote(&self.program)?, self.host);
+        let handler = |&event: &Event| {
+            Some(Handler { event, key: host.name_of(event)?, command: format!("{program} hook {event} --host {host}") })
+        };
+        Ok(Event::value_variants().iter().filter(|_| self.goal == Goal::Installed).filter_map(handler).collect())
+    }
+
+    /// Whether a hook's command is Taskward's, wherever the program was when it was installed.
+    fn owns(&self, command: &str) -> bool {
+        let words = shlex::split(command).unwrap_or_default();
+        let [program, verb, ..] = &words[..] else { return false };
+        verb == "hook" && (*program == self.program || Path::new(program).ends_with("taskward"))
+    }
+}
+
+/// The folder that a host's variable names, or else this one within the user's home.
+fn folder(variable: &str, within_home: &str) -> Result<PathBuf> {
+    let named = env::var_os(variable).filter(|named| !named.is_empty()).map(PathBuf::from);
+    let folder = named.or_else(|| Some(env::home_dir()?.join(within_home)));
+    Ok(path::absolute(folder.with_context(|| format!("cannot find your home folder; set {variable}"))?)?)
+}

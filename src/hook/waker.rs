@@ -1,0 +1,43 @@
+//! Waking an idle Claude Code: it runs this hook in the background, and shows the agent its stderr if it exits 2.
+
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+use anyhow::Result;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use taskward_actors::os::process;
+
+use super::{Hook, Host, Verdict};
+use crate::client::Deadline;
+use crate::conversation::Told;
+
+/// No event tells of a notice that another reader has taken or given back, or of the conversation's end.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
+
+pub fn wait(hook: &Hook, host: Host) -> Result<Verdict> {
+    let Some(client) = hook.client().filter(|_| host.told() == Told::Woken) else { return Ok(Verdict::Nothing) };
+    let Some(host_process) = process::open(hook.place.host)? else { return Ok(Verdict::Nothing) };
+    std::thread::spawn(move || exit_with(&host_process));
+
+    let was_linked = hook.place.is_linked();
+    let is_over = || was_linked && !hook.place.is_linked();
+    let mut events = client.events(Some(&hook.session), None)?;
+    // The lock is free while this looks, so a waker that is fired as this one gives up is not turned away.
+    while !is_over() && !client.untold(&hook.session)?.is_empty() {
+        let Some(_only_waker) = hook.place.lock_waker()? else { break };
+        if hook.tell(true, |text| io::stderr().write_all(text.as_bytes()))? {
+            // The notices are acknowledged, so nothing may stand in the way of the wake.
+            let _ = hook.place.begin_turn();
+            return Ok(Verdict::Wake);
+        }
+        events.next_before(Deadline::after(Some(LOOK_AGAIN)))?;
+    }
+    Ok(Verdict::Nothing)
+}
+
+fn exit_with(process: &OwnedFd) -> ! {
+    while poll(&mut [PollFd::new(process.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE) == Err(Errno::EINTR) {}
+    std::process::exit(0)
+}
