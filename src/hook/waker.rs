@@ -1,5 +1,6 @@
 //! Waking an idle Claude Code: it runs this hook in the background, and shows the agent its stderr if it exits 2.
 
+use std::io::ErrorKind::Interrupted;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
@@ -27,12 +28,19 @@ pub fn wait(hook: &Hook, host: Host) -> Result<Verdict> {
     // The lock is free while this looks, so a waker that is fired as this one gives up is not turned away.
     while !is_over() && !client.untold(&hook.session)?.is_empty() {
         let Some(_only_waker) = hook.place.lock_waker()? else { break };
-        if hook.tell(true, |text| io::stderr().write_all(text.as_bytes()))? {
-            // The notices are acknowledged, so nothing may stand in the way of the wake.
-            let _ = hook.place.begin_turn();
-            return Ok(Verdict::Wake);
+        // A clear may come during the claim. Notices that are not written out return to the inbox.
+        let write =
+            |text: &str| if is_over() { Err(Interrupted.into()) } else { io::stderr().write_all(text.as_bytes()) };
+        match hook.tell(true, write) {
+            Ok(true) => {
+                // The notices are acknowledged, so nothing may stand in the way of the wake.
+                let _ = hook.place.begin_turn();
+                return Ok(Verdict::Wake);
+            }
+            Ok(false) => _ = events.next_before(Deadline::after(Some(LOOK_AGAIN)))?,
+            Err(_) if is_over() => break,
+            Err(error) => return Err(error),
         }
-        events.next_before(Deadline::after(Some(LOOK_AGAIN)))?;
     }
     Ok(Verdict::Nothing)
 }

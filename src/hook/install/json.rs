@@ -3,15 +3,19 @@
 use anyhow::{Context, Result};
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
+use serde::de::IgnoredAny;
 
 use super::{Event, Goal, Handler, Host, SERVER, Setup};
 
 type Part = fn(&Setup, &CstObject) -> Result<()>;
 
 pub fn edit(setup: &Setup, text: &str, parts: &[Part]) -> Result<String> {
-    // As strict as the host, which would ignore the whole file.
+    // As strict as the host, which could not use the file. Only Gemini CLI allows comments, and the editor always does.
+    if setup.host != Host::Gemini && !text.trim().is_empty() {
+        serde_json::from_str::<IgnoredAny>(text)?;
+    }
     let options = ParseOptions {
-        allow_comments: setup.host == Host::Gemini,
+        allow_comments: true,
         allow_loose_object_property_names: false,
         allow_trailing_commas: false,
         allow_missing_commas: false,

@@ -98,7 +98,8 @@ fn the_installed_commands_run_from_a_path_that_needs_quoting_and_replace_older_o
 fn settings_that_cannot_be_merged_are_reported_and_no_file_is_touched() {
     let deep = "[".repeat(100_000);
     for (host, name, text, cause) in [
-        ("claude", ".claude.json", &b"{\n\"a\": 1\n\"b\": 2}"[..], "line 2"),
+        ("claude", ".claude.json", &b"{\n\"a\": 1\n\"b\": 2}"[..], "line 3"),
+        ("gemini", ".gemini/settings.json", b"// fine\n{\"a\": 1,}", "line 2"),
         ("claude", ".claude.json", b"{\"a\": \"caf\xe9\"}", "UTF-8"),
         ("claude", ".claude.json", b"{\"mcpServers\": []}", "`mcpServers` must be an object"),
         ("claude", ".claude/settings.json", b"{\"hooks\": {\"Stop\": {}}}", "`hooks.Stop` must be a list"),
