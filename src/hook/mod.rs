@@ -62,10 +62,13 @@ pub fn handle(event: Event, host: Host, session: Option<String>) -> Result<Verdi
 }
 
 impl Hook {
-    /// A hook brings back a daemon that has crashed. It starts no first one, and undoes no shutdown.
+    /// A hook brings back a daemon that has crashed. A home that has never had one has no notices to ask for.
     fn client(&self) -> Option<Client> {
-        let is_in_use = Folder::at(self.home.root()).store().exists() && !self.home.stopped_mark().exists();
-        is_in_use.then(|| Client::new(self.home.clone()))
+        self.client_unless_shut_down().filter(|_| Folder::at(self.home.root()).store().exists())
+    }
+
+    fn client_unless_shut_down(&self) -> Option<Client> {
+        (!self.home.stopped_mark().exists()).then(|| Client::new(self.home.clone()))
     }
 
     /// Claims the notices, and acknowledges them once `write` has passed them on. Returns whether there were any.
@@ -96,7 +99,10 @@ impl Hook {
         let mut turn = Turn::default();
         turn.duration_secs = self.place.end_turn().as_secs_f64();
         (turn.session, turn.summary, turn.failed) = (Some(self.session.clone()), payload.summary(), failed);
-        self.client().map(|client| client.notify_turn(&turn)).transpose()?;
+        // Someone who has set up a delivery wants to hear of turns, whether or not they run tasks.
+        let has_delivery = || Config::load(&self.home).is_ok_and(|config| !config.deliveries.is_empty());
+        let client = self.client().or_else(|| self.client_unless_shut_down().filter(|_| has_delivery()));
+        client.map(|client| client.notify_turn(&turn)).transpose()?;
         Ok(())
     }
 

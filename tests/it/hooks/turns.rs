@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use super::{Agent, HOSTS, finish_task, inbox, payload};
-use crate::support::{Home, Run};
+use crate::support::{Home, Run, eventually};
 
 /// The turns that have been reported in the session `s`.
 fn turns(home: &Home) -> Vec<Value> {
@@ -103,4 +103,13 @@ fn a_huge_message_with_half_a_surrogate_pair_is_still_reported() {
     let input = format!(r#"{{"other": "{text}", "last_assistant_message": "{text}", "session_id": "s"}}"#);
     assert_eq!(Agent::new(&home, "claude").fire("turn-end", input).reply(), Value::Null);
     assert!(turns(&home)[0]["summary"].as_str().unwrap().starts_with("cut \u{FFFD}"));
+}
+
+#[test]
+fn a_delivery_hears_of_a_turn_in_a_home_that_has_had_no_task() {
+    let home = Home::with_config("[[delivery]]\nname = 'file'\nkind = 'command'\ncommand = 'cat >told'\n");
+    Agent::new(&home, "gemini").hook("turn-end", "s");
+    eventually("the turn is delivered", || {
+        fs::read_to_string(home.root().join("told")).is_ok_and(|event| event.contains(r#""summary":"Done.""#))
+    });
 }
