@@ -60,6 +60,12 @@ impl Db {
         Ok(self.value::<bool>(&sql, params![session, now, now.after(LONGEST_HOLD)])?.is_some())
     }
 
+    /// The `seq` of each notice for which [`Self::can_wake`] holds.
+    pub fn waking(&self, session: &str, now: Timestamp) -> Result<Vec<u64>> {
+        let sql = format!("SELECT event FROM inbox WHERE session = ?1 AND wake AND {IS_FREE} ORDER BY event");
+        self.all(&sql, params![session, now, now.after(LONGEST_HOLD)], |row| row.get(0))
+    }
+
     /// When the next held notice that may wake a reader becomes free.
     pub fn next_release(&self, session: &str) -> Result<Option<Timestamp>> {
         self.value("SELECT min(held_until) FROM inbox WHERE session = ? AND wake", [session])

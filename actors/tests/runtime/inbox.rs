@@ -141,3 +141,16 @@ async fn max_chars_shortens_output_before_it_folds_a_notice() {
         assert_eq!(elements(&block.text, "note").is_empty(), shown == 0 || max_chars == 100_000);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_peek_marks_the_notices_that_would_wake_a_reader() {
+    let stage = Stage::new().await;
+    let inbox = stage.inbox("default");
+    stage.complete(named("claimed"), "", 0).await;
+    inbox.claim(Claim::default()).await.unwrap();
+    stage.complete(named("quiet").with(|request| request.wake = Some(false)), "", 0).await;
+    stage.complete(named("loud"), "", 0).await;
+    let peeked = inbox.peek().await.unwrap();
+    assert_eq!(names(&peeked), ["claimed", "quiet", "loud"]);
+    assert_eq!(peeked.waking, [peeked.notices[2].seq]);
+}

@@ -33,7 +33,7 @@ pub fn render(Waiting { mut shown, folded }: Waiting, max_chars: Option<u64>) ->
         }
         text = block(&shown, &folded, fitting).chars().take(max_chars).collect();
     }
-    Notices { notices: shown, folded: folded.values().sum(), text, claim: None }
+    Notices { notices: shown, folded: folded.values().sum(), text, ..Notices::default() }
 }
 
 fn block(shown: &[Event], folded: &BTreeMap<Status, u64>, output_chars: usize) -> String {

@@ -49,6 +49,9 @@ pub struct Notices {
     pub folded: u64,
     /// All of them as text, fit to put before a model's next user message. Empty if there are none.
     pub text: String,
+    /// Only in a peek: the `seq` of each of `notices` that would wake a waiting reader now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waking: Vec<u64>,
     /// What to acknowledge once the text is written out. Only a claim that took notices has one.
     pub claim: Option<String>,
 }

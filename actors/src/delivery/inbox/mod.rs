@@ -62,8 +62,7 @@ impl Actor for InboxActor {
     ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Peek(session, reply) => {
-                let waiting = inboxes.store.read(move |db| db.notices(&session, None)).await;
-                answer(reply, waiting.map(|waiting| block::render(waiting, None)));
+                answer(reply, inboxes.peek(session).await);
             }
             Message::Claim(session, claim, reply) => {
                 let until =
@@ -81,6 +80,13 @@ impl Actor for InboxActor {
 }
 
 impl Inboxes {
+    async fn peek(&mut self, session: String) -> Result<Notices> {
+        let read = self.store.read(move |db| Ok((db.notices(&session, None)?, db.waking(&session, Timestamp::now())?)));
+        let (waiting, mut waking) = read.await?;
+        waking.retain(|&seq| waiting.shown.iter().any(|event| event.seq == seq));
+        Ok(Notices { waking, ..block::render(waiting, None) })
+    }
+
     /// Answers each reader that can be answered, first come first, and sleeps for the rest.
     async fn serve(&mut self, session: String) {
         let Some(waiters) = self.waiting.remove(&session) else { return };
