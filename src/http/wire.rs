@@ -21,6 +21,9 @@ pub struct WaitBody {
     /// Return as soon as a line of the task's output, past or future, matches this regular expression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pattern: Option<String>,
+    /// The byte of the log at which the search for `pattern` begins. Default: 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
     /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::{Supervisor, Wait};
 use crate::job::backoff;
 use crate::matching::{Patterns, Search};
-use crate::model::{Limits, Outcome, Result, Status, TaskId, check_range};
+use crate::model::{Limits, Outcome, Position, Result, Status, TaskId, check_range};
 
 /// How long past its timeout a wait may search what was logged in time, so that a timeout of 0 still looks.
 const LAST_LOOK: Duration = Duration::from_secs(1);
@@ -26,6 +26,7 @@ impl Supervisor {
             None => None,
         };
         let mut watched = self.watch(id).await?;
+        check_range("offset", wait.offset, 0, watched.task.bytes)?;
         if let Some(progress) = watched.progress.as_mut().filter(|_| wait.consume) {
             progress.announce_reader();
         }
@@ -37,7 +38,8 @@ impl Supervisor {
 
         let mut matched = None;
         if let Some(patterns) = patterns {
-            let mut search = Search::new(&watched.task, patterns, &[]);
+            let mut search =
+                Search::new(&watched.task, patterns, &[Position { offset: wait.offset, ..Position::default() }]);
             self.follow(id, &mut search, deadline).await?;
             if !search.has_found() {
                 // The verdict must be about the very state that is returned, or a last line could slip between them.
