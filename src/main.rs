@@ -9,6 +9,7 @@ mod delivery;
 mod home;
 mod hook;
 mod http;
+mod mcp;
 
 fn main() -> std::process::ExitCode {
     taskward::use_keeper();

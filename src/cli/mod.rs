@@ -10,6 +10,7 @@ mod hook;
 mod inbox;
 mod list;
 mod logs;
+mod mcp;
 mod notify;
 mod output;
 mod render;
@@ -88,6 +89,8 @@ enum Verb {
     Notify(notify::Args),
     /// Set an agent host up, or handle one of its hooks
     Hook(hook::Args),
+    /// Serve an agent's host as an MCP server, on stdin and stdout
+    Mcp(mcp::Args),
     /// Show, limit, stop or close sessions
     Session(session::Args),
     /// Show or switch whether tasks may run at all
@@ -124,6 +127,7 @@ impl Cli {
             Verb::Events(args) => args.run(&caller()?),
             Verb::Notify(args) => args.run(&caller()?),
             Verb::Hook(args) => args.run(self.session, self.json),
+            Verb::Mcp(args) => args.run(self.session),
             Verb::Session(args) => args.run(&caller()?),
             Verb::Admission(args) => args.run(&caller()?),
             Verb::Serve(args) => args.run(),

@@ -78,6 +78,12 @@ impl Client {
         self.ask(&Call::new("GET", &["tasks", id, "output"]).query([("lines", lines)])?)
     }
 
+    /// Clean text from `offset` on, or else the last `lines`, within `max_bytes`.
+    pub fn output(&self, id: &str, offset: Option<u64>, lines: Option<u64>, max_bytes: u64) -> Result<Output> {
+        let query = (("offset", offset), ("lines", lines), ("max_bytes", max_bytes));
+        self.ask(&Call::new("GET", &["tasks", id, "output"]).query(query)?)
+    }
+
     /// Each of the stops returns once its tasks are final, and consumes their notices in the session `reader`.
     pub fn stop(&self, id: &str, reader: &str) -> Result<Task> {
         self.ask(&stop_call(&["tasks", id, "stop"], reader)?)

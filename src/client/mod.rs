@@ -5,10 +5,12 @@ mod autostart;
 mod call;
 mod events;
 mod failure;
+mod line;
 mod log;
 mod reply;
 mod shutdown;
 mod start;
+mod surroundings;
 
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -19,9 +21,11 @@ use anyhow::Context;
 use backon::{BackoffBuilder, BlockingRetryable, ExponentialBuilder};
 use call::Call;
 pub use failure::{Failure, Result};
+pub use line::Line;
 use reply::Reply;
 use serde::de::DeserializeOwned;
 pub use start::Attachment;
+pub use surroundings::inherit_surroundings;
 use taskward_actors::os::socket;
 
 use crate::home::Home;
@@ -40,7 +44,7 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
 ///
 /// The first call starts the daemon if need be. Later ones start it only after a crash, never after a shutdown.
 #[derive(Clone)]
-pub struct Client(Arc<Shared>);
+pub struct Client(Arc<Shared>, Option<Arc<Line>>);
 
 struct Shared {
     home: Home,
@@ -49,7 +53,12 @@ struct Shared {
 
 impl Client {
     pub fn new(home: Home) -> Self {
-        Self(Arc::new(Shared { home, has_connected: AtomicBool::new(false) }))
+        Self(Arc::new(Shared { home, has_connected: AtomicBool::new(false) }), None)
+    }
+
+    /// The same client, for calls that [`Line::hang_up`] can break off.
+    pub fn on(&self, line: Arc<Line>) -> Self {
+        Self(self.0.clone(), Some(line))
     }
 
     fn connect(&self) -> Result<UnixStream> {
@@ -60,6 +69,7 @@ impl Client {
         };
         let stream = attempt.retry(PAUSES).when(|failure| matches!(failure, Failure::Away(_))).call()?;
         has_connected.store(true, Ordering::Relaxed);
+        self.1.as_ref().map(|line| line.carry(&stream)).transpose()?;
         Ok(stream)
     }
 

@@ -96,10 +96,11 @@ fn parse_json<B: DeserializeOwned>(body: &[u8]) -> Result<B> {
 }
 
 /// serde's words, without the names of Rust's types and at a bounded length, as they quote the input.
-fn misfit(error: impl Display) -> Error {
+pub fn misfit(error: impl Display) -> Error {
     let plain = [
         ("expected u64", "expected a whole number, not negative"),
         ("expected u32", "expected a whole number from 0 to 4294967295"),
+        ("expected u16", "expected a whole number up to 65535"),
         ("expected f64", "expected a number"),
         ("expected value", "expected a string"),
     ];

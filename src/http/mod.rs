@@ -16,6 +16,7 @@ use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
+pub use call::misfit;
 pub use meter::Meter;
 use phase::Phase;
 use routes::{Access, Route};

@@ -7,5 +7,6 @@ mod hooks;
 mod http;
 mod idle;
 mod launchers;
+mod mcp;
 mod recovery;
 mod support;

@@ -112,7 +112,7 @@ impl Limits {
 }
 
 /// Refuses a field's value, by name, unless it is from `least` to `most`.
-pub(crate) fn check_range(field: &str, value: u64, least: u64, most: u64) -> Result<u64> {
+pub fn check_range(field: &str, value: u64, least: u64, most: u64) -> Result<u64> {
     if (least..=most).contains(&value) {
         Ok(value)
     } else {

@@ -22,7 +22,7 @@ pub use event::{Event, EventKind, Turn};
 pub(crate) use hints::hints;
 pub use id::{TaskId, random_token};
 pub use launch::{Launch, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, base_environment};
-pub(crate) use limits::check_range;
+pub use limits::check_range;
 pub use limits::{Limits, Size};
 pub use os_text::OsText;
 pub use query::{CleanFilter, ListQuery, TaskList};

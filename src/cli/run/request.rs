@@ -1,17 +1,15 @@
 //! From flags and the caller's surroundings to a request.
 
-use std::collections::BTreeMap;
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use taskward::{Leftovers, OsText, Request, Size};
-use taskward_actors::os::spawn::own_umask;
 
 use crate::cli::{output, values};
+use crate::client::inherit_surroundings;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -83,14 +81,8 @@ impl Flags {
             Ok([line]) => Request::shell(line),
             Err(words) => Request::argv(words),
         };
-        request.env = inherited_environment();
-        if self.cwd.is_some() {
-            request.env.remove("PWD");
-        }
+        inherit_surroundings(&mut request, self.cwd)?.iter().for_each(output::hint);
         request.env.extend(self.env);
-        let cwd = self.cwd.map_or_else(env::current_dir, path::absolute);
-        request.cwd = Some(cwd.context("cannot find the current folder; pass an absolute --cwd")?.into());
-        request.umask = Some(own_umask());
         request.session = Some(session.to_owned());
         request.name = self.name;
         request.description = self.description;
@@ -110,21 +102,6 @@ impl Flags {
         request.idempotency_key = self.idempotency_key;
         Ok(request)
     }
-}
-
-fn inherited_environment() -> BTreeMap<String, OsText> {
-    let mut inherited = BTreeMap::new();
-    for (name, value) in env::vars_os() {
-        match name.to_str() {
-            // The caller's pager is meant for a terminal, which a task does not have.
-            Some("PAGER" | "GIT_PAGER") => {}
-            // A task is told its own session, which may be another.
-            Some("TASKWARD_SESSION") => {}
-            Some(name) if !name.contains('=') => drop(inherited.insert(name.to_owned(), value.into())),
-            _ => output::hint(format_args!("the variable {name:?} is left out: a name must be UTF-8, with no =")),
-        }
-    }
-    inherited
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {

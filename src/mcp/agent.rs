@@ -1,0 +1,78 @@
+//! Whom a call acts for.
+
+use anyhow::{Result, ensure};
+use taskward::{Claim, Notices, Outcome, Task};
+use taskward_actors::model::DEFAULT_SESSION;
+use taskward_actors::model::text::MAX_NAME_CHARS;
+
+use crate::client::{Client, Deadline};
+use crate::conversation::{self, Told};
+use crate::home::Home;
+use crate::http::wire::WaitBody;
+
+/// How long notices stay claimed for a reply that is never written.
+pub const LEASE_SECS: u64 = 10;
+const NOTICES_CHARS: u64 = 10_000;
+
+/// What stays the same for the server's life.
+#[derive(Clone)]
+pub struct Link {
+    pub home: Home,
+    pub client: Client,
+    named_session: Option<String>,
+}
+
+impl Link {
+    pub fn new(home: Home, named_session: Option<String>) -> Self {
+        Self { client: Client::new(home.clone()), home, named_session }
+    }
+
+    /// Looked up afresh each time: a host keeps its servers running when it begins a new conversation.
+    pub fn agent(&self, channel_is_on: bool) -> Agent {
+        let conversation = conversation::current(&self.home);
+        let session = self.named_session.as_ref().or(conversation.as_ref().map(|current| &current.session));
+        let session = session.map_or(DEFAULT_SESSION, String::as_str).to_owned();
+        let hooks = conversation.filter(|current| current.session == session).map_or(Told::Never, |own| own.told);
+        Agent { client: self.client.clone(), session, hooks, channel_is_on }
+    }
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    pub client: Client,
+    pub session: String,
+    /// What the host's hooks do with this session's notices.
+    pub hooks: Told,
+    pub channel_is_on: bool,
+}
+
+impl Agent {
+    /// How it will learn of the end of a task with these terms.
+    pub fn told(&self, notify: bool, wake: bool) -> Told {
+        match self.hooks {
+            _ if !notify => Told::Never,
+            _ if wake && self.channel_is_on => Told::Woken,
+            Told::Woken if !wake => Told::NextTurn,
+            told => told,
+        }
+    }
+
+    pub fn find(&self, reference: &str) -> Result<Task> {
+        let could_be_one = (1..=MAX_NAME_CHARS).contains(&reference.chars().count());
+        ensure!(could_be_one, "task: is empty or too long; give the id or name of a task, as bg_status lists them");
+        Ok(self.client.find(reference, &self.session)?)
+    }
+
+    /// The result of a final task. Its owner has seen it then, and gets no notice; another session's notice stays.
+    pub fn take_result(&self, task: &Task) -> Result<Outcome> {
+        let look = WaitBody { consume: Some(task.session == self.session), ..WaitBody::default() };
+        Ok(self.client.wait_until(&task.id, &look, Deadline::now())?)
+    }
+
+    /// A result is worth more than the notices that might ride with it, so a failure here only leaves them pending.
+    pub fn claim_notices(&self) -> Notices {
+        let mut claim = Claim::default();
+        (claim.max_chars, claim.lease_secs) = (Some(NOTICES_CHARS), Some(LEASE_SECS));
+        self.client.claim(&self.session, claim).unwrap_or_default()
+    }
+}

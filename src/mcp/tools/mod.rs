@@ -1,0 +1,94 @@
+//! The tools, one in each file. A tool's type is its arguments, whose doc comments the model reads.
+
+mod logs;
+mod run;
+mod status;
+mod stop;
+mod wait;
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use rmcp::model::{self, JsonObject, ToolAnnotations};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use taskward_actors::model::{check_range, text};
+
+use super::agent::Agent;
+use super::report::Report;
+use super::schema;
+use crate::client::Deadline;
+use crate::http::misfit;
+
+/// The longest that a call may be asked to block.
+const MAX_WAIT_SECS: u64 = 3600;
+const OUTPUT_BYTES: u64 = 50 * 1024;
+
+pub static ALL: &[Entry] = &[
+    Entry::of::<run::Run>(),
+    Entry::of::<status::Status>(),
+    Entry::of::<logs::Logs>(),
+    Entry::of::<wait::Wait>(),
+    Entry::of::<stop::Stop>(),
+];
+
+trait Tool: DeserializeOwned + JsonSchema {
+    const NAME: &str;
+    const TITLE: &str;
+    /// Claude Code cuts it at 2 KB.
+    const DESCRIPTION: &str;
+    const EFFECT: Effect;
+
+    fn call(self, agent: &Agent) -> Result<Report>;
+}
+
+#[derive(PartialEq)]
+enum Effect {
+    /// No task is changed.
+    Looks,
+    Stops,
+    /// Whatever a command can do.
+    Any,
+}
+
+pub struct Entry {
+    name: &'static str,
+    pub describe: fn() -> model::Tool,
+    pub call: fn(JsonObject, &Agent) -> Result<Report>,
+}
+
+impl Entry {
+    const fn of<T: Tool>() -> Self {
+        Self { name: T::NAME, describe: describe::<T>, call: call::<T> }
+    }
+}
+
+pub fn named(name: &str) -> Result<&'static Entry, String> {
+    ALL.iter().find(|tool| tool.name == name).ok_or_else(|| {
+        let names: Vec<_> = ALL.iter().map(|tool| tool.name).collect();
+        format!("unknown tool {:?}; use one of {}", text::abridged(name, text::MAX_NAME_CHARS), names.join(", "))
+    })
+}
+
+fn describe<T: Tool>() -> model::Tool {
+    let annotations = ToolAnnotations::new()
+        .read_only(T::EFFECT == Effect::Looks)
+        .destructive(T::EFFECT != Effect::Looks)
+        .idempotent(T::EFFECT != Effect::Any)
+        .open_world(T::EFFECT == Effect::Any);
+    model::Tool::new(T::NAME, T::DESCRIPTION, schema::of::<T>())
+        .with_title(T::TITLE)
+        .with_raw_output_schema(schema::of::<Report>())
+        .with_annotations(annotations)
+}
+
+fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<Report> {
+    let refuse =
+        |error| anyhow!("{}. Nothing was done; correct the arguments and call {} again", misfit(error), T::NAME);
+    serde_path_to_error::deserialize::<_, T>(Value::Object(arguments)).map_err(refuse)?.call(agent)
+}
+
+fn deadline(field: &str, secs: u64) -> Result<Deadline> {
+    Ok(Deadline::after(Some(Duration::from_secs(check_range(field, secs, 0, MAX_WAIT_SECS)?))))
+}

@@ -1,0 +1,89 @@
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use taskward::{Leftovers, Request, Started};
+use taskward_actors::model::{check_range, present};
+
+use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool};
+use crate::client::inherit_surroundings;
+use crate::mcp::guidance;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    /// A shell line. Keep it in the foreground: no trailing &, no nohup.
+    command: String,
+    /// A short name, which the other tools take in place of the id.
+    name: Option<String>,
+    /// What it is for, in a few words.
+    description: Option<String>,
+    /// The folder to run in. Default: the one this server was started in, whatever your shell has changed to.
+    cwd: Option<String>,
+    /// The task is stopped after this long. Default: 30 minutes, unless configured otherwise.
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(range(min = 1))]
+    timeout_secs: Option<u64>,
+    /// Stay for up to this long. A task that ends in that time has its result in the reply; any other goes on. Keep it under 50.
+    #[schemars(range(max = MAX_WAIT_SECS))]
+    wait_secs: Option<u64>,
+    /// Regular expressions. A line of output that matches one sends you a notice while it runs, at most once in 10 s.
+    watch: Option<Vec<String>>,
+    /// False: no notice when it ends. Default: true.
+    notify: Option<bool>,
+    /// False: its notice waits for your next turn, and does not start one. Default: true.
+    wake: Option<bool>,
+    /// True: when too many tasks are running, start later and do not be refused.
+    queue: Option<bool>,
+    /// Processes that outlive the command: stop them (default), wait for them, or leave them unsupervised.
+    #[schemars(with = "Option<String>", extend("enum" = ["stop", "wait", "leave"]))]
+    leftovers: Option<Leftovers>,
+}
+
+impl Tool for Run {
+    const NAME: &str = "bg_run";
+    const TITLE: &str = "Run a command in the background";
+    const DESCRIPTION: &str = "\
+Starts a shell command as a background task, and returns at once with its id, status, pid, log path and deadline. Use \
+it for anything slow or endless: builds, test suites, CI watchers (`gh pr checks --watch`), servers, REPLs.
+
+The reply's guidance says how you will learn of the end: by being woken, on your next turn, or only through bg_wait. \
+Follow it, and never sleep or poll. The notice has the status, the exit code and the end of the output. It is final, \
+and needs no status call.
+
+For a command that is probably quick, set `wait_secs` to get its result in this reply.";
+    const EFFECT: Effect = Effect::Any;
+
+    fn call(self, agent: &Agent) -> Result<Report> {
+        let told = agent.told(self.notify != Some(false), self.wake != Some(false));
+        let is_long_lived = false;
+        let (request, mut all_hints) = self.into_request(agent)?;
+        let Started { task, hints, output, output_cut, .. } = agent.client.start(request)?;
+        all_hints.extend(hints);
+        let report = match output {
+            // It could not be spawned, or was very quick.
+            None if task.status.is_final() => Report::of_outcome(agent.take_result(&task)?),
+            _ => Report { output, output_cut, ..Report::of(&task) },
+        };
+        let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, told, is_long_lived)));
+        Ok(Report { guidance, hints: Some(all_hints).filter(|hints| !hints.is_empty()), ..report })
+    }
+}
+
+impl Run {
+    fn into_request(self, agent: &Agent) -> Result<(Request, Vec<String>)> {
+        let mut request = Request::shell(self.command);
+        let hints = inherit_surroundings(&mut request, self.cwd.map(Into::into))?;
+        request.session = Some(agent.session.clone());
+        request.name = self.name;
+        request.description = self.description;
+        request.timeout_secs = self.timeout_secs;
+        let wait_secs = check_range("wait_secs", self.wait_secs.unwrap_or(0), 0, MAX_WAIT_SECS)?;
+        request.wait_secs = (wait_secs > 0).then_some(wait_secs);
+        request.watch = self.watch.unwrap_or_default();
+        request.notify = self.notify;
+        request.wake = self.wake;
+        request.queue = self.queue == Some(true);
+        request.leftovers = self.leftovers;
+        Ok((request, hints))
+    }
+}

@@ -1,0 +1,8 @@
+//! `taskward mcp`, with the official Python clients and with raw JSON-RPC.
+
+mod channel;
+mod host;
+mod lifecycle;
+mod notices;
+mod official;
+mod tools;
