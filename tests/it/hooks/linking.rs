@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::{Value, json};
+
 use super::{Agent, HOSTS, inbox};
 use crate::support::{BINARY, Home, Run, eventually};
 
@@ -94,4 +96,30 @@ fn a_conversations_end_keeps_stops_or_closes_its_session_once_no_host_is_in_it()
     }
     let refusal = Home::with_config("on_session_end = 'kill'").run(&["list"]).exits(125).stderr;
     assert!(refusal.contains("line 1") && refusal.contains("`close`"), "{refusal}");
+}
+
+/// The reply to a `bg_run` with this `_meta`, from an MCP server that the agent starts after `prefix`.
+fn run_through_mcp(agent: &Agent, prefix: &str, mut meta: Value) -> Value {
+    meta["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
+    meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+    let params = json!({"name": "bg_run", "arguments": {"command": "read -r _ <never"}, "_meta": meta});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    // The server's stdin stays open until the reply has been read.
+    let line = format!("rm -f hold; mkfifo hold never; cat - hold | {prefix} $T mcp | (head -n1; : >hold)");
+    let (_, reply, _) = agent.begin(&line, format!("{request}\n")).end();
+    serde_json::from_str::<Value>(&reply).unwrap()["result"]["structuredContent"].clone()
+}
+
+#[test]
+fn the_mcp_server_is_in_the_linked_session_and_promises_what_the_hooks_can_do() {
+    for (host, entry, promise) in
+        [("claude", "cli", "will be woken"), ("claude", "sdk-cli", "next turn"), ("gemini", "", "next turn")]
+    {
+        let home = Home::new();
+        let agent = Agent::with_env(&home, host, &[("CLAUDE_CODE_ENTRYPOINT", entry)]);
+        agent.hook("session-start", "cleared");
+        let reply = run_through_mcp(&agent, "CLAUDE_CODE_SESSION_ID=first", json!({}));
+        assert!(reply["guidance"].as_str().unwrap().contains(promise), "{reply}");
+        assert_eq!(home.run(&["list", "--json", "--session", "cleared"]).json()["total"], 1);
+    }
 }
