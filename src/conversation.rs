@@ -49,7 +49,12 @@ pub struct Link {
 
 /// The conversation that this process belongs to now.
 pub fn current(home: &Home) -> Option<Conversation> {
-    linked(home, env::var(CODEX_VARIABLE).ok().as_deref()).or_else(|| {
+    of_thread(home, env::var(CODEX_VARIABLE).ok().as_deref())
+}
+
+/// Like [`current`], for a request in which the host may have said which of its conversations is calling.
+pub fn of_thread(home: &Home, thread: Option<&str>) -> Option<Conversation> {
+    linked(home, thread).or_else(|| {
         let mut named = VARIABLES.iter().filter_map(|name| env::var(name).ok());
         Some(Conversation { session: named.find(|session| check_session_name(session).is_ok())?, told: Told::Never })
     })

@@ -1,6 +1,7 @@
 //! Whom a call acts for.
 
 use anyhow::{Result, ensure};
+use rmcp::model::JsonObject;
 use taskward::{Claim, Notices, Outcome, Task};
 use taskward_actors::model::DEFAULT_SESSION;
 use taskward_actors::model::text::MAX_NAME_CHARS;
@@ -14,22 +15,29 @@ use crate::http::wire::WaitBody;
 pub const LEASE_SECS: u64 = 10;
 const NOTICES_CHARS: u64 = 10_000;
 
-/// What stays the same for the server's life.
+/// What leads from the server to its agent.
 #[derive(Clone)]
 pub struct Link {
     pub home: Home,
     pub client: Client,
     named_session: Option<String>,
+    /// The conversation that the call at hand comes from, where the host says so.
+    thread: Option<String>,
 }
 
 impl Link {
     pub fn new(home: Home, named_session: Option<String>) -> Self {
-        Self { client: Client::new(home.clone()), home, named_session }
+        Self { client: Client::new(home.clone()), home, named_session, thread: None }
+    }
+
+    /// Codex holds several conversations in one process, and names the caller in each call.
+    pub fn for_call(&self, meta: &JsonObject) -> Self {
+        Self { thread: meta.get("sessionId").and_then(|id| id.as_str()).map(str::to_owned), ..self.clone() }
     }
 
     /// Looked up afresh each time: a host keeps its servers running when it begins a new conversation.
     pub fn agent(&self, channel_is_on: bool) -> Agent {
-        let conversation = conversation::current(&self.home);
+        let conversation = conversation::of_thread(&self.home, self.thread.as_deref());
         let session = self.named_session.as_ref().or(conversation.as_ref().map(|current| &current.session));
         let session = session.map_or(DEFAULT_SESSION, String::as_str).to_owned();
         let hooks = conversation.filter(|current| current.session == session).map_or(Told::Never, |own| own.told);

@@ -69,7 +69,8 @@ impl ServerHandler for Server {
         let tool = tools::named(&request.name).map_err(|message| ErrorData::invalid_params(message, None))?;
         self.channel.open(&context.peer);
         let line = Arc::new(Line::default());
-        let (link, own_line, channel_is_on) = (self.link.clone(), line.clone(), self.channel.is_on(&context.peer));
+        let (link, own_line, channel_is_on) =
+            (self.link.for_call(&context.meta), line.clone(), self.channel.is_on(&context.peer));
         let after = context.extensions.get::<AfterReply>().cloned().unwrap_or_default();
         let work = tokio::task::spawn_blocking(move || {
             answer(tool, request.arguments.unwrap_or_default(), link.agent(channel_is_on), own_line, &after)

@@ -123,3 +123,13 @@ fn the_mcp_server_is_in_the_linked_session_and_promises_what_the_hooks_can_do() 
         assert_eq!(home.run(&["list", "--json", "--session", "cleared"]).json()["total"], 1);
     }
 }
+
+#[test]
+fn a_call_from_codex_is_in_the_conversation_that_it_names_and_not_the_latest() {
+    let home = Home::new();
+    let agent = Agent::new(&home, "codex");
+    agent.hook("turn-start", "caller");
+    agent.hook("turn-start", "latest");
+    run_through_mcp(&agent, "", json!({"sessionId": "caller"}));
+    assert_eq!(home.run(&["list", "--json", "--session", "caller"]).json()["total"], 1);
+}
