@@ -71,9 +71,9 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     }
 }
 
-/// The pause before the next try, after `failures` in a row: from 100 ms, doubling up to `longest`, with jitter.
+/// The pause before the next try, after `failures` in a row: from 10 ms, doubling up to `longest`, with jitter.
 pub fn backoff(failures: u32, longest: Duration) -> Duration {
-    let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_delay(longest / 2);
+    let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(10)).with_max_delay(longest / 2);
     delays.with_jitter().without_max_times().build().nth(failures.saturating_sub(1).min(32) as usize).unwrap_or(longest)
 }
 
