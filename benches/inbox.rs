@@ -1,6 +1,7 @@
 //! The time from a process's exit to a reader that waits on the daemon's inbox: `cargo bench --bench inbox`.
 //!
 //! Each task ends by printing the clock. The reader compares that with the clock when its reply has arrived.
+//! `TASKWARD_BIN` names another build of the program to measure.
 
 use std::error::Error;
 use std::io::{Read, Write};
@@ -39,8 +40,8 @@ fn round(home: &Path) -> Result<Duration> {
 
 fn main() -> Result<()> {
     let home = tempfile::tempdir()?;
-    let taskward =
-        |verb| Command::new(env!("CARGO_BIN_EXE_taskward")).arg(verb).env("TASKWARD_HOME", home.path()).output();
+    let program = std::env::var_os("TASKWARD_BIN").unwrap_or(env!("CARGO_BIN_EXE_taskward").into());
+    let taskward = |verb| Command::new(&program).arg(verb).env("TASKWARD_HOME", home.path()).output();
     taskward("list")?;
     let times: Result<Vec<Duration>> = (0..ROUNDS).map(|_| round(home.path())).collect();
     taskward("shutdown")?;

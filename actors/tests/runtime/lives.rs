@@ -115,3 +115,15 @@ async fn a_lease_stops_its_own_session_unless_it_is_renewed() {
     assert_eq!(stage.end(leased, 0).await.task.reason.unwrap(), "its session's lease lapsed");
     assert!(!stage.task(&other.id).await.unwrap().stopping);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_came_before_its_actors_panic_stays_the_cause() {
+    let stage = Stage::new().await;
+    let mut puppet = stage.run(job()).await;
+    let id = puppet.id.clone();
+    let (stopped, ()) = tokio::join!(stage.stop(&id), async {
+        assert_eq!(puppet.told().await, Told::Terminate);
+        stage.signal(&id, Signal::CONT).await.unwrap();
+    });
+    assert_eq!((stopped.unwrap().status, puppet.told().await), (Status::Cancelled, Told::Kill));
+}

@@ -171,3 +171,34 @@ fn a_direct_task_is_swept_and_lost_after_a_crash() {
         [&json!("lost"), &json!(false), &json!("kept\n")]
     );
 }
+
+#[test]
+fn a_task_that_keeps_its_keeper_paused_is_killed_without_it() {
+    let home = Home::new();
+    let pids = home.pids();
+    let line = format!("trap '' TERM; {}; while :; do kill -STOP $PPID; done", pids.publish("$$"));
+    let id = home.start_with(&["--grace", "0"], &line);
+    let command = pids.wait_for(1).remove(0);
+    let keeper = keeper_of(&command);
+    home.run(&["stop", &id]).ok();
+    command.wait_gone();
+    // Its last SIGSTOP may have come after the daemon's last SIGCONT.
+    keeper.signal(Signal::CONT);
+    keeper.wait_gone();
+    assert_eq!(home.status(&id)["status"], "cancelled");
+}
+
+#[test]
+fn a_daemon_that_carries_a_lost_tasks_id_sweeps_neither_itself_nor_its_other_tasks() {
+    let home = Home::new();
+    let (gate, pids) = (home.gate(), home.pids());
+    let lost = home.start(&format!("{}; sleep 600", pids.publish("$$")));
+    let keeper = keeper_of(&pids.wait_for(1)[0]);
+    home.crash();
+    home.serve_as(home.command(&["serve"]).env("TASKWARD_TASK_ID", &lost));
+    let other = home.start(&gate.wait());
+    keeper.signal(Signal::KILL);
+    assert_eq!(result(&home, &lost)["status"], "lost");
+    gate.release();
+    assert_eq!(home.wait(&other), 0);
+}
