@@ -92,7 +92,12 @@ fn connect_if_listening(home: &Home) -> Result<Option<UnixStream>> {
     match socket::connect(&home.socket()) {
         Err(error) if socket::nobody_listens(&error) => Ok(None),
         connected => {
-            let unusable = || format!("cannot connect to {}; check TASKWARD_HOME", home.socket().display());
+            let unusable = || {
+                format!(
+                    "cannot connect to {}; check TASKWARD_HOME, and that no sandbox hides it",
+                    home.socket().display()
+                )
+            };
             Ok(Some(connected.with_context(unusable)?))
         }
     }
