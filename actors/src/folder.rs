@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use crate::model::{Error, ErrorCode, Result};
+use crate::model::{Error, ErrorCode, Result, Stream};
 
 /// The paths within a supervisor's folder.
 #[derive(Debug, Clone)]
@@ -27,12 +27,19 @@ impl Folder {
         self.0.join("store.db")
     }
 
-    fn logs(&self) -> PathBuf {
+    pub fn logs(&self) -> PathBuf {
         self.0.join("logs")
     }
 
     pub fn log(&self, task: &str) -> PathBuf {
-        self.logs().join(format!("{task}.log"))
+        self.log_of(task, Stream::Stdout)
+    }
+
+    pub fn log_of(&self, task: &str, stream: Stream) -> PathBuf {
+        self.logs().join(match stream {
+            Stream::Stdout => format!("{task}.log"),
+            Stream::Stderr => format!("{task}.stderr.log"),
+        })
     }
 
     pub fn keepers(&self) -> PathBuf {

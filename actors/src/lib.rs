@@ -3,6 +3,7 @@
 //! Imports point one way: the actors (`root`, `registry`, `task`, `delivery`) use what they own (`launcher`, `log`,
 //! `matching`, `store`, `life`), and those use the plain types in `model`.
 
+mod console;
 mod context;
 mod crash;
 mod delivery;
@@ -40,8 +41,8 @@ pub mod api {
     pub use crate::log::{Output, View};
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
-        Request, Result, Session, SessionChange, Signal, Size, Started, Status, Task, TaskId, TaskList, Timestamp,
-        Turn, Untold, Usage,
+        Overflow, Pty, Request, Result, Session, SessionChange, Signal, Size, Started, Status, Stderr, StderrLog,
+        Stdin, Stream, Task, TaskId, TaskList, Timestamp, Turn, Untold, Usage,
     };
     pub use crate::registry::{Scope, Shutdown};
     pub use crate::supervisor::{Attached, Builder, Inbox, LogReader, Supervisor, Wait};

@@ -27,6 +27,11 @@ impl Exit {
         }
     }
 
+    /// What a shell shows for a program that this signal ended.
+    pub fn by_signal(number: u8) -> Self {
+        Self(128 + number)
+    }
+
     /// How a wait for this task ends.
     pub fn of(task: &Task) -> Self {
         match task.status {

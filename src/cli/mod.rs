@@ -1,6 +1,7 @@
 //! The command line: one file for each verb, and a few that they share.
 
 mod admission;
+mod attach;
 mod caller;
 mod clean;
 mod events;
@@ -16,6 +17,7 @@ mod output;
 mod render;
 mod rerun;
 mod run;
+mod send;
 mod serve;
 mod session;
 mod shutdown;
@@ -77,6 +79,10 @@ enum Verb {
     Extend(extend::Args),
     /// Send a signal to a running task
     Signal(signal::Args),
+    /// Send input to a running task
+    Send(send::Args),
+    /// Connect this terminal to a task's terminal
+    Attach(attach::Args),
     /// Start a task again as it was first asked for, and print the new id
     Rerun(rerun::Args),
     /// Remove tasks that have ended, with their logs
@@ -121,6 +127,8 @@ impl Cli {
             Verb::Stop(args) => args.run(&caller()?),
             Verb::Extend(args) => args.run(&caller()?),
             Verb::Signal(args) => args.run(&caller()?),
+            Verb::Send(args) => args.run(&caller()?),
+            Verb::Attach(args) => args.run(&caller()?),
             Verb::Rerun(args) => args.run(&caller()?),
             Verb::Clean(args) => args.run(&caller()?),
             Verb::Inbox(args) => args.run(&caller()?),

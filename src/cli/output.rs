@@ -13,6 +13,16 @@ pub fn bytes(bytes: &[u8]) -> io::Result<()> {
     stdout.flush()
 }
 
+/// Follows the offsets of a log's pieces, from `next`, and says so when `keep_tail` has dropped bytes between them.
+pub fn gaps(mut next: u64) -> impl FnMut(u64, &[u8]) {
+    move |offset, piece| {
+        if offset > next {
+            hint(format_args!("{} bytes of output were dropped before they could be read", offset - next));
+        }
+        next = offset + piece.len() as u64;
+    }
+}
+
 /// Writes text as whole lines, with its colours only on a terminal.
 pub fn lines(text: &str) -> io::Result<()> {
     let mut stdout = anstream::stdout().lock();

@@ -53,7 +53,14 @@ fn describe(task: &Task) -> String {
         ("deadline", time(task.deadline.filter(|_| is_live))),
         ("usage", task.usage.map(usage)),
         ("output", Some(format!("{}{cut}", Size(task.bytes)))),
+        ("dropped", (task.first_offset > 0).then(|| format!("the first {}", Size(task.first_offset)))),
         ("log", Some(format!("{}{evicted}", plain(&task.log_path.to_string_lossy())))),
+        (
+            "stderr",
+            task.stderr
+                .as_ref()
+                .map(|log| format!("{} in {}", Size(log.bytes), plain(&log.log_path.to_string_lossy()))),
+        ),
     ];
     let labels = task.labels.iter().map(|(key, value)| ("label", Some(plain(&format!("{key}={value}")))));
     render::fields(fields.into_iter().chain(labels))

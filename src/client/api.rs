@@ -1,16 +1,18 @@
 //! The calls that are one request and one reply. An `id` here is never a name: [`Client::find`] resolves those.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use taskward::{
-    Claim, CleanFilter, ListQuery, Notices, Outcome, Output, Session, SessionChange, Signal, Started, Task, TaskList,
-    Turn,
+    Claim, CleanFilter, ListQuery, Notices, Outcome, Output, Pty, Session, SessionChange, Signal, Started, Stream,
+    Task, TaskList, Turn,
 };
 
 use super::{Call, Client, Deadline, Result, persist};
 use crate::http::wire::{
-    AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, Notified, SessionList, SignalBody, StopBody,
-    Stopped, TestBody, TrialList, WaitBody,
+    AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, InputBody, Notified, SessionList, SignalBody,
+    StopBody, Stopped, TestBody, TrialList, WaitBody,
 };
 
 const LARGEST_PAGE: u32 = 1000;
@@ -74,8 +76,8 @@ impl Client {
     }
 
     /// The `tail` view, or this many last lines.
-    pub fn tail(&self, id: &str, lines: Option<u64>) -> Result<Output> {
-        self.ask(&Call::new("GET", &["tasks", id, "output"]).query([("lines", lines)])?)
+    pub fn tail(&self, id: &str, stream: Stream, lines: Option<u64>) -> Result<Output> {
+        self.ask(&Call::new("GET", &["tasks", id, "output"]).query((("stream", stream), ("lines", lines)))?)
     }
 
     /// Clean text from `offset` on, or else the last `lines`, within `max_bytes`.
@@ -108,6 +110,16 @@ impl Client {
 
     pub fn signal(&self, id: &str, signal: Signal) -> Result<Task> {
         self.ask_once(&Call::new("POST", &["tasks", id, "signal"]).body(&SignalBody { signal })?)
+    }
+
+    /// Returns the task as it was just before the input.
+    pub fn input(&self, id: &str, text: &[u8], close: bool) -> Result<Task> {
+        let body = InputBody { text: Some(OsStr::from_bytes(text).into()), close };
+        self.ask_once(&Call::new("POST", &["tasks", id, "input"]).body(&body)?)
+    }
+
+    pub fn resize(&self, id: &str, size: Pty) -> Result<Task> {
+        self.ask(&Call::new("POST", &["tasks", id, "resize"]).body(&size)?)
     }
 
     pub fn rerun(&self, id: &str) -> Result<Started> {

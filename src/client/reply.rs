@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use serde::de::DeserializeOwned;
 
 use super::{Deadline, Failure, Result};
-use crate::http::wire::{ErrorBody, SEQ_HEADER};
+use crate::http::wire::{ErrorBody, OFFSET_HEADER, SEQ_HEADER};
 
 const UNREADABLE: &str = "cannot read the daemon's reply; if it is of another version, run `taskward shutdown`";
 const PIECE_BYTES: usize = 64 * 1024;
@@ -17,12 +17,15 @@ pub struct Reply {
     length: Option<u64>,
     /// The event that a stream of them starts after.
     pub seq: Option<u64>,
+    /// The byte that a raw log starts at.
+    pub offset: Option<u64>,
 }
 
 impl Reply {
     /// Reads the head. A refusal becomes the error that it carries.
     pub fn receive(stream: UnixStream) -> Result<Self> {
-        let mut reply = Self { stream: BufReader::with_capacity(PIECE_BYTES, stream), length: None, seq: None };
+        let mut reply =
+            Self { stream: BufReader::with_capacity(PIECE_BYTES, stream), length: None, seq: None, offset: None };
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
             head.extend(reply.line()?);
@@ -35,6 +38,7 @@ impl Reply {
             str::from_utf8(header.value).ok()?.parse().ok()
         };
         (reply.length, reply.seq) = (number("content-length"), number(SEQ_HEADER));
+        reply.offset = number(OFFSET_HEADER);
         if matches!(parsed.code, Some(200..300)) {
             return Ok(reply);
         }

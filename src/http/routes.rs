@@ -25,6 +25,8 @@ pub fn all() -> Vec<Route> {
         route(POST, "/v1/tasks/{id}/stop", "stopTask", tasks::stop, "Stops a task, and returns it once it is final"),
         route(POST, "/v1/tasks/{id}/rerun", "rerunTask", start::rerun, "Starts a new task from the same request"),
         route(POST, "/v1/tasks/{id}/signal", "signalTask", tasks::signal, "Sends a signal to a running task"),
+        route(POST, "/v1/tasks/{id}/input", "sendInput", tasks::input, "Gives input to a running task, all of it or none"),
+        route(POST, "/v1/tasks/{id}/resize", "resizeTerminal", tasks::resize, "Changes the size of a running task's terminal"),
         route(GET, "/v1/tasks/{id}/output", "getOutput", logs::output, "Reads a bounded view of the output, as clean text"),
         route(GET, "/v1/tasks/{id}/log", "getLog", logs::raw, "Reads the raw log; takes a Range header"),
         route(POST, "/v1/stop", "stopAll", tasks::stop_all, "Stops every task of every session"),

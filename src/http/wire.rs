@@ -2,10 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use taskward::{DeliveryStatus, DeliveryTrial, Error, Event, Session, Signal, Task};
+use taskward::{DeliveryStatus, DeliveryTrial, Error, Event, OsText, Session, Signal, Task};
 
 /// The header of an event stream that holds the `seq` it starts after.
 pub const SEQ_HEADER: &str = "taskward-seq";
+
+/// The header of a raw log that holds the offset of its first byte.
+pub const OFFSET_HEADER: &str = "taskward-offset";
 
 /// How to wait for a task.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +57,17 @@ pub struct ExtendBody {
 pub struct SignalBody {
     /// A name such as `INT`.
     pub signal: Signal,
+}
+
+/// Input for a running task.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InputBody {
+    /// Passed on exactly: no newline is added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<OsText>,
+    /// Ends the input after `text`. On a terminal, it types the EOF character.
+    pub close: bool,
 }
 
 /// How to shut down.

@@ -39,6 +39,7 @@ impl Files {
             facts: Facts::default(),
             trace: trace.clone(),
             running_for: Duration::ZERO,
+            has_line: false,
         };
         let mut mark = private_file().create_new(true).open(&self.mark)?;
         mark.write_all(&protocol::encode(&state)).map(|()| mark)

@@ -1,12 +1,13 @@
 //! Shows a task's log in its tmux pane. A slow or paused terminal holds up only this thread, never the task.
 
-use std::fs::File;
-use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, tcgetattr, tcsetattr};
 
+use crate::log::KeptFile;
+use crate::model::Overflow;
 use crate::os::watch::FileWatch;
 
 /// A terminal that is further behind than this skips ahead.
@@ -14,13 +15,15 @@ const MOST_BEHIND: u64 = 256 * 1024;
 /// How long the terminal gets to say that it has shown everything, in tenths of a second.
 const ANSWER_TIME: u8 = 100;
 
+/// Each log, and the offset that it has been shown to.
 #[derive(Clone)]
-pub struct Mirror(Arc<Mutex<File>>);
+pub struct Mirror(Arc<Mutex<Vec<(KeptFile, u64)>>>);
 
 impl Mirror {
-    pub fn start(log: &Path, title: String) -> io::Result<Self> {
-        let watch = FileWatch::new(log)?;
-        let mirror = Self(Arc::new(Mutex::new(File::open(log)?)));
+    pub fn start(logs: &[PathBuf], overflow: Overflow, title: String) -> io::Result<Self> {
+        let watch = FileWatch::new(logs)?;
+        let logs = logs.iter().map(|path| Ok((KeptFile::open(path, overflow)?, 0)));
+        let mirror = Self(Arc::new(Mutex::new(logs.collect::<io::Result<_>>()?)));
         let follower = mirror.clone();
         writeln!(io::stdout(), "[{title}]")?;
         std::thread::Builder::new()
@@ -43,10 +46,11 @@ impl Mirror {
     }
 
     fn show_more(&self) -> io::Result<()> {
-        let mut log = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let start = log.stream_position()?.max(log.metadata()?.len().saturating_sub(MOST_BEHIND));
-        log.seek(SeekFrom::Start(start))?;
-        io::copy(&mut (&*log).take(MOST_BEHIND), &mut io::stdout())?;
+        for (log, shown) in self.0.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
+            let size = log.size()?;
+            io::stdout().write_all(&log.read(size.saturating_sub(MOST_BEHIND).max(*shown), size)?.1)?;
+            *shown = size;
+        }
         io::stdout().flush()
     }
 }

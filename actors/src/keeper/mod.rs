@@ -6,6 +6,7 @@ pub mod files;
 mod mirror;
 mod process;
 pub mod protocol;
+mod run;
 mod stand_in;
 mod tree;
 

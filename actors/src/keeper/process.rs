@@ -13,13 +13,15 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use super::files::Files;
 use super::mirror::Mirror;
 use super::protocol::{self, Charter, Inbound, Order, Report, State};
-use super::stand_in::{Run, StandIn};
+use super::run::Run;
+use super::stand_in::StandIn;
 use super::tree::Tree;
 use crate::folder::Folder;
+use crate::launcher::command::{self, Spawned};
 use crate::life::{Event, Facts};
-use crate::model::{Cause, Leftovers, ProcessId, Timestamp, Trace};
+use crate::model::{Cause, Leftovers, ProcessId, Stream, Timestamp, Trace};
 use crate::os::family::Reaper;
-use crate::os::{pipe, process, socket, spawn};
+use crate::os::{process, socket};
 
 /// How long past the deadline a supervisor that is still linked gets to act by itself.
 const BACKSTOP: Duration = Duration::from_secs(2);
@@ -48,7 +50,6 @@ struct Keeper {
     files: Files,
     listener: UnixListener,
     trace: Trace,
-    began: Instant,
     /// `None` once it has passed.
     timeout: Option<Duration>,
     handed_back: bool,
@@ -95,22 +96,34 @@ fn identify(pid: i32) -> Option<ProcessId> {
 impl Keeper {
     fn launch(Charter { launch, mirror, .. }: Charter, folder: &Folder, link: Link, footing: Footing) -> Self {
         let Footing { listener, reaper, mark, files, trace } = footing;
-        let (command, output, facts) = match spawn::task(&launch) {
-            Ok((child, output)) => (Some(child.id().cast_signed()), Some(output), Facts::default()),
-            Err(error) => (None, None, Facts::unlaunched(Cause::unspawned(&error))),
+        let (command, outputs, console, facts) = match command::spawn(&launch) {
+            Ok(Spawned { child, outputs, console }) => {
+                (Some(child.id().cast_signed()), outputs, console, Facts::default())
+            }
+            Err(error) => (None, vec![], None, Facts::unlaunched(Cause::unspawned(&error))),
         };
-        let log = folder.log(&launch.task);
+        let (tree, terms) = (Tree::new(reaper, command, launch.terms.grace), launch.terms);
         let title = || format!("taskward {}: {}", launch.task, launch.name);
-        let keeper = Self {
+        let run = Run {
+            tree,
+            outputs,
+            console,
+            folder: folder.clone(),
+            task: launch.task.clone(),
+            terms,
+            began: Instant::now(),
+        };
+        let mut keeper = Self {
             mirror: mirror
-                .then(|| Mirror::start(&log, title()).inspect_err(|error| eprintln!("{error}")).ok())
+                .then(|| {
+                    Mirror::start(&run.logs(), terms.overflow, title()).inspect_err(|error| eprintln!("{error}")).ok()
+                })
                 .flatten(),
-            run: Run { tree: Tree::new(reaper, command, launch.terms.grace), output, log, terms: launch.terms },
+            run,
             mode: Mode::Linked(link, facts),
             files,
             listener,
             trace: Trace { command: command.and_then(identify), ..trace },
-            began: Instant::now(),
             timeout: Some(Duration::from_secs(launch.timeout_secs)),
             handed_back: launch.handed_back,
         };
@@ -129,24 +142,29 @@ impl Keeper {
             version: protocol::VERSION,
             facts: facts.clone(),
             trace: self.trace.clone(),
-            running_for: self.began.elapsed(),
+            running_for: self.run.began.elapsed(),
+            has_line: false,
         }
     }
 
-    fn greet(&self) {
+    fn greet(&mut self) {
+        let line = self.run.console.as_mut().and_then(|console| console.connect().ok());
+        let state = State { has_line: line.is_some(), ..self.state() };
+        let descriptors: Vec<_> =
+            self.run.outputs.iter().map(AsFd::as_fd).chain(line.iter().map(AsFd::as_fd)).collect();
         if let Mode::Linked(link, _) = &self.mode {
-            link.send(&Report::Hello(Box::new(self.state())), self.run.output.as_ref().map(AsFd::as_fd).as_slice());
+            link.send(&Report::Hello(Box::new(state)), &descriptors);
         }
     }
 
     fn watch(mut self) {
         while !self.obey() && !self.leave_exit_record() {
-            let [children, peer, output] = self.sleep();
-            if !children.is_empty() {
-                self.run.tree.reap().into_iter().for_each(|event| self.observe(event));
-            }
-            if let (Mode::Alone(stand_in), false) = (&mut self.mode, output.is_empty()) {
-                stand_in.pump(&mut self.run, output.contains(PollFlags::POLLHUP));
+            let [children, peer, console, stdout, stderr] = self.sleep();
+            self.run.news(!children.is_empty(), !console.is_empty()).into_iter().for_each(|event| self.observe(event));
+            for (stream, seen) in [(Stream::Stdout, stdout), (Stream::Stderr, stderr)] {
+                if let (Mode::Alone(stand_in), false) = (&mut self.mode, seen.is_empty()) {
+                    stand_in.pump(&mut self.run, stream, seen.contains(PollFlags::POLLHUP));
+                }
             }
             // Orders first: one may have moved the deadline.
             if peer.is_empty() { self.keep_time() } else { self.hear_peer() }
@@ -154,38 +172,39 @@ impl Keeper {
         self.leave();
     }
 
-    /// Sleeps until something happens to the children, to the link or listener, or to the output.
-    fn sleep(&self) -> [PollFlags; 3] {
-        let (peer, output, timer) = match &self.mode {
-            Mode::Linked(link, _) => (link.socket.as_fd(), None, None),
+    /// Sleeps until something happens to the children, to the link or listener, to the console, or to an output.
+    fn sleep(&self) -> [PollFlags; 5] {
+        let (peer, [stdout, stderr], timer) = match &self.mode {
+            Mode::Linked(link, _) => (link.socket.as_fd(), [None; 2], None),
             Mode::Alone(stand_in) => {
-                (self.listener.as_fd(), self.run.output.as_ref().filter(|_| stand_in.reads_output()), stand_in.timer)
+                let outputs = [Stream::Stdout, Stream::Stderr].map(|stream| stand_in.output(&self.run, stream));
+                (self.listener.as_fd(), outputs, stand_in.due())
             }
         };
-        let watched = [self.run.tree.as_fd(), peer].into_iter().chain(output.map(AsFd::as_fd));
-        let mut watched: Vec<PollFd<'_>> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let sources =
+            [Some(self.run.tree.as_fd()), Some(peer), self.run.console.as_ref().map(AsFd::as_fd), stdout, stderr];
+        let mut watched: Vec<_> = sources.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let due = [timer, self.deadline(), self.run.tree.due()].into_iter().flatten().min();
         let _ = ppoll(&mut watched, due.map(|due| due.saturating_duration_since(Instant::now()).into()), None);
-        std::array::from_fn(|index| watched.get(index).and_then(PollFd::revents).unwrap_or(PollFlags::empty()))
+        let mut seen = watched.iter().map(PollFd::revents);
+        sources.map(|source| source.and_then(|_| seen.next()?).unwrap_or(PollFlags::empty()))
     }
 
     fn deadline(&self) -> Option<Instant> {
         let slack = if matches!(self.mode, Mode::Linked(..)) { BACKSTOP } else { Duration::ZERO };
-        Some(self.began + self.timeout? + slack)
+        Some(self.run.began + self.timeout? + slack)
     }
 
     fn keep_time(&mut self) {
         let now = Instant::now();
         self.run.tree.tick(now);
-        if let Mode::Alone(stand_in) = &mut self.mode
-            && stand_in.timer.take_if(|due| *due <= now).is_some()
-        {
-            stand_in.on(&mut self.run, Event::TimerFired);
+        if let Mode::Alone(stand_in) = &mut self.mode {
+            stand_in.keep_time(&mut self.run, now);
         }
         if self.deadline().is_some_and(|deadline| deadline <= now)
             && let Some(timeout) = self.timeout.take()
         {
-            self.observe(Event::Stop(Cause::timed_out(timeout, self.began.elapsed().saturating_sub(timeout))));
+            self.observe(Event::Stop(Cause::timed_out(timeout, self.run.began.elapsed().saturating_sub(timeout))));
         }
     }
 
@@ -273,27 +292,15 @@ impl Keeper {
         }
         let mut state = self.state();
         state.facts.emptied_at.get_or_insert_with(Timestamp::now);
-        let _ = File::open(&self.run.log).and_then(|log| log.sync_data());
+        self.run.logs().iter().for_each(|log| drop(File::open(log).and_then(|log| log.sync_data())));
         // With its folder gone, no supervisor will ever ask.
         self.files.write_exit_record(&state).map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |()| true)
     }
 
-    /// Processes that were let go would die of SIGPIPE if nobody read their output, so this stays to discard it.
     fn leave(self) {
-        let Self { mut run, mode, listener, mirror, .. } = self;
+        let Self { run, mode, listener, mirror, .. } = self;
         drop((mode, listener));
         let _ = mirror.map(|mirror| mirror.catch_up());
-        let Some(output) = run.output else { return };
-        loop {
-            let mut watched = [output.as_fd(), run.tree.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            if run.tree.is_empty() || ppoll(&mut watched, None, None).is_err() {
-                return;
-            }
-            let hung_up = watched[0].revents().is_some_and(|seen| seen.contains(PollFlags::POLLHUP));
-            if hung_up || pipe::discard(output.as_fd()).is_err() {
-                return;
-            }
-            run.tree.reap();
-        }
+        run.see_out();
     }
 }

@@ -53,7 +53,7 @@ pub enum Order {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Report {
-    /// The first message on each link. The output pipe comes with it.
+    /// The first message on each link. The output pipes come with it, and then any line to the console.
     Hello(Box<State>),
     /// In place of a greeting: nothing was launched.
     Refused(String),
@@ -72,6 +72,9 @@ pub struct State {
     pub trace: Trace,
     /// By the monotonic clock, so that a change of the wall clock moves no deadline.
     pub running_for: Duration,
+    /// Whether the last descriptor of a greeting is a line to the console.
+    #[serde(default)]
+    pub has_line: bool,
 }
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
@@ -117,5 +120,9 @@ impl Inbound {
 
     pub fn take_descriptor(&mut self) -> Option<OwnedFd> {
         self.descriptors.pop()
+    }
+
+    pub fn take_descriptors(&mut self) -> Vec<OwnedFd> {
+        std::mem::take(&mut self.descriptors)
     }
 }

@@ -1,41 +1,35 @@
 //! What a keeper does in the task actor's place: the same life, and the same log writer.
 
 use std::collections::VecDeque;
-use std::io::PipeReader;
-use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
-use super::tree::Tree;
+use super::run::Run;
 use crate::life::{Effect, Event, Facts, Life, Phase};
 use crate::log::{LogWriter, Pumped, Unshared};
-use crate::model::Terms;
+use crate::model::{Cause, Stream};
 use crate::os::pipe;
-
-/// What the stand-in acts on.
-pub struct Run {
-    pub tree: Tree,
-    /// `None` if the command could not be spawned.
-    pub output: Option<PipeReader>,
-    pub log: PathBuf,
-    pub terms: Terms,
-}
 
 pub struct StandIn {
     life: Life,
     /// `None` once output is being discarded.
     writer: Option<LogWriter>,
-    output_closed: bool,
-    pub timer: Option<Instant>,
+    /// The outputs that have not ended.
+    open: Vec<Stream>,
+    timer: Option<Instant>,
+    /// When the task could first have been idle for too long.
+    idle_check: Option<Instant>,
 }
 
 impl StandIn {
     pub fn begin(run: &mut Run, facts: Facts) -> Self {
         let life = Life::new(run.terms.grace, run.terms.leftovers);
-        let mut stand_in = Self { life, writer: None, output_closed: run.output.is_none(), timer: None };
+        let open = run.terms.stderr.streams()[..run.outputs.len()].to_vec();
+        let idle_check = run.terms.idle_timeout.map(|_| Instant::now());
+        let mut stand_in = Self { life, writer: None, open, timer: None, idle_check };
         let mut events = vec![Event::Launched(facts)];
-        match LogWriter::open(&run.log, run.terms.task_bytes) {
-            _ if stand_in.output_closed => events.push(Event::OutputClosed),
+        match LogWriter::open(&run.folder, &run.task, &run.terms) {
+            _ if stand_in.open.is_empty() => events.push(Event::OutputClosed),
             Ok(writer) => stand_in.writer = Some(writer),
             Err(loss) => events.push(Event::CaptureLost(loss)),
         }
@@ -51,8 +45,28 @@ impl StandIn {
         self.life.phase() == Phase::Over
     }
 
-    pub fn reads_output(&self) -> bool {
-        !self.output_closed
+    /// The pipe of `stream`, until it has ended.
+    pub fn output<'a>(&self, run: &'a Run, stream: Stream) -> Option<BorrowedFd<'a>> {
+        self.open.contains(&stream).then(|| run.outputs[stream as usize].as_fd())
+    }
+
+    /// When [`Self::keep_time`] next has something to do.
+    pub fn due(&self) -> Option<Instant> {
+        self.timer.into_iter().chain(self.idle_check).min()
+    }
+
+    pub fn keep_time(&mut self, run: &mut Run, now: Instant) {
+        if self.timer.take_if(|due| *due <= now).is_some() {
+            self.on(run, Event::TimerFired);
+        }
+        if self.idle_check.take_if(|due| *due <= now).is_some()
+            && let (Some(writer), Some(limit)) = (&self.writer, run.terms.idle_timeout)
+        {
+            match writer.patience(limit, run.began, run.outputs.iter().map(AsFd::as_fd)) {
+                left if left.is_zero() => self.on(run, Event::Stop(Cause::idle(limit))),
+                left => self.idle_check = Some(now + left),
+            }
+        }
     }
 
     pub fn on(&mut self, run: &mut Run, event: Event) {
@@ -73,35 +87,42 @@ impl StandIn {
     }
 
     /// Handles a readable pipe. `hung_up` must have been seen before this call.
-    pub fn pump(&mut self, run: &mut Run, hung_up: bool) {
-        match self.pump_once(run, u64::MAX) {
+    pub fn pump(&mut self, run: &mut Run, stream: Stream, hung_up: bool) {
+        match self.pump_once(run, stream, u64::MAX) {
             Ok(0) if hung_up => {
-                self.output_closed = true;
-                self.on(run, Event::OutputClosed);
+                self.open.retain(|&open| open != stream);
+                if self.open.is_empty() {
+                    self.on(run, Event::OutputClosed);
+                }
             }
             Ok(_) => {}
-            Err(loss) => self.on(run, *loss),
+            Err(loss) => self.on(run, Event::CaptureLost(loss)),
         }
     }
 
-    fn pump_once(&mut self, run: &Run, most: u64) -> Result<u64, Box<Event>> {
-        let Some(output) = &run.output else { return Ok(0) };
-        let Some(writer) = &mut self.writer else { return Ok(pipe::discard(output.as_fd()).unwrap_or(0) as u64) };
-        match writer.pump(output.as_fd(), most, &Unshared) {
-            Pumped::Moved(bytes) => Ok(bytes),
-            Pumped::Full(full) => Err(Box::new(Event::CaptureLost(full.cause()))),
-            Pumped::Fault(cause) => Err(Box::new(Event::CaptureLost(cause))),
+    fn pump_once(&mut self, run: &Run, stream: Stream, most: u64) -> Result<u64, Cause> {
+        let output = run.outputs[stream as usize].as_fd();
+        let Some(writer) = &mut self.writer else { return Ok(pipe::discard(output).unwrap_or(0) as u64) };
+        loop {
+            match writer.pump(stream, output, most, &Unshared) {
+                Pumped::Moved(bytes) => return Ok(bytes),
+                Pumped::Full(full) => writer.shed(full, &Unshared)?,
+                Pumped::Fault(cause) => return Err(cause),
+            }
         }
     }
 
     fn seal(&mut self, run: &Run) -> Event {
-        let mut left = run.output.as_ref().and_then(|output| pipe::pending(output.as_fd()).ok()).unwrap_or(0);
-        loop {
-            match self.pump_once(run, left) {
-                Ok(moved) if moved == 0 || moved >= left => return Event::OutputClosed,
-                Ok(moved) => left -= moved,
-                Err(loss) => return *loss,
+        for stream in self.open.clone() {
+            let mut left = pipe::pending(run.outputs[stream as usize].as_fd()).unwrap_or(0);
+            while left > 0 {
+                match self.pump_once(run, stream, left) {
+                    Ok(0) => break,
+                    Ok(moved) => left = left.saturating_sub(moved),
+                    Err(loss) => return Event::CaptureLost(loss),
+                }
             }
         }
+        Event::OutputClosed
     }
 }

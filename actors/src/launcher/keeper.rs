@@ -137,6 +137,10 @@ impl Launcher for Keepers {
         found.take_up(record.task.id.clone(), record.trace.clone(), reporter)
     }
 
+    fn wires_streams(&self) -> bool {
+        true
+    }
+
     fn outlives_supervisor(&self) -> bool {
         true
     }
@@ -149,7 +153,7 @@ fn described(launched: Launched, state: State) -> Launched {
 }
 
 /// A task can pause its own keeper, which is its parent.
-fn wake(keeper: Option<ProcessId>) {
+pub fn wake(keeper: Option<ProcessId>) {
     keeper.inspect(|&keeper| os::process::signal(keeper, &[Signal::CONT]));
 }
 
@@ -209,7 +213,8 @@ impl Link {
     }
 
     fn into_launched(mut self, task: TaskId, state: State, reporter: Reporter) -> Launched {
-        let output = self.inbound.take_descriptor().map(PipeReader::from);
+        let line = state.has_line.then(|| self.inbound.take_descriptor()).flatten().map(UnixStream::from);
+        let outputs = self.inbound.take_descriptors().into_iter().map(PipeReader::from).collect();
         let (orders, inbox) = mpsc::unbounded_channel();
         let (socket, command, emptied) = (self.socket.clone(), state.trace.command, state.facts.emptied_at.is_some());
         let released = Arc::new(AtomicBool::new(false));
@@ -221,7 +226,10 @@ impl Link {
             }
         });
         let process = Kept { socket, keeper: state.trace.keeper, if_killed: Orders(orders), released, _relay: relay };
-        described(Launched { output, process: Some(Box::new(process)), ..Launched::known(state.facts.clone()) }, state)
+        described(
+            Launched { outputs, line, process: Some(Box::new(process)), ..Launched::known(state.facts.clone()) },
+            state,
+        )
     }
 
     /// Passes reports on until the tree is empty. Returns false if the keeper died first.

@@ -1,5 +1,6 @@
 //! How a task's command gets started, watched and stopped.
 
+pub mod command;
 mod direct;
 mod keeper;
 mod nursery;
@@ -8,10 +9,11 @@ mod strays;
 pub mod tmux;
 
 use std::io::{self, PipeReader};
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use keeper::kill_without_keeper;
+pub use keeper::{kill_without_keeper, wake};
 pub use set::Launchers;
 use tokio::sync::mpsc;
 
@@ -24,6 +26,7 @@ const UNWATCHED: &str = "its supervisor died while it ran";
 /// Starts commands: in a container, over ssh, or not at all in a test.
 ///
 /// The supervisor does the rest: the log, the limits, the timeout, the order of a stop, and the result.
+/// A request for `stdin`, `pty` or a separate `stderr` is refused before it reaches a launcher of the host's.
 #[async_trait]
 pub trait Launcher: Send + Sync + 'static {
     /// Starts the command, and keeps `reporter` to tell of its end. An error makes the task `failed`.
@@ -37,6 +40,12 @@ pub trait Launcher: Send + Sync + 'static {
     async fn recover(&self, record: &Record, _reporter: Reporter) -> Option<Launched> {
         self.sweep(&record.task.id).await;
         Some(Launched::over(Facts::lost(UNWATCHED)))
+    }
+
+    /// Whether it heeds `stdin`, `pty` and `stderr`.
+    #[doc(hidden)]
+    fn wires_streams(&self) -> bool {
+        false
     }
 
     /// Whether its tasks are looked after when no supervisor is.
@@ -68,7 +77,10 @@ pub trait Process: Send + 'static {
 /// A command that has been started.
 pub struct Launched {
     pub(crate) pid: Option<u32>,
-    pub(crate) output: Option<PipeReader>,
+    /// One pipe for each of its logs.
+    pub(crate) outputs: Vec<PipeReader>,
+    /// To its console, if it has one.
+    pub(crate) line: Option<UnixStream>,
     pub(crate) process: Option<Box<dyn Process>>,
     /// What has happened to it so far.
     pub(crate) facts: Facts,
@@ -80,12 +92,12 @@ pub struct Launched {
 impl Launched {
     /// `output` is the pipe that its stdout and stderr go to. `pid` is only shown, never signalled.
     pub fn new(pid: Option<u32>, output: PipeReader, process: impl Process) -> Self {
-        Self { pid, output: Some(output), process: Some(Box::new(process)), ..Self::known(Facts::default()) }
+        Self { pid, outputs: vec![output], process: Some(Box::new(process)), ..Self::known(Facts::default()) }
     }
 
     fn known(facts: Facts) -> Self {
         let (running_for, trace, hints) = Default::default();
-        Self { pid: None, output: None, process: None, facts, running_for, trace, hints }
+        Self { pid: None, outputs: vec![], line: None, process: None, facts, running_for, trace, hints }
     }
 
     /// A run of which no process is left to wait for.

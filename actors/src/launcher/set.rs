@@ -44,6 +44,11 @@ impl Launchers {
                 if ["keeper", TMUX].contains(&wanted) { ", or call `use_keeper()` first in `main`" } else { "" };
             return Err(Error::invalid(format!("launcher: there is no {wanted:?}; use {}{needs}", names.join(" or "))));
         };
+        if let Some(field) = request.special_wiring().filter(|_| !launcher.wires_streams()) {
+            return Err(Error::invalid(format!(
+                "{field}: the {name} launcher cannot do this; leave it out, or use another launcher"
+            )));
+        }
         if name == TMUX && launcher.outlives_supervisor() {
             super::tmux::check_installed(request)?;
         }

@@ -127,7 +127,7 @@ impl Facts {
         };
         let ended_at = self.emptied_at.unwrap_or_else(Timestamp::now);
         task.ended_at = Some(ended_at.max(task.started_at.unwrap_or(task.created_at)));
-        task.capture_complete = self.lost_capture.is_none();
+        task.capture_complete = self.lost_capture.is_none() && !task.has_dropped_output();
         task.leftover_processes = self.leftovers.processes;
         task.leftover_programs.clone_from(&self.leftovers.programs);
         task.usage = self.usage;

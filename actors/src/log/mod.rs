@@ -2,6 +2,9 @@
 
 mod budget;
 mod clean;
+mod excerpt;
+mod files;
+mod kept;
 mod view;
 #[cfg(test)]
 mod view_tests;
@@ -9,5 +12,8 @@ mod writer;
 
 pub use budget::{Account, Full, Ledger};
 pub use clean::{clean_text, whole_characters, whole_sequences};
-pub use view::{Excerpt, LogFile, Output, View};
-pub use writer::{Allowance, LogWriter, Pumped, Unshared, vanished};
+pub use excerpt::Excerpt;
+pub use files::{check_keep_tail, create};
+pub use kept::KeptFile;
+pub use view::{LogFile, Output, View};
+pub use writer::{Allowance, LogWriter, Pumped, Unshared, extent_at, vanished};

@@ -1,14 +1,14 @@
 //! The views of a log. None of them reads more than about 1 MiB, however long the log is.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::PathBuf;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::clean::{self, Line, clean_text};
-use crate::model::{Result, Size, Status, Task, check_range};
+use super::{Excerpt, KeptFile};
+use crate::model::{Result, Size, Status, Stream, Task, check_range};
 
 /// The most that a view reads or returns.
 const WINDOW: u64 = 1 << 20;
@@ -21,6 +21,7 @@ const LONGEST_SEQUENCE: u64 = 1024;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct View {
     part: Part,
+    pub(crate) stream: Stream,
     max_bytes: u64,
 }
 
@@ -34,28 +35,34 @@ enum Part {
 impl View {
     /// The last 2,000 lines or 50 KiB, in whole lines. When that is not all, a last line says so.
     pub fn tail() -> Self {
-        Self { part: Part::Tail { lines: TAIL_LINES }, max_bytes: TAIL_BYTES }
+        Self { part: Part::Tail { lines: TAIL_LINES }, stream: Stream::Stdout, max_bytes: TAIL_BYTES }
     }
 
     /// Like [`View::tail`], with another number of lines, and up to 1 MiB.
     pub fn last_lines(lines: u64) -> Self {
-        Self { part: Part::Tail { lines }, max_bytes: WINDOW }
+        Self { part: Part::Tail { lines }, max_bytes: WINDOW, ..Self::tail() }
     }
 
     /// All of the log up to 1 MiB. Beyond that, its first and last 512 KiB and the count of bytes between them.
     pub fn ends() -> Self {
-        Self { part: Part::Ends, max_bytes: WINDOW }
+        Self { part: Part::Ends, max_bytes: WINDOW, ..Self::tail() }
     }
 
     /// Up to 50 KiB onward from a byte offset. Go on from [`Output::next_offset`] for no repeats and no gaps.
     pub fn offset(offset: u64) -> Self {
-        Self { part: Part::From { offset }, max_bytes: TAIL_BYTES }
+        Self { part: Part::From { offset }, ..Self::tail() }
     }
 
     /// Sets the view's size, from 1 byte to 1 MiB.
     #[must_use]
     pub fn max_bytes(self, max_bytes: u64) -> Self {
         Self { max_bytes, ..self }
+    }
+
+    /// Chooses the log, of a task whose stderr is separate.
+    #[must_use]
+    pub fn stream(self, stream: Stream) -> Self {
+        Self { stream, ..self }
     }
 
     pub(crate) fn check(self, logged: u64) -> Result<()> {
@@ -94,17 +101,9 @@ pub struct Output {
     pub status: Status,
 }
 
-/// The end of a log, for a notice.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Excerpt {
-    pub text: String,
-    /// The bytes of log before the text, if any were cut.
-    pub cut: Option<u64>,
-}
-
 /// A log as far as it had been written when its task was looked at.
 pub struct LogFile {
-    file: File,
+    file: KeptFile,
     path: PathBuf,
     size: u64,
     growing: bool,
@@ -133,37 +132,30 @@ struct End {
 
 impl LogFile {
     pub fn open(task: &Task) -> io::Result<Self> {
-        Self::at(task.log_path.clone(), task.bytes, !task.status.is_final())
+        let file = KeptFile::open(&task.log_path, task.overflow)?;
+        Ok(Self { file, path: task.log_path.clone(), size: task.bytes, growing: !task.status.is_final() })
     }
 
-    pub fn at(path: PathBuf, size: u64, growing: bool) -> io::Result<Self> {
-        Ok(Self { file: File::open(&path)?, path, size, growing })
+    /// How much had been dropped at the last look.
+    pub fn first_offset(&self) -> u64 {
+        self.file.first_offset().min(self.size)
     }
 
     /// Reads `view` of the task's log, or says that the log is gone.
     pub fn view(task: &Task, view: View) -> io::Result<Output> {
-        let (page, first_offset) = match Self::open(task) {
-            Ok(log) => (log.page(view)?, 0),
+        let (page, first_offset, has_dropped) = match Self::open(task) {
+            Ok(log) => (log.page(view)?, log.first_offset(), log.first_offset() > 0),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let how = if task.log_evicted { "was evicted" } else { "has been removed" };
                 let text = format!("[the log of {} {how}; a wait still returns its end]\n", Size(task.bytes));
-                (Page { text, truncated: task.bytes > 0, next_offset: task.bytes }, task.bytes)
+                (Page { text, truncated: task.bytes > 0, next_offset: task.bytes }, task.bytes, false)
             }
             Err(error) => return Err(error),
         };
         let Page { text, truncated, next_offset } = page;
-        let Task { bytes, capture_complete, status, .. } = *task;
+        let Task { bytes, status, .. } = *task;
+        let capture_complete = task.capture_complete && !has_dropped;
         Ok(Output { text, truncated, bytes, first_offset, next_offset, capture_complete, status })
-    }
-
-    /// The end of the task's log, for its notice. A log that cannot be read must not hold up a result.
-    pub async fn excerpt_of(task: &Task, chars: u32) -> Excerpt {
-        if task.bytes == 0 {
-            return Excerpt::default();
-        }
-        let (path, size, growing) = (task.log_path.clone(), task.bytes, !task.status.is_final());
-        let read = crate::job::blocking(move || Self::at(path, size, growing)?.excerpt(chars)).await;
-        read.unwrap_or(Excerpt { text: String::new(), cut: Some(size) })
     }
 
     /// The last `chars` characters of cleaned text.
@@ -171,32 +163,34 @@ impl LogFile {
         Ok(self.end(&Keep { lines: u64::MAX, amount: chars.into(), weigh: |_| 1, whole_lines: false })?.excerpt)
     }
 
-    /// The raw bytes from `start` to `end`, or fewer if the file is shorter.
-    pub fn read(&self, start: u64, end: u64) -> io::Result<Bytes> {
-        let mut file = &self.file;
-        let length = end.saturating_sub(start);
-        let mut bytes = Vec::with_capacity(length as usize);
-        file.seek(SeekFrom::Start(start))?;
-        file.take(length).read_to_end(&mut bytes)?;
-        Ok(bytes.into())
+    /// What is left of the raw bytes from `start` to `end`, and its offset. It ends early if the file is shorter.
+    pub fn read(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
+        self.file.read(start, end)
+    }
+
+    /// Reads from up to `lookback` before `start`. Also returns the index of the first character at or after `start`.
+    fn read_around(&self, start: u64, lookback: u64, end: u64) -> io::Result<(u64, Bytes, usize)> {
+        let wanted = start.saturating_sub(lookback);
+        let (from, raw) = self.read(wanted, end)?;
+        // What was dropped may have held the beginning of a character.
+        let torn = raw.iter().take(3).take_while(|&&byte| from > wanted && byte & 0xC0 == 0x80).count();
+        let index = clean::next_character(&raw, raw.len().min(start.saturating_sub(from) as usize));
+        Ok((from, raw, index.max(torn)))
     }
 
     /// Reads from the first character that begins at or after `start`. Returns that offset too.
     fn read_aligned(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
-        let lookback = start.min(3);
-        let raw = self.read(start - lookback, end)?;
-        let skip = clean::next_character(&raw, raw.len().min(lookback as usize));
-        Ok((start - lookback + skip as u64, raw.slice(skip..)))
+        let (from, raw, skip) = self.read_around(start, 3, end)?;
+        Ok((from + skip as u64, raw.slice(skip..)))
     }
 
     /// Reads to the log's end, holding back a character that is still being written.
     ///
     /// An escape sequence across `start` is read whole, as its second half alone would pass for text.
     fn read_to_end(&self, start: u64) -> io::Result<(u64, Bytes)> {
-        let lookback = start.min(LONGEST_SEQUENCE);
-        let raw = self.read(start - lookback, self.size)?;
-        let skip = clean::whole_sequences(&raw[..clean::next_character(&raw, raw.len().min(lookback as usize))]);
-        let (start, mut raw) = (start - lookback + skip as u64, raw.slice(skip..));
+        let (from, raw, index) = self.read_around(start, LONGEST_SEQUENCE, self.size)?;
+        let skip = if from > start { index } else { clean::whole_sequences(&raw[..index]) };
+        let (start, mut raw) = (from + skip as u64, raw.slice(skip..));
         if self.growing {
             raw.truncate(clean::whole_characters(&raw));
         }
@@ -263,28 +257,38 @@ impl LogFile {
                 lines => format!("the last {lines} lines ({amount})"),
             };
             end_line(&mut text);
-            text += &format!("[showing {shown}; the whole log ({}) is in {}]\n", Size(self.size), self.path.display());
+            let kept = match self.first_offset() {
+                0 => format!("the whole log ({})", Size(self.size)),
+                dropped => {
+                    format!("the first {} were dropped, and the rest ({})", Size(dropped), Size(self.size - dropped))
+                }
+            };
+            text += &format!("[showing {shown}; {kept} is in {}]\n", self.path.display());
         }
         Ok(Page { text, truncated: cut.is_some(), next_offset: end.next_offset })
     }
 
     fn ends(&self, max_bytes: u64) -> io::Result<Page> {
-        let truncated = self.size > max_bytes;
-        let (start, last) = self.read_to_end(if truncated { self.size - max_bytes / 2 } else { 0 })?;
-        let mut text = String::new();
-        if truncated {
-            let first = self.read(0, max_bytes / 2)?;
+        let front = self.first_offset();
+        let has_middle = self.size - front > max_bytes;
+        let (start, last) = self.read_to_end(if has_middle { self.size - max_bytes / 2 } else { 0 })?;
+        let mut text = dropped_note(start);
+        if has_middle {
+            let (front, first) = self.read_aligned(front, front + max_bytes / 2)?;
             let first = &first[..clean::whole_characters(&first)];
-            text = clean_text(first);
+            text = dropped_note(front) + &clean_text(first);
             end_line(&mut text);
-            text += &format!("[{} bytes left out]\n", start.saturating_sub(first.len() as u64));
+            text += &format!("[{} bytes left out]\n", start.saturating_sub(front + first.len() as u64));
         }
+        let truncated = has_middle || start > 0;
         text += &clean_text(&last);
         Ok(Page { text, truncated, next_offset: self.resume_at(start, &last) })
     }
 
     fn onward(&self, offset: u64, max_bytes: u64) -> io::Result<Page> {
-        let (start, raw) = self.read_aligned(offset, self.size.min(offset + max_bytes.max(LONGEST_SEQUENCE)))?;
+        let from = offset.max(self.first_offset());
+        let (start, raw) = self.read_aligned(from, self.size.min(from + max_bytes.max(LONGEST_SEQUENCE)))?;
+        let missed = if self.first_offset() > offset { start - offset } else { 0 };
         let reaches_end = |length: usize| start + length as u64 >= self.size;
         let page_end = |length: usize| match &raw[..length] {
             _ if reaches_end(length) && !self.growing => length,
@@ -303,14 +307,18 @@ impl LogFile {
                 None => (clean::whole_characters(&raw), raw.len()),
             };
         Ok(Page {
-            text: clean_text(&raw[..length]),
+            text: dropped_note(missed) + &clean_text(&raw[..length]),
             truncated: !reaches_end(looked_at),
             next_offset: start + length as u64,
         })
     }
 }
 
-fn end_line(text: &mut String) {
+fn dropped_note(bytes: u64) -> String {
+    if bytes == 0 { String::new() } else { format!("[{bytes} earlier bytes were dropped]\n") }
+}
+
+pub(super) fn end_line(text: &mut String) {
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }

@@ -1,21 +1,28 @@
-//! The log writer. Its only state is the file's size, so another process can take over at any moment.
+//! The log writer. All its state is in the files, so another process can take over at any moment.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use super::Full;
-use crate::model::{Cause, Size, Status};
-use crate::os::pipe;
+use crate::folder::Folder;
+use crate::model::{Cause, Extent, Overflow, Size, Status, Stream, Terms};
+use crate::os::{hole, pipe};
+
+/// A full log drops this fraction of itself, so that it need not do so for every write.
+const SHED_SHARE: u64 = 8;
 
 /// Leave to write, beyond the task's own limit.
 pub trait Allowance {
     /// Grants at least one of the `wanted` bytes.
     fn take(&self, wanted: u64) -> Result<u64, Full>;
     /// Reports how many of the `granted` bytes were written.
-    fn spend(&self, granted: u64, written: u64);
+    fn spend(&self, stream: Stream, granted: u64, written: u64);
+    /// Reports what is left of a log whose front was dropped.
+    fn settle(&self, stream: Stream, extent: Extent);
 }
 
 /// The allowance of a writer that knows of no shared budget.
@@ -26,7 +33,9 @@ impl Allowance for Unshared {
         Ok(wanted)
     }
 
-    fn spend(&self, _granted: u64, _written: u64) {}
+    fn spend(&self, _stream: Stream, _granted: u64, _written: u64) {}
+
+    fn settle(&self, _stream: Stream, _extent: Extent) {}
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,53 +47,114 @@ pub enum Pumped {
     Fault(Cause),
 }
 
+/// Writes all of one task's logs, within its one limit.
 pub struct LogWriter {
-    file: File,
-    size: u64,
+    /// In the order of [`Stream`].
+    logs: Vec<Log>,
     limit: Size,
+    overflow: Overflow,
+    /// When it last wrote, or was opened, and how long the logs had been quiet by then.
+    quiet: (Instant, Duration),
+}
+
+struct Log {
+    stream: Stream,
+    file: File,
+    extent: Extent,
     pipe_grown: bool,
 }
 
+/// What is on disk of the log at `path`. Nothing, if it cannot be read.
+pub fn extent_at(path: &Path, overflow: Overflow) -> Extent {
+    File::open(path).and_then(|file| extent_of(&file, overflow)).unwrap_or_default()
+}
+
+fn extent_of(file: &File, overflow: Overflow) -> io::Result<Extent> {
+    let first_offset = if overflow == Overflow::KeepTail { hole::first_data(file)? } else { 0 };
+    Ok(Extent { first_offset, bytes: file.metadata()?.len().max(first_offset) })
+}
+
 impl LogWriter {
-    /// Opens an existing log, to write on from its end.
-    pub fn open(path: &Path, limit: Size) -> Result<Self, Cause> {
-        // Not in append mode, which `splice` refuses.
-        let file = File::options().write(true).open(path).map_err(fault)?;
-        let size = file.metadata().map_err(fault)?.len();
-        Ok(Self { file, size, limit, pipe_grown: false })
+    /// Opens a task's existing logs, to write on from their ends.
+    pub fn open(folder: &Folder, task: &str, terms: &Terms) -> Result<Self, Cause> {
+        let open = |&stream: &Stream| {
+            // Not in append mode, which `splice` refuses.
+            let file = File::options().write(true).open(folder.log_of(task, stream))?;
+            Ok(Log { stream, extent: extent_of(&file, terms.overflow)?, file, pipe_grown: false })
+        };
+        let logs: Vec<Log> = terms.stderr.streams().iter().map(open).collect::<io::Result<_>>().map_err(fault)?;
+        let age = |log: &Log| log.file.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let quiet = (Instant::now(), logs.iter().map(age).min().flatten().unwrap_or_default());
+        Ok(Self { logs, limit: terms.task_bytes, overflow: terms.overflow, quiet })
+    }
+
+    /// How much longer a task that began at `began` may stay quiet. Output that still waits in a pipe counts as new.
+    pub fn patience<'a>(
+        &self,
+        limit: Duration,
+        began: Instant,
+        mut outputs: impl Iterator<Item = BorrowedFd<'a>>,
+    ) -> Duration {
+        if outputs.any(|output| pipe::pending(output).is_ok_and(|waiting| waiting > 0)) {
+            return limit;
+        }
+        limit.saturating_sub((self.quiet.0.elapsed() + self.quiet.1).min(began.elapsed()))
     }
 
     /// Logs up to `most` of the bytes that wait in `output`.
-    pub fn pump(&mut self, output: BorrowedFd<'_>, most: u64, allowance: &impl Allowance) -> Pumped {
-        self.try_pump(output, most, allowance).unwrap_or_else(|error| Pumped::Fault(fault(error)))
+    pub fn pump(&mut self, stream: Stream, output: BorrowedFd<'_>, most: u64, allowance: &impl Allowance) -> Pumped {
+        self.try_pump(stream, output, most, allowance).unwrap_or_else(|error| Pumped::Fault(fault(error)))
     }
 
-    fn try_pump(&mut self, output: BorrowedFd<'_>, most: u64, allowance: &impl Allowance) -> io::Result<Pumped> {
+    fn try_pump(
+        &mut self,
+        stream: Stream,
+        output: BorrowedFd<'_>,
+        most: u64,
+        allowance: &impl Allowance,
+    ) -> io::Result<Pumped> {
         let waiting = pipe::pending(output)?.min(most);
         if waiting == 0 {
             return Ok(Pumped::Moved(0));
         }
-        let on_disk = self.file.metadata()?;
-        if on_disk.nlink() == 0 || on_disk.len() < self.size {
+        let room = self.limit.0.saturating_sub(self.logs.iter().map(|log| log.extent.kept()).sum());
+        let log = &mut self.logs[stream as usize];
+        let on_disk = log.file.metadata()?;
+        if on_disk.nlink() == 0 || on_disk.len() < log.extent.bytes {
             return Ok(Pumped::Fault(vanished()));
         }
-        if waiting >= pipe::DEFAULT_CAPACITY / 2 && !std::mem::replace(&mut self.pipe_grown, true) {
+        if waiting >= pipe::DEFAULT_CAPACITY / 2 && !std::mem::replace(&mut log.pipe_grown, true) {
             pipe::grow(output);
         }
-        let granted = match self.limit.0.saturating_sub(self.size) {
-            0 => Err(Full::Task(self.limit)),
-            room => allowance.take(waiting.min(room)),
-        };
-        let granted = match granted {
+        let granted = match if room == 0 { Err(Full::Task(self.limit)) } else { allowance.take(waiting.min(room)) } {
             Ok(granted) => granted,
             Err(full) => return Ok(Pumped::Full(full)),
         };
         // After a short write the rest is still in the pipe.
-        let moved = pipe::move_to_file(output, &self.file, self.size, granted);
+        let moved = pipe::move_to_file(output, &log.file, log.extent.bytes, granted);
         let written = *moved.as_ref().unwrap_or(&0);
-        self.size += written;
-        allowance.spend(granted, written);
+        log.extent.bytes += written;
+        self.quiet = (Instant::now(), Duration::ZERO);
+        allowance.spend(stream, granted, written);
         moved.map(Pumped::Moved)
+    }
+
+    /// Makes room within a limit that is `full`, by dropping the oldest output, or returns why the log must end here.
+    ///
+    /// The larger log pays, so that a busy stdout does not push a few lines of stderr out.
+    pub fn shed(&mut self, full: Full, allowance: &impl Allowance) -> Result<(), Cause> {
+        let largest = self.logs.iter_mut().max_by_key(|log| log.extent.kept());
+        let Some(log) = largest.filter(|_| self.overflow == Overflow::KeepTail) else { return Err(full.cause()) };
+        let (Extent { first_offset, bytes }, block) = (log.extent, hole::block_size(&log.file).map_err(fault)?);
+        let end =
+            (first_offset + log.extent.kept().div_ceil(SHED_SHARE)).next_multiple_of(block).min(bytes - bytes % block);
+        if end <= first_offset {
+            return Err(full.cause());
+        }
+        hole::punch(&log.file, first_offset, end).map_err(fault)?;
+        log.extent.first_offset = end;
+        allowance.settle(log.stream, log.extent);
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Follows a task's logs with a scanner each, in steps that run off the async threads.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::Patterns;
 use super::scanner::{Found, Scanner};
 use crate::job::blocking;
-use crate::log::LogFile;
-use crate::model::{LinePart, Position, Task};
+use crate::log::KeptFile;
+use crate::model::{LinePart, Overflow, Position, Stream, Task};
 use crate::task::{Progress, Watcher};
 
 /// Small enough that the slowest pattern still lets a step end soon.
@@ -28,6 +28,7 @@ pub struct Search {
 
 struct Cursor {
     path: PathBuf,
+    overflow: Overflow,
     scanner: Scanner,
     /// The size of the log, as last heard.
     size: u64,
@@ -38,11 +39,11 @@ struct Cursor {
 impl Search {
     /// Begins at `positions`, or with none at the start.
     pub fn new(task: &Task, patterns: Patterns, positions: &[Position]) -> Self {
-        let cursor = |(index, path)| {
-            let scanner = Scanner::at(positions.get(index).copied().unwrap_or_default());
-            Cursor { path, scanner, size: 0, tail: None }
+        let cursor = |(stream, path, _): (Stream, &Path, _)| {
+            let scanner = Scanner::at(positions.get(stream as usize).copied().unwrap_or_default());
+            Cursor { path: path.into(), overflow: task.overflow, scanner, size: 0, tail: None }
         };
-        let cursors = [task.log_path.clone()].into_iter().enumerate().map(cursor).collect();
+        let cursors = task.logs().map(cursor).collect();
         Self { patterns, cursors, found: Found::default(), unsearched_bytes: 0 }
     }
 
@@ -77,7 +78,7 @@ impl Search {
 
     /// Searches all that `task` has logged, with no patience for an unfinished line, until `is_enough` after a step.
     pub async fn catch_up(&mut self, task: &Task, is_enough: impl Fn(&Self) -> bool) {
-        self.hear([task.bytes]);
+        self.hear(task.logs().map(|(_, _, extent)| extent.bytes));
         self.advance(true).await;
         while self.bytes_behind() > 0 && !is_enough(self) {
             self.advance(true).await;
@@ -109,8 +110,8 @@ impl Search {
     }
 }
 
-fn sizes_now(now: &Progress) -> [u64; 1] {
-    [now.bytes]
+fn sizes_now(now: &Progress) -> [u64; 2] {
+    [Stream::Stdout, Stream::Stderr].map(|stream| now.extent(stream).bytes)
 }
 
 impl Cursor {
@@ -120,10 +121,13 @@ impl Cursor {
         if wanted >= self.size {
             return 0;
         }
-        let log = LogFile::at(self.path.clone(), self.size, true);
-        let read = log.and_then(|log| log.read(wanted, self.size.min(wanted + STEP_BYTES))).map(|raw| (wanted, raw));
+        let read = KeptFile::open(&self.path, self.overflow).and_then(|log| {
+            let from = log.first_offset().clamp(wanted, self.size);
+            log.read(from, self.size.min(from + STEP_BYTES))
+        });
         // A log that is gone or unreadable is its task's failure, and must not keep a search spinning.
-        let (start, raw) = read.ok().filter(|(_, raw)| !raw.is_empty()).unwrap_or((self.size, Default::default()));
+        let moved_on = read.ok().filter(|(start, raw)| *start > wanted || !raw.is_empty());
+        let (start, raw) = moved_on.unwrap_or((self.size, Default::default()));
         if start > wanted {
             self.scanner.match_tail(patterns, found);
             self.scanner = Scanner::at(Position { offset: start, part: LinePart::Middle });

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{OsText, Record, Request, TaskId, Terms};
+use super::{OsText, Pty, Record, Request, Stdin, TaskId, Terms};
 
 pub const TASK_ID_VARIABLE: &str = "TASKWARD_TASK_ID";
 pub const TASK_SESSION_VARIABLE: &str = "TASKWARD_TASK_SESSION";
@@ -37,6 +37,8 @@ pub struct Launch {
     pub env: BTreeMap<String, OsText>,
     /// The file mode mask, if the request named one.
     pub umask: Option<u32>,
+    pub(crate) stdin: Option<Stdin>,
+    pub(crate) pty: Option<Pty>,
     pub(crate) terms: Terms,
     pub(crate) timeout_secs: u64,
     pub(crate) handed_back: bool,
@@ -55,6 +57,7 @@ impl Launch {
         let mut env = base_environment();
         env.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.into())));
         env.insert("PWD".into(), cwd.clone());
+        env.extend(request.pty.map(|_| ("TERM".to_owned(), "xterm-256color".into())));
         env.extend(request.env);
         env.insert(TASK_ID_VARIABLE.into(), (&*record.task.id).into());
         env.insert(TASK_SESSION_VARIABLE.into(), (&*record.task.session).into());
@@ -69,6 +72,8 @@ impl Launch {
             cwd,
             env,
             umask: request.umask,
+            stdin: request.stdin,
+            pty: request.pty,
             terms: record.terms,
             timeout_secs: record.task.timeout_secs,
             handed_back: record.handed_back,

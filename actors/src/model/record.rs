@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Leftovers, OsText, Size, Status, Task, Timestamp, WatchRecord, text};
+use super::{Leftovers, OsText, Overflow, Size, Status, Stderr, Task, Timestamp, WatchRecord, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -40,6 +40,12 @@ pub struct Terms {
     pub notify: bool,
     pub wake: bool,
     pub notice_chars: u32,
+    #[serde(default)]
+    pub overflow: Overflow,
+    #[serde(default)]
+    pub stderr: Stderr,
+    #[serde(default)]
+    pub idle_timeout: Option<Duration>,
 }
 
 /// What a later supervisor needs to prove that a process or a pane is the task's.
@@ -86,6 +92,10 @@ impl Cause {
     pub fn timed_out(timeout: Duration, late: Duration) -> Self {
         let cause = Self::now(Status::TimedOut, format!("ran past its timeout of {}", text::duration(timeout)));
         Self { at: cause.at.before(late), ..cause }
+    }
+
+    pub fn idle(limit: Duration) -> Self {
+        Self::now(Status::TimedOut, format!("wrote no output for {}, its idle timeout", text::duration(limit)))
     }
 
     pub fn unspawned(error: &std::io::Error) -> Self {

@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{DEFAULT_SESSION, Error, Limits, OsText, Result, Size, check_range, check_session_name};
+use super::{
+    DEFAULT_SESSION, Error, Limits, OsText, Overflow, Pty, Result, Size, Stderr, Stdin, check_input, check_range,
+    check_session_name,
+};
 
 pub const MAX_NOTICE_CHARS: u32 = 50_000;
 /// The kernel's limit on one argument or environment entry, less its closing NUL.
@@ -49,12 +52,32 @@ pub struct Request {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(with = "u64", range(min = 1)))]
     pub timeout_secs: Option<u64>,
+    /// How long it may go without output before it is stopped, as `timed_out`. Default: no limit.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64", range(min = 1)))]
+    pub idle_timeout_secs: Option<u64>,
     /// The time between SIGTERM and SIGKILL, up to an hour. Default: the supervisor's `grace`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_secs: Option<u64>,
     /// The limit of its log, up to the session's `session_bytes`. Default: the session's `task_bytes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_bytes: Option<Size>,
+    /// What to do when its log is full. Default: `stop`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overflow: Option<Overflow>,
+    /// Where its stderr goes. Default: `merged`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<Stderr>,
+    /// For a server or a watcher: the defaults become the longest timeout, and `keep_tail`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub service: bool,
+    /// Its input. Default: none, or with `pty` an open one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<Stdin>,
+    /// Runs it on a terminal. In JSON: true, or the terminal's size.
+    #[serde(deserialize_with = "Pty::switch_or_size", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "Pty::switch_or_size_schema"))]
+    pub pty: Option<Pty>,
     /// With no free slot: wait for one if true, else be refused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub queue: bool,
@@ -152,6 +175,7 @@ impl Request {
     /// Checks all that does not depend on the session's state, and makes `cwd` absolute.
     pub(crate) fn checked(mut self, limits: &Limits) -> Result<Self> {
         self.check_command()?;
+        self.check_streams()?;
         check_session_name(self.session_name())?;
         for (name, value) in &self.env {
             if name.is_empty() || name.contains(['=', '\0']) {
@@ -177,6 +201,29 @@ impl Request {
         }
         self.cwd = Some(existing_folder(self.cwd.as_ref())?.into());
         Ok(self)
+    }
+
+    pub(crate) fn overflow_policy(&self) -> Overflow {
+        self.overflow.unwrap_or(if self.service { Overflow::KeepTail } else { Overflow::Stop })
+    }
+
+    /// The first field that asks for more than no input and one output.
+    pub(crate) fn special_wiring(&self) -> Option<&'static str> {
+        let separate = self.stderr == Some(Stderr::Separate);
+        let fields = [("pty", self.pty.is_some()), ("stdin", self.stdin.is_some()), ("stderr", separate)];
+        fields.into_iter().find_map(|(name, asked)| asked.then_some(name))
+    }
+
+    fn check_streams(&self) -> Result<()> {
+        if self.pty.is_some() && self.stderr == Some(Stderr::Separate) {
+            return Err(Error::invalid(
+                "stderr: a terminal has one output, so it cannot be separate; leave out one of `stderr` and `pty`",
+            ));
+        }
+        self.pty.map_or(Ok(()), Pty::check).map_err(|error| Error::invalid(format!("pty.{error}")))?;
+        self.stdin.iter().flat_map(|stdin| &stdin.text).try_for_each(|text| check_input("stdin.text", text))?;
+        let idle = |secs| check_range("idle_timeout_secs", secs, 1, Limits::MAX_DURATION.as_secs()).map(drop);
+        self.idle_timeout_secs.map_or(Ok(()), idle)
     }
 
     fn check_command(&self) -> Result<()> {

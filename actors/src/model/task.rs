@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Signal, TaskId, Timestamp, Untold};
+use super::{Error, Extent, Overflow, Result, Signal, StderrLog, Stream, TaskId, Timestamp, Untold};
 
 /// Where a task is in its life. All but `Queued` and `Running` are final, and never change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -87,8 +87,20 @@ pub struct Task {
     pub deadline: Option<Timestamp>,
     /// The time it may run, from its start.
     pub timeout_secs: u64,
-    /// How much it has logged.
+    /// How much it has logged. A separate stderr has its own count.
     pub bytes: u64,
+    /// How much of that `keep_tail` has dropped from the log's front.
+    #[serde(default)]
+    pub first_offset: u64,
+    /// What happens when its log is full.
+    #[serde(default)]
+    pub overflow: Overflow,
+    /// Its second log, if its stderr is separate.
+    #[serde(default)]
+    pub stderr: Option<StderrLog>,
+    /// Whether it runs on a terminal.
+    #[serde(default)]
+    pub pty: bool,
     /// False if some of its output is not in the log.
     pub capture_complete: bool,
     /// The file with its raw output.
@@ -113,9 +125,45 @@ impl Task {
     pub fn duration(&self) -> Option<Duration> {
         Some(self.ended_at.unwrap_or_else(Timestamp::now).since(self.started_at?))
     }
+
+    /// The task with `bytes`, `first_offset` and `log_path` telling of this log.
+    #[doc(hidden)]
+    pub fn seen_by(mut self, stream: Stream) -> Result<Self> {
+        match (stream, self.stderr.clone()) {
+            (Stream::Stdout, _) => {}
+            (Stream::Stderr, Some(log)) => {
+                (self.bytes, self.first_offset, self.log_path) = (log.bytes, log.first_offset, log.log_path);
+            }
+            (Stream::Stderr, None) => {
+                let advice = "read that, or start a task with `stderr: \"separate\"` (--stderr separate)";
+                return Err(Error::invalid(format!(
+                    "stream: task {} has its stderr in its one log; {advice}",
+                    self.id
+                )));
+            }
+        }
+        Ok(self)
+    }
+
+    /// Each of its logs.
+    pub(crate) fn logs(&self) -> impl Iterator<Item = (Stream, &Path, Extent)> {
+        let first = (Stream::Stdout, &*self.log_path, Extent { first_offset: self.first_offset, bytes: self.bytes });
+        let second = self.stderr.iter().map(|StderrLog { bytes, first_offset, log_path }| {
+            (Stream::Stderr, &**log_path, Extent { first_offset: *first_offset, bytes: *bytes })
+        });
+        [first].into_iter().chain(second)
+    }
+
+    pub(crate) fn bytes_on_disk(&self) -> u64 {
+        self.logs().map(|(_, _, extent)| extent.kept()).sum()
+    }
+
+    pub(crate) fn has_dropped_output(&self) -> bool {
+        self.logs().any(|(_, _, extent)| extent.first_offset > 0)
+    }
 }
 
-fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&path.to_string_lossy())
 }
 

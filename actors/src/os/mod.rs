@@ -5,9 +5,12 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("Taskward runs on Linux only");
 
+pub mod alarm;
 pub mod family;
+pub mod hole;
 pub mod pipe;
 pub mod process;
 pub mod socket;
 pub mod spawn;
+pub mod terminal;
 pub mod watch;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
 
@@ -36,4 +37,10 @@ pub fn discard(pipe: BorrowedFd<'_>) -> io::Result<usize> {
 /// Enlarges a busy pipe. The system may refuse, as pipe buffers count against a limit for each user.
 pub fn grow(pipe: BorrowedFd<'_>) {
     let _ = fcntl_setpipe_size(pipe, 1 << 20);
+}
+
+/// Whether this write end has no reader left.
+pub fn is_broken(pipe: BorrowedFd<'_>) -> bool {
+    let mut watched = [PollFd::new(&pipe, PollFlags::empty())];
+    poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents().contains(PollFlags::ERR)
 }

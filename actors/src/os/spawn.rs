@@ -1,6 +1,6 @@
 //! Starting a process that inherits nothing by accident.
 
-use std::io::{self, PipeReader};
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -12,7 +12,8 @@ use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{ForkResult, fork, setsid};
 
-use crate::model::{Launch, OsText, text};
+use super::terminal::{self, Terminal};
+use crate::model::{Launch, OsText, Stderr, text};
 
 /// This program, even after its file has been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -59,20 +60,62 @@ pub fn isolate(command: &mut Command, mask: Option<u32>) -> &mut Command {
     unsafe { command.pre_exec(prepare) }
 }
 
-/// Starts a task's command, with no input and one pipe for stdout and stderr. The error names what failed.
-pub fn task(launch: &Launch) -> io::Result<(Child, PipeReader)> {
+/// A command's stdin, stdout and stderr, and their other ends.
+pub struct Wiring {
+    pub near: [Stdio; 3],
+    /// `None` for a command with no input.
+    pub far: Option<FarEnd>,
+    pub outputs: Vec<PipeReader>,
+}
+
+pub enum FarEnd {
+    Pipe(PipeWriter),
+    /// With the output pipe that it is to be relayed into.
+    Terminal(Terminal, PipeWriter),
+}
+
+impl Wiring {
+    pub fn of(launch: &Launch) -> io::Result<Self> {
+        let (output, stdout) = io::pipe()?;
+        let mut outputs = vec![output];
+        if let Some(size) = launch.pty {
+            let terminal = terminal::open(size)
+                .map_err(|error| io::Error::new(error.kind(), format!("cannot open a terminal: {error}")))?;
+            let side = || terminal.slave.try_clone().map(Stdio::from);
+            let near = [side()?, side()?, side()?];
+            return Ok(Self { near, far: Some(FarEnd::Terminal(terminal, stdout)), outputs });
+        }
+        let stderr = if launch.terms.stderr == Stderr::Separate {
+            let (output, stderr) = io::pipe()?;
+            outputs.push(output);
+            stderr
+        } else {
+            stdout.try_clone()?
+        };
+        let (stdin, far) = match launch.stdin {
+            Some(_) => io::pipe().map(|(stdin, far)| (stdin.into(), Some(FarEnd::Pipe(far))))?,
+            None => (Stdio::null(), None),
+        };
+        Ok(Self { near: [stdin, stdout.into(), stderr.into()], far, outputs })
+    }
+}
+
+/// Starts a task's command. The error names what failed.
+pub fn task(launch: &Launch, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Child> {
     let (program, arguments) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let (output, writer) = io::pipe()?;
     let mut command = Command::new(program.as_os_str());
     command.args(arguments.iter().map(OsText::as_os_str)).current_dir(launch.cwd.as_os_str());
     command.env_clear().envs(launch.env.iter().map(|(name, value)| (name, value.as_os_str())));
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    let child = isolate(&mut command, launch.umask).spawn().map_err(|error| {
+    isolate(command.stdin(stdin).stdout(stdout).stderr(stderr), launch.umask);
+    if launch.pty.is_some() {
+        // SAFETY: one system call, which allocates nothing. It runs after `isolate` has made the new session.
+        unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
+    }
+    command.spawn().map_err(|error| {
         let entered = Path::new(launch.cwd.as_os_str()).join(".").is_dir();
         let (verb, what) = if entered { ("run", program) } else { ("enter", &launch.cwd) };
         io::Error::new(error.kind(), format!("cannot {verb} {:?}: {error}", text::abridged(&what.lossy(), 200)))
-    })?;
-    Ok((child, output))
+    })
 }
 
 /// Like [`isolate`], and the command is not the caller's child: the child exits at once, leaving it to init.

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::PathBuf;
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use tokio::io::Interest;
@@ -17,13 +17,13 @@ pub fn for_reading(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
 pub struct FileWatch(Inotify);
 
 impl FileWatch {
-    pub fn new(path: &Path) -> io::Result<Self> {
+    pub fn new(paths: &[PathBuf]) -> io::Result<Self> {
         let watch = Inotify::init(InitFlags::IN_CLOEXEC)?;
-        watch.add_watch(path, AddWatchFlags::IN_MODIFY)?;
+        paths.iter().try_for_each(|path| watch.add_watch(path, AddWatchFlags::IN_MODIFY).map(drop))?;
         Ok(Self(watch))
     }
 
-    /// Returns once the file has been written since the last call.
+    /// Returns once a file has been written since the last call.
     pub fn changed(&self) -> io::Result<()> {
         Ok(self.0.read_events().map(drop)?)
     }

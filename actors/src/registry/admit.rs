@@ -6,12 +6,12 @@ use ractor::ActorRef;
 
 use super::Message;
 use super::state::{Live, Registry, Stage};
-use crate::folder::private_file;
 use crate::job::{Reply, answer};
+use crate::log;
 use crate::model::text::{self, MAX_NAME_CHARS};
 use crate::model::{
-    Cause, Error, ErrorCode, Record, Request, Result, Started, Status, Task, TaskId, Terms, Timestamp, Trace,
-    WatchRecord, check_range,
+    Cause, Error, ErrorCode, Overflow, Record, Request, Result, Started, Status, Stderr, StderrLog, Stream, Task,
+    TaskId, Terms, Timestamp, Trace, WatchRecord, check_range,
 };
 use crate::task::{self, Begin, Watcher};
 
@@ -146,7 +146,8 @@ impl Registry {
         if let Some(settings) = changed {
             self.apply_settings(session, settings);
         }
-        if let Err(error) = private_file().create_new(true).open(&record.task.log_path) {
+        if let Err(error) = log::create(&record.task) {
+            let _ = crate::folder::remove_file(&record.task.log_path);
             let id = record.task.id.clone();
             let _ = self.context.store.write(move |db| db.forget_task(&id)).await;
             self.forget_if_unused(session).await;
@@ -172,6 +173,9 @@ impl Registry {
         let session_bytes = settings.session_bytes(limits).0;
         request.task_bytes.map(|size| check_range("task_bytes", size.0, 1, session_bytes)).transpose()?;
         let terms = Terms {
+            overflow: request.overflow_policy(),
+            stderr: request.stderr.unwrap_or_default(),
+            idle_timeout: request.idle_timeout_secs.map(Duration::from_secs),
             grace: request.grace_secs.map_or(limits.grace, Duration::from_secs),
             task_bytes: request.task_bytes.unwrap_or_else(|| settings.task_bytes(limits)),
             leftovers: request.leftovers.unwrap_or_default(),
@@ -180,13 +184,19 @@ impl Registry {
             wake: request.wake.unwrap_or(true),
             notice_chars: request.notice_chars.unwrap_or(DEFAULT_NOTICE_CHARS),
         };
+        if terms.overflow == Overflow::KeepTail {
+            log::check_keep_tail(&context.folder, terms.task_bytes)?;
+        }
+        let timeout = if request.service { limits.max_timeout } else { limits.timeout.min(limits.max_timeout) };
         let (id, command) = (TaskId::random(), request.command_line());
         let cleaned = |given: &Option<String>| {
-            let plain = crate::log::clean_text(given.as_deref()?.replace('\r', " ").as_bytes());
+            let plain = log::clean_text(given.as_deref()?.replace('\r', " ").as_bytes());
             Some(text::one_line(&plain, MAX_NAME_CHARS)).filter(|line| !line.is_empty())
         };
         let task = Task {
             log_path: context.folder.log(&id),
+            stderr: (terms.stderr == Stderr::Separate)
+                .then(|| StderrLog { log_path: context.folder.log_of(&id, Stream::Stderr), ..StderrLog::default() }),
             id,
             session: request.session_name().to_owned(),
             name: cleaned(&request.name).unwrap_or_else(|| text::one_line(&command, DEFAULT_NAME_CHARS)),
@@ -203,8 +213,11 @@ impl Registry {
             started_at: None,
             ended_at: None,
             deadline: None,
-            timeout_secs: request.timeout_secs.unwrap_or(limits.timeout.min(limits.max_timeout).as_secs()),
+            timeout_secs: request.timeout_secs.unwrap_or(timeout.as_secs()),
             bytes: 0,
+            first_offset: 0,
+            overflow: terms.overflow,
+            pty: request.pty.is_some(),
             capture_complete: true,
             log_evicted: false,
             leftover_processes: 0,

@@ -1,6 +1,8 @@
 //! Changes to a task that goes on running.
 
 use super::state::Registry;
+use crate::console::{Ask, Line};
+use crate::job::{Reply, answer};
 use crate::model::{ErrorCode, Record, Result, Signal, Task, TaskId};
 use crate::task;
 
@@ -28,6 +30,17 @@ impl Registry {
         let live = &self.live[id];
         live.send(task::Message::Timeout(live.record.timeout()));
         Ok(live.snapshot())
+    }
+
+    /// A reply that is dropped means that the task has ended.
+    pub fn ask_console(&self, id: &TaskId, ask: Ask, reply: Reply<()>) {
+        match self.live.get(id) {
+            Some(live) if live.is_queued() => {
+                answer(reply, Err(Line::refusal(id, "is still queued; try again once it runs")));
+            }
+            Some(live) => live.send(task::Message::Console(ask, reply)),
+            None => {}
+        }
     }
 
     pub fn signal(&self, id: &TaskId, signal: Signal) -> Result<Task> {

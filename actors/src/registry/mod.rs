@@ -21,6 +21,7 @@ pub use state::Setup;
 pub use stop::{Scope, Shutdown};
 
 use self::state::Registry;
+use crate::console::Ask;
 use crate::job::{Reply, answer};
 use crate::matching::Matches;
 use crate::model::{
@@ -50,6 +51,7 @@ pub enum Message {
     },
     Extend(TaskId, u64, Reply<Task>),
     Signal(TaskId, Signal, Reply<Task>),
+    Console(TaskId, Ask, Reply<()>),
     Remove(TaskId, Reply<Task>),
     /// Removes one batch. Ages count from the time given.
     Clean(CleanFilter, Timestamp, Reply<u64>),
@@ -103,6 +105,7 @@ impl Actor for RegistryActor {
             Message::Stop { scope, reader, reply } => answer(reply, r.stop_on_request(scope, reader.as_deref()).await),
             Message::Extend(id, secs, reply) => answer(reply, r.extend(&id, secs).await),
             Message::Signal(id, signal, reply) => answer(reply, r.signal(&id, signal)),
+            Message::Console(id, ask, reply) => r.ask_console(&id, ask, reply),
             Message::Remove(id, reply) => answer(reply, r.remove(id).await),
             Message::Clean(filter, now, reply) => answer(reply, r.clean(filter, now).await),
             Message::Publish(event, reply) => answer(reply, r.publish_taskless(*event).await),

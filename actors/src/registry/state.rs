@@ -98,7 +98,7 @@ impl Live {
 
     pub fn snapshot(&self) -> Task {
         let progress = self.feed.now();
-        Task { bytes: progress.bytes, stopping: progress.stopping || self.stop.is_some(), ..self.record.task.clone() }
+        progress.measure(Task { stopping: progress.stopping || self.stop.is_some(), ..self.record.task.clone() })
     }
 
     pub fn is_queued(&self) -> bool {
@@ -143,11 +143,10 @@ impl Registry {
         for Unfinished { seq, record, cause } in unfinished {
             if record.task.pid.is_none() {
                 // The log is made just after the record, and the crash may have come between the two.
-                let _ = crate::folder::private_file().open(&record.task.log_path);
+                let _ = crate::log::create(&record.task);
             }
-            let log_size = record.task.log_path.metadata().map_or(0, |log| log.len());
             let live = Live::new(seq, record, cause);
-            registry.meter(&live).settle(log_size);
+            registry.meter(&live).catch_up(&live.record.task);
             registry.enter(live);
         }
         Ok(registry)

@@ -6,7 +6,7 @@ use rusqlite::Result;
 
 use super::sql::{Db, Filter, Json};
 use crate::folder::remove_file;
-use crate::model::{CleanFilter, Pane, TaskId, Timestamp};
+use crate::model::{CleanFilter, Pane, Stream, TaskId, Timestamp};
 
 const BATCH: u32 = 256;
 
@@ -27,10 +27,12 @@ impl Db {
     }
 
     fn remove_log(&self, id: &TaskId) -> Result<()> {
-        let path = self.folder.log(id);
-        // Any error of ours would do here, and this one shows its text alone.
-        remove_file(&path)
-            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(format!("{}: {error}", path.display()).into()))
+        [Stream::Stderr, Stream::Stdout].into_iter().try_for_each(|stream| {
+            let path = self.folder.log_of(id, stream);
+            // Any error of ours would do here, and this one shows its text alone.
+            remove_file(&path)
+                .map_err(|error| rusqlite::Error::ToSqlConversionFailure(format!("{}: {error}", path.display()).into()))
+        })
     }
 
     fn evict(&self, victims: Vec<Victim>) -> Result<Vec<Victim>> {

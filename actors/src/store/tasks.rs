@@ -4,7 +4,7 @@ use rusqlite::{Result, Row, params};
 
 use super::sql::{Db, Filter, Json, json};
 use super::{Notice, Published};
-use crate::model::{Cause, Event, ListQuery, Record, Request, Status, Task, TaskId, TaskList};
+use crate::model::{Cause, Event, ListQuery, Record, Request, Status, Stream, Task, TaskId, TaskList};
 
 const RECORD: &str = "SELECT record, log_evicted, seq, cause FROM tasks";
 const LATEST: u32 = 20;
@@ -25,6 +25,9 @@ impl Db {
         record.task.log_evicted = row.get(1)?;
         // The folder may have been moved, and its path need not be UTF-8.
         record.task.log_path = self.folder.log(&record.task.id);
+        if let Some(second) = &mut record.task.stderr {
+            second.log_path = self.folder.log_of(&record.task.id, Stream::Stderr);
+        }
         Ok(record)
     }
 
@@ -64,7 +67,7 @@ impl Db {
         let task = &record.task;
         self.run(
             "UPDATE tasks SET status = ?, settled_at = ?, log_bytes = ?, record = ? WHERE seq = ?",
-            params![task.status, event.time, task.bytes, Json(record), seq],
+            params![task.status, event.time, task.bytes_on_disk(), Json(record), seq],
         )?;
         // Nobody learned of it and nothing ran, so a retry of the start should run it.
         let never_ran = task.capture_complete && (task.pid, task.exit_code, task.signal) == (None, None, None);

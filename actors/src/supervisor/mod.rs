@@ -1,6 +1,7 @@
 //! The handle that a host holds. Each file adds one group of its calls.
 
 mod builder;
+mod input;
 mod notices;
 mod read;
 mod ready;

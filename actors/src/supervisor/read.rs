@@ -6,75 +6,111 @@ use bytes::Bytes;
 use super::Supervisor;
 use crate::job::blocking;
 use crate::log::{LogFile, Output, View};
-use crate::model::{Error, ErrorCode, Result, Task, check_range};
+use crate::model::{Error, ErrorCode, Extent, Result, Stream, Task, check_range};
 use crate::task::{End, Watcher};
 
 const CHUNK_BYTES: u64 = 256 * 1024;
+/// How often a view is taken again, of a log that is dropped faster than it can be looked at.
+const VIEW_RETRIES: u32 = 8;
 
 impl Supervisor {
     /// A bounded view of the task's output, as clean text. It consumes no notice.
     pub async fn output(&self, id: &str, view: View) -> Result<Output> {
-        let task = self.task(id).await?;
-        view.check(task.bytes)?;
-        blocking(move || LogFile::view(&task, view).map_err(|error| unreadable(&task, &error))).await
+        let mut retries = 0;
+        loop {
+            let task = self.task(id).await?.seen_by(view.stream)?;
+            view.check(task.bytes)?;
+            let output =
+                blocking(move || LogFile::view(&task, view).map_err(|error| unreadable(&task, &error))).await?;
+            let was_outrun = output.bytes > 0 && output.first_offset == output.bytes && !output.status.is_final();
+            if !was_outrun || retries == VIEW_RETRIES {
+                return Ok(output);
+            }
+            retries += 1;
+        }
     }
 
     /// The task's raw output from byte `offset`, as far as it is logged now.
     pub async fn read_log(&self, id: &str, offset: u64) -> Result<LogReader> {
-        LogReader::open(self.task(id).await?, offset, None)
+        self.read_stream(id, Stream::Stdout, offset).await
     }
 
     /// The task's raw output from byte `offset`, as it is written, until the task is final.
     pub async fn follow_log(&self, id: &str, offset: u64) -> Result<LogReader> {
+        self.follow_stream(id, Stream::Stdout, offset).await
+    }
+
+    /// Like [`Supervisor::read_log`], with a choice of log.
+    pub async fn read_stream(&self, id: &str, stream: Stream, offset: u64) -> Result<LogReader> {
+        LogReader::open(self.task(id).await?, stream, offset, None)
+    }
+
+    /// Like [`Supervisor::follow_log`], with a choice of log.
+    pub async fn follow_stream(&self, id: &str, stream: Stream, offset: u64) -> Result<LogReader> {
         let watched = self.watch(id).await?;
-        LogReader::open(watched.task, offset, watched.progress)
+        LogReader::open(watched.task, stream, offset, watched.progress)
     }
 }
 
-/// A task's raw output, in pieces of at most 256 KiB.
+/// A task's raw output, in pieces of at most 256 KiB. It skips what `keep_tail` has dropped.
 pub struct LogReader {
     task: Task,
+    stream: Stream,
     log: Arc<LogFile>,
     offset: u64,
     following: Option<Watcher>,
 }
 
 impl LogReader {
-    fn open(task: Task, offset: u64, following: Option<Watcher>) -> Result<Self> {
+    fn open(task: Task, stream: Stream, offset: u64, following: Option<Watcher>) -> Result<Self> {
+        let task = task.seen_by(stream)?;
         check_range("offset", offset, 0, task.bytes)?;
         let log = LogFile::open(&task).map_err(|error| unreadable(&task, &error))?;
-        Ok(Self { task, log: Arc::new(log), offset, following })
+        Ok(Self { offset: offset.max(log.first_offset()), task, stream, log: Arc::new(log), following })
     }
 
-    /// The task as it was when the reader was opened.
+    /// The task as it was when the reader was opened. Its `bytes` and `log_path` are those of the log that is read.
     pub fn task(&self) -> &Task {
         &self.task
     }
 
+    /// The offset of the next byte. If a piece moves it by more than its length, bytes before that piece were dropped.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     /// The next piece, or `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
-        let logged = match &mut self.following {
-            None => self.task.bytes,
-            Some(progress) => {
-                let now = progress.until(|now| now.bytes > self.offset || now.end.is_some()).await;
-                let now = now.ok_or_else(Error::shut_down)?;
-                if now.bytes <= self.offset && matches!(now.end.as_deref(), Some(End::Left(_))) {
-                    return Err(Error::shut_down());
-                }
-                now.bytes
+        loop {
+            let Extent { first_offset, bytes } = self.await_more().await?;
+            let start = self.offset.max(first_offset);
+            if bytes <= self.offset {
+                return Ok(None);
             }
+            let (log, end) = (self.log.clone(), bytes.min(start + CHUNK_BYTES));
+            let read = blocking(move || log.read(start, end)).await;
+            let (start, piece) = read.map_err(|error| unreadable(&self.task, &error))?;
+            self.offset = start + piece.len() as u64;
+            if !piece.is_empty() {
+                return Ok(Some(piece));
+            }
+            if start < end {
+                return Err(unreadable(&self.task, &io::Error::other("the file has been truncated")));
+            }
+        }
+    }
+
+    async fn await_more(&mut self) -> Result<Extent> {
+        let Some(progress) = &mut self.following else {
+            return Ok(Extent { first_offset: self.log.first_offset(), bytes: self.task.bytes });
         };
-        if logged <= self.offset {
-            return Ok(None);
+        let now = progress.until(|now| now.extent(self.stream).bytes > self.offset || now.end.is_some()).await;
+        let now = now.ok_or_else(Error::shut_down)?;
+        let extent = now.extent(self.stream);
+        if extent.bytes <= self.offset && matches!(now.end.as_deref(), Some(End::Left(_))) {
+            return Err(Error::shut_down());
         }
-        let (log, start) = (self.log.clone(), self.offset);
-        let piece = blocking(move || log.read(start, logged.min(start + CHUNK_BYTES))).await;
-        let piece = piece.map_err(|error| unreadable(&self.task, &error))?;
-        if piece.is_empty() {
-            return Err(unreadable(&self.task, &io::Error::other("the file has been truncated")));
-        }
-        self.offset += piece.len() as u64;
-        Ok(Some(piece))
+        Ok(extent)
     }
 }
 

@@ -2,53 +2,25 @@
 
 use std::io::{self, PipeReader};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
+use futures_util::future::try_join_all;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{Feed, Report, Tell};
+use super::{Meter, Report, Tell};
 use crate::job::blocking;
 use crate::life::Event;
-use crate::log::{Account, Allowance, Full, LogWriter, Pumped};
+use crate::log::{Full, LogWriter, Pumped};
+use crate::model::{Cause, Stream};
 use crate::os::{pipe, watch};
 
 /// More than this is written on a thread that may block, so that a flood holds up no other task.
 const INLINE_BYTES: u64 = 16 * 1024;
 /// How many pipefuls that thread moves before it gives itself back.
 const BURST_ROUNDS: usize = 64;
-
-/// A task's handle on the shared budgets.
-#[derive(Clone)]
-pub struct Meter {
-    pub account: Account,
-    pub feed: Feed,
-    pub output_bytes: metrics::Counter,
-}
-
-impl Meter {
-    /// Counts what was logged while no supervisor was looking.
-    pub fn settle(&self, log_size: u64) {
-        let unseen = log_size.saturating_sub(self.feed.now().bytes);
-        self.account.charge(unseen);
-        self.feed.change(|progress| progress.bytes += unseen);
-    }
-}
-
-impl Allowance for Meter {
-    fn take(&self, wanted: u64) -> Result<u64, Full> {
-        self.account.take(wanted)
-    }
-
-    fn spend(&self, granted: u64, written: u64) {
-        if written < granted {
-            self.account.refund(granted - written);
-        }
-        self.output_bytes.increment(written);
-        self.feed.change(|progress| progress.bytes += written);
-    }
-}
 
 /// The read end of a task's output.
 #[derive(Clone)]
@@ -76,23 +48,52 @@ pub struct Capture(Copier);
 
 #[derive(Clone)]
 struct Copier {
-    output: Output,
+    /// In the order of [`Stream`].
+    outputs: Arc<[Output]>,
     writer: Arc<Mutex<Option<LogWriter>>>,
     meter: Meter,
     sealed: CancellationToken,
 }
 
 impl Capture {
-    pub fn new(output: Output, writer: LogWriter, meter: Meter) -> Self {
-        Self(Copier { output, writer: Arc::new(Mutex::new(Some(writer))), meter, sealed: CancellationToken::new() })
+    pub fn new(outputs: &[Output], writer: LogWriter, meter: Meter) -> Self {
+        let writer = Arc::new(Mutex::new(Some(writer)));
+        Self(Copier { outputs: outputs.into(), writer, meter, sealed: CancellationToken::new() })
     }
 
-    /// Logs output until it is closed, sealed or lost, and says which.
+    /// Logs output until all of it is closed or sealed, or some is lost, and says which.
     pub fn run(&self, tell: Tell) -> impl Future<Output = Event> + use<> {
-        self.0.clone().run(tell)
+        let copier = self.0.clone();
+        async move {
+            let streams = [Stream::Stdout, Stream::Stderr].into_iter().take(copier.outputs.len());
+            match try_join_all(streams.map(|stream| copier.copy(stream, &tell))).await {
+                Ok(_) => Event::OutputClosed,
+                Err(loss) => {
+                    // The other stream may be in a burst.
+                    copier.writer().take();
+                    Event::CaptureLost(loss)
+                }
+            }
+        }
     }
 
-    /// Makes [`Self::run`] end after what is in the pipe now.
+    /// Sleeps until there has been no output for `limit`. It wakes only at the times when that could first be so.
+    pub fn idleness(&self, limit: Duration, began: Instant) -> impl Future<Output = Event> + use<> {
+        let copier = self.0.clone();
+        async move {
+            loop {
+                let outputs = copier.outputs.iter().map(|output| output.0.as_fd());
+                let patience = copier.writer().as_ref().map(|writer| writer.patience(limit, began, outputs));
+                match patience {
+                    Some(Duration::ZERO) => return Event::Stop(Cause::idle(limit)),
+                    Some(left) => tokio::time::sleep(left).await,
+                    None => std::future::pending().await,
+                }
+            }
+        }
+    }
+
+    /// Makes [`Self::run`] end after what is in the pipes now.
     pub fn seal(&self) {
         self.0.sealed.cancel();
     }
@@ -100,13 +101,17 @@ impl Capture {
 
 impl Drop for Capture {
     fn drop(&mut self) {
-        self.0.writer.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.0.writer().take();
     }
 }
 
 impl Copier {
-    async fn run(self, tell: Tell) -> Event {
-        let pipe = &self.output.0;
+    fn writer(&self) -> MutexGuard<'_, Option<LogWriter>> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn copy(&self, stream: Stream, tell: &Tell) -> Result<(), Cause> {
+        let pipe = &self.outputs[stream as usize].0;
         let mut last_bytes = None;
         loop {
             let ready = tokio::select! {
@@ -116,35 +121,40 @@ impl Copier {
             };
             let waiting = pipe::pending(pipe.as_fd()).unwrap_or(0);
             let pumped = match ready {
-                None => self.pump(*last_bytes.get_or_insert(waiting)),
+                None => self.pump(stream, *last_bytes.get_or_insert(waiting)),
                 Some(_) if waiting == 0 => Pumped::Moved(0),
-                Some(_) if waiting <= INLINE_BYTES => self.pump(INLINE_BYTES),
-                Some(_) => blocking(self.clone().burst()).await,
+                // With two streams, the other's burst may hold the writer.
+                Some(_) if waiting <= INLINE_BYTES && self.outputs.len() == 1 => self.pump(stream, INLINE_BYTES),
+                Some(_) => blocking(self.clone().burst(stream)).await,
             };
             match (pumped, ready) {
                 (Pumped::Moved(0), Some(mut ready)) if !ready.ready().is_read_closed() => ready.clear_ready(),
-                (Pumped::Moved(0), _) => return Event::OutputClosed,
+                (Pumped::Moved(0), _) => return Ok(()),
                 (Pumped::Moved(moved), _) => {
                     last_bytes = last_bytes.map(|left| left - moved);
                     tokio::task::coop::consume_budget().await;
                 }
-                (Pumped::Full(Full::Session(_) | Full::Total(_)), _) if room_was_made(&tell).await => {}
-                (Pumped::Full(full), _) => return Event::CaptureLost(full.cause()),
-                (Pumped::Fault(cause), _) => return Event::CaptureLost(cause),
+                (Pumped::Full(Full::Session(_) | Full::Total(_)), _) if room_was_made(tell).await => {}
+                (Pumped::Full(full), _) => blocking(self.clone().shed(full)).await?,
+                (Pumped::Fault(cause), _) => return Err(cause),
             }
         }
     }
 
-    fn pump(&self, most: u64) -> Pumped {
-        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-        writer.as_mut().map_or(Pumped::Moved(0), |writer| writer.pump(self.output.0.as_fd(), most, &self.meter))
+    fn pump(&self, stream: Stream, most: u64) -> Pumped {
+        let output = self.outputs[stream as usize].0.as_fd();
+        self.writer().as_mut().map_or(Pumped::Moved(0), |writer| writer.pump(stream, output, most, &self.meter))
     }
 
-    fn burst(self) -> impl FnOnce() -> Pumped {
+    fn shed(self, full: Full) -> impl FnOnce() -> Result<(), Cause> {
+        move || self.writer().as_mut().map_or(Ok(()), |writer| writer.shed(full, &self.meter))
+    }
+
+    fn burst(self, stream: Stream) -> impl FnOnce() -> Pumped {
         move || {
             let mut total = 0;
             for _ in 0..BURST_ROUNDS {
-                match self.pump(u64::MAX) {
+                match self.pump(stream, u64::MAX) {
                     Pumped::Moved(0) => break,
                     Pumped::Moved(moved) => total += moved,
                     trouble => return trouble,

@@ -5,16 +5,44 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::model::{Error, Outcome, Task};
+use crate::model::{Error, Extent, Outcome, Stream, Task};
 
 #[derive(Clone, Default)]
 pub struct Progress {
-    /// The size of the log, all of which is charged to the session.
+    /// The size of the log. All of it from `first_offset` on is charged to the session.
     pub bytes: u64,
+    first_offset: u64,
+    stderr: Extent,
     pub stopping: bool,
     /// Why its result has had to wait for the store.
     pub unstored: Option<Error>,
     pub end: Option<Arc<End>>,
+}
+
+impl Progress {
+    pub fn extent(&self, stream: Stream) -> Extent {
+        match stream {
+            Stream::Stdout => Extent { first_offset: self.first_offset, bytes: self.bytes },
+            Stream::Stderr => self.stderr,
+        }
+    }
+
+    pub fn set_extent(&mut self, stream: Stream, extent: Extent) {
+        match stream {
+            Stream::Stdout => Extent { first_offset: self.first_offset, bytes: self.bytes } = extent,
+            Stream::Stderr => self.stderr = extent,
+        }
+    }
+
+    /// Writes the sizes of its logs into `task`.
+    pub fn measure(&self, mut task: Task) -> Task {
+        (task.first_offset, task.bytes) = (self.first_offset, self.bytes);
+        if let Some(second) = &mut task.stderr {
+            (second.first_offset, second.bytes) = (self.stderr.first_offset, self.stderr.bytes);
+        }
+        task.capture_complete &= !task.has_dropped_output();
+        task
+    }
 }
 
 /// The last that this supervisor has to say of a task.

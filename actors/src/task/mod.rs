@@ -3,19 +3,22 @@
 mod begin;
 mod capture;
 mod feed;
+mod meter;
 mod run;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use begin::Begin;
-pub use capture::Meter;
 pub use feed::{End, Feed, Progress, Watcher};
+pub use meter::Meter;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::oneshot;
 
 use self::run::Run;
+use crate::console::Ask;
 use crate::context::Context;
+use crate::job::Reply;
 use crate::launcher::Launched;
 use crate::life::Event;
 use crate::model::{Cause, Outcome, Record, Signal, Trace};
@@ -24,6 +27,7 @@ pub enum Message {
     Stop(Cause),
     Timeout(Duration),
     Signal(Signal),
+    Console(Ask, Reply<()>),
     /// Tell the keeper that the task is handed back, then run this.
     HandBack(Box<dyn FnOnce() + Send>),
     /// Leave the task to its keeper.

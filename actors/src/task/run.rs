@@ -1,18 +1,21 @@
 //! The task actor's state, and how it carries out each effect.
 
+use std::io::{self, PipeReader};
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ractor::ActorRef;
 use tokio::time::Instant;
 
-use super::capture::{Capture, Meter, Output};
-use super::{Assignment, Message, Report, Tell};
+use super::capture::{Capture, Output};
+use super::{Assignment, Message, Meter, Report, Tell};
+use crate::console::{Ask, Line, NO_TERMINAL};
 use crate::context::Context;
-use crate::job::{self, Job};
+use crate::job::{self, Job, Reply};
 use crate::keeper::files::Files;
 use crate::keeper::protocol::Order;
-use crate::launcher::{Launched, Process, kill_without_keeper, tmux};
+use crate::launcher::{Launched, Process, kill_without_keeper, tmux, wake};
 use crate::life::{self, Effect, Event, Life, Phase};
 use crate::log::{self, Excerpt, LogFile, LogWriter};
 use crate::model::{Cause, Outcome, Record, Status};
@@ -27,7 +30,8 @@ pub struct Run {
     /// Whether a keeper looks after the task when this actor is gone.
     kept: bool,
     process: Option<Box<dyn Process>>,
-    output: Option<Output>,
+    outputs: Vec<Output>,
+    line: Option<Line>,
     capture: Option<Capture>,
     started: Instant,
     timer: Timer,
@@ -60,7 +64,8 @@ impl Run {
             life: Life::new(record.terms.grace, record.terms.leftovers),
             kept: context.launchers.of_task(&record.task.launcher).outlives_supervisor(),
             process: None,
-            output: None,
+            outputs: Vec::new(),
+            line: None,
             capture: None,
             started: Instant::now(),
             timer: Timer::default(),
@@ -102,7 +107,7 @@ impl Run {
                 self.jobs.push(job::timer(&self.myself, life::PATIENCE, Message::DetachNow));
                 self.held.push(message);
             }
-            Message::Signal(_) | Message::HandBack(_) if launching => self.held.push(message),
+            Message::Signal(_) | Message::Console(..) | Message::HandBack(_) if launching => self.held.push(message),
 
             Message::Launched(launched) if launching => self.take_up(*launched).await,
             Message::Launched(late) => late.process.into_iter().for_each(|mut process| process.kill()),
@@ -122,6 +127,7 @@ impl Run {
                 self.set_deadline();
             }
             Message::Signal(signal) => self.order(|process| process.signal(signal)),
+            Message::Console(ask, reply) => self.ask_console(ask, reply),
             Message::HandBack(then) => {
                 self.record.handed_back = true;
                 self.order(|process| process.tell(Order::HandedBack));
@@ -138,13 +144,27 @@ impl Run {
         }
     }
 
+    /// A reply that is dropped means that the task has ended.
+    fn ask_console(&self, ask: Ask, reply: Reply<()>) {
+        let lacks = match (&self.line, &ask) {
+            (Some(line), _) => {
+                wake(self.record.trace.keeper);
+                return line.ask(ask, reply);
+            }
+            (None, _) if self.life.is_stopping() => return,
+            (None, Ask::Input { .. }) => "takes no input; start it with `stdin.keep_open` (--stdin-open) or `pty`",
+            (None, Ask::Resize(_)) => NO_TERMINAL,
+        };
+        job::answer(reply, Err(Line::refusal(&self.record.task.id, lacks)));
+    }
+
     fn set_deadline(&mut self) {
         let left = self.record.timeout().saturating_sub(self.started.elapsed());
         self.deadline.set(&self.myself, left, Message::Deadline);
     }
 
     async fn take_up(&mut self, launched: Launched) {
-        let Launched { pid, output, process, facts, running_for, trace, hints } = launched;
+        let Launched { pid, outputs, line, process, facts, running_for, trace, hints } = launched;
         crate::crash::point("greeted");
         self.process = process;
         self.record.task.pid = pid.or(self.record.task.pid);
@@ -161,13 +181,16 @@ impl Run {
         // A crash may have come between the store's learning of a new timeout and the keeper's.
         let timeout_secs = self.record.task.timeout_secs;
         self.order(|process| process.tell(Order::Timeout(timeout_secs)));
-        self.meter.settle(self.record.task.log_path.metadata().map_or(0, |log| log.len()));
+        self.meter.catch_up(&self.record.task);
 
         let is_cut = facts.lost_capture.is_some();
-        let capture_ended = match output.map(Output::new).transpose() {
-            Ok(output) => {
-                self.output = output;
-                if is_cut { None } else { self.start_capture() }
+        let capture_ended = match self.connect(outputs, line) {
+            Ok(()) => {
+                if is_cut {
+                    None
+                } else {
+                    self.start_capture()
+                }
             }
             Err(error) => {
                 Some(Event::CaptureLost(Cause::now(Status::Failed, format!("its output cannot be read: {error}"))))
@@ -179,19 +202,34 @@ impl Run {
         }
     }
 
+    fn connect(&mut self, outputs: Vec<PipeReader>, line: Option<UnixStream>) -> io::Result<()> {
+        self.outputs = outputs.into_iter().map(Output::new).collect::<io::Result<_>>()?;
+        self.line = line.map(|socket| Line::open(self.record.task.id.clone(), socket)).transpose()?;
+        Ok(())
+    }
+
     /// Returns how the capture ended, if it could not begin.
     fn start_capture(&mut self) -> Option<Event> {
-        let Some(output) = self.output.clone() else { return Some(Event::OutputClosed) };
-        let writer = match LogWriter::open(&self.record.task.log_path, self.record.terms.task_bytes) {
-            Ok(writer) => writer,
+        if self.outputs.is_empty() {
+            return Some(Event::OutputClosed);
+        }
+        let capture = match LogWriter::open(&self.context.folder, &self.record.task.id, &self.record.terms) {
+            Ok(writer) => Capture::new(&self.outputs, writer, self.meter.clone()),
             Err(loss) => return Some(Event::CaptureLost(loss)),
         };
-        let copying = self.capture.insert(Capture::new(output, writer, self.meter.clone())).run(self.tell.clone());
+        self.expect(capture.run(self.tell.clone()));
+        if let Some(limit) = self.record.terms.idle_timeout {
+            self.expect(capture.idleness(limit, self.started.into_std()));
+        }
+        self.capture = Some(capture);
+        None
+    }
+
+    fn expect(&mut self, event: impl Future<Output = Event> + Send + 'static) {
         let myself = self.myself.clone();
         self.spawn(async move {
-            let _ = myself.send_message(Message::Life(copying.await));
+            let _ = myself.send_message(Message::Life(event.await));
         });
-        None
     }
 
     async fn advance(&mut self, event: Event) {
@@ -205,7 +243,7 @@ impl Run {
                 Effect::CutLog(loss) => {
                     self.order(|process| process.tell(Order::CutLog(loss)));
                     crate::crash::point("log-cut");
-                    if let Some(output) = self.output.clone() {
+                    for output in self.outputs.clone() {
                         self.spawn(output.discard());
                     }
                 }
@@ -228,14 +266,14 @@ impl Run {
 
     fn finish(&mut self) {
         (self.capture, self.timer._job, self.deadline._job) = (None, None, None);
-        let (mut facts, mut task) = (self.life.facts().clone(), self.record.task.clone());
-        task.bytes = self.meter.feed.now().bytes;
-        if !task.log_path.metadata().is_ok_and(|log| log.len() >= task.bytes) {
+        let (mut facts, mut task) =
+            (self.life.facts().clone(), self.meter.feed.now().measure(self.record.task.clone()));
+        if !task.logs().all(|(_, path, extent)| path.metadata().is_ok_and(|log| log.len() >= extent.bytes)) {
             facts.lose_capture(log::vanished());
         }
         facts.conclude(&mut task);
         // A launch that was given up may have written output that nobody read.
-        task.capture_complete &= !(facts.unkillable && self.output.is_none());
+        task.capture_complete &= !(facts.unkillable && self.outputs.is_empty());
         let unanswered = (self.kept && facts.unkillable).then(|| (self.context.folder.clone(), self.record.clone()));
         let stopped_pane = self.record.trace.pane.clone().filter(|_| facts.cause.is_some());
         let (tell, notice_chars) = (self.tell.clone(), self.record.terms.notice_chars);
@@ -257,8 +295,10 @@ impl Run {
         self.process = None;
         if self.kept {
             Files::of(&self.context.folder, &self.record.task.id).remove();
-        } else if let Some(output) = self.output.take().filter(|_| self.life.facts().emptied_at.is_none()) {
-            tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(output.discard()));
+        } else if self.life.facts().emptied_at.is_none() {
+            for output in self.outputs.drain(..) {
+                tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(output.discard()));
+            }
         }
         self.myself.stop(None);
     }

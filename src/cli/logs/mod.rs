@@ -2,7 +2,7 @@ mod cleaner;
 
 use anyhow::{Result, ensure};
 use cleaner::Cleaner;
-use taskward::{Status, Task};
+use taskward::{Status, Stream, Task};
 
 use super::{Caller, Exit, output, values};
 use crate::client::{Deadline, Failure};
@@ -28,6 +28,9 @@ pub struct Args {
     /// Only the last this many lines
     #[arg(long, short = 'n', value_name = "LINES", conflicts_with = "raw")]
     tail: Option<u64>,
+    /// The second log of a task that was run with `--stderr separate`
+    #[arg(long)]
+    stderr: bool,
 }
 
 impl Args {
@@ -36,12 +39,18 @@ impl Args {
         ensure!(!(caller.json && is_stream), "--json cannot be used with --raw or --follow; leave one out");
         let task = caller.find(&self.task)?;
         let (id, is_own) = (task.id.clone(), task.session == caller.session);
+        let stream = if self.stderr { Stream::Stderr } else { Stream::Stdout };
         let status = if self.raw {
-            caller.client.copy_log(task, 0, self.follow, output::bytes)?.status
+            let mut note_gap = output::gaps(0);
+            let print = |offset, piece: &[u8]| {
+                note_gap(offset, piece);
+                output::bytes(piece)
+            };
+            caller.client.copy_log(task, stream, 0, self.follow, print)?.status
         } else if self.follow {
-            follow_cleaned(caller, task, self.tail)?
+            follow_cleaned(caller, task, stream, self.tail)?
         } else {
-            let view = caller.client.tail(&id, self.tail)?;
+            let view = caller.client.tail(&id, stream, self.tail)?;
             if caller.json {
                 caller.show(&view, |_| String::new())?;
             } else {
@@ -57,15 +66,18 @@ impl Args {
     }
 }
 
-fn follow_cleaned(caller: &Caller, task: Task, last_lines: Option<u64>) -> Result<Status> {
+fn follow_cleaned(caller: &Caller, task: Task, stream: Stream, last_lines: Option<u64>) -> Result<Status> {
     let mut offset = 0;
     if last_lines.is_some() {
-        let view = caller.client.tail(&task.id, last_lines)?;
+        let view = caller.client.tail(&task.id, stream, last_lines)?;
         print(&view.text)?;
         offset = view.next_offset;
     }
-    let mut cleaner = Cleaner::default();
-    let copied = caller.client.copy_log(task, offset, true, |piece| output::bytes(cleaner.feed(piece).as_bytes()));
+    let (mut cleaner, mut note_gap) = (Cleaner::default(), output::gaps(offset));
+    let copied = caller.client.copy_log(task, stream, offset, true, |offset, piece| {
+        note_gap(offset, piece);
+        output::bytes(cleaner.feed(piece).as_bytes())
+    });
     print(&cleaner.finish())?;
     Ok(copied?.status)
 }

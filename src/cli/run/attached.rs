@@ -1,11 +1,12 @@
 //! `run --wait`. It needs no signal handler: however this process dies, its connection closes and the task is cancelled.
 
+use std::io::{self, Write};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use taskward::{Request, Started, Status, Task};
+use taskward::{Request, Started, Status, Stream, Task};
 
 use crate::cli::{Caller, Exit, output, render};
 use crate::client::{self, Attachment, Client, Deadline, Failure};
@@ -42,40 +43,52 @@ fn speaks_for_itself(task: &Task) -> bool {
 }
 
 enum Progress {
-    Printed(u64),
+    /// The offset that a log has been printed to.
+    Printed(Stream, u64),
     LogEnded(Option<Failure>),
     Detached(Box<client::Result<Started>>),
 }
 
-/// Prints the log until the attachment has ended, and all that was logged by then is out.
+/// Prints the logs until the attachment has ended, and all that was logged by then is out.
 fn stream(client: &Client, task: Task, attachment: Attachment) -> Result<Task> {
     let (sender, progress) = mpsc::channel();
-    let (client, log_sender) = (client.clone(), sender.clone());
+    for stream in [Stream::Stdout].into_iter().chain(task.stderr.is_some().then_some(Stream::Stderr)) {
+        let (client, task, sender) = (client.clone(), task.clone(), sender.clone());
+        thread::Builder::new().spawn(move || print_log(&client, task, stream, &sender))?;
+    }
     thread::Builder::new().spawn(move || sender.send(Progress::Detached(Box::new(attachment.finish()))))?;
-    thread::Builder::new().spawn(move || {
-        let copied = client.copy_log(task, 0, true, |piece| {
-            output::bytes(piece)?;
-            let _ = log_sender.send(Progress::Printed(piece.len() as u64));
-            Ok(())
-        });
-        log_sender.send(Progress::LogEnded(copied.err()))
-    })?;
 
-    let (mut printed, mut log_failure, mut ended) = (0, None, None);
-    // The channel closes when both threads are done.
+    let sizes = |task: &Task| [task.bytes, task.stderr.as_ref().map_or(0, |log| log.bytes)];
+    let (mut printed, mut log_failure, mut ended) = ([0; 2], None, None);
+    // The channel closes when all threads are done.
     for step in progress {
         match step {
-            Progress::Printed(bytes) => printed += bytes,
+            Progress::Printed(stream, offset) => printed[stream as usize] = offset,
             Progress::LogEnded(Some(failure @ Failure::Sink(_))) => return Err(failure.into()),
-            Progress::LogEnded(failure) => log_failure = failure,
+            Progress::LogEnded(failure) => log_failure = failure.or(log_failure),
             Progress::Detached(started) => ended = Some((*started)?.task),
         }
-        if let Some(task) = ended.take_if(|task| printed >= task.bytes) {
+        if let Some(task) = ended.take_if(|task| printed.iter().zip(sizes(task)).all(|(&out, size)| out >= size)) {
             return Ok(task);
         }
     }
     let Some(task) = ended else { bail!(Failure::Lost) };
     let cause = log_failure.map(|failure| format!(": {failure:#}")).unwrap_or_default();
-    output::hint(format_args!("only {printed} of its {} bytes of output were printed{cause}", task.bytes));
+    let [printed, logged] = [printed, sizes(&task)].map(|both| both.iter().sum::<u64>());
+    output::hint(format_args!("only {printed} of its {logged} bytes of output were printed{cause}"));
     Ok(task)
+}
+
+fn print_log(client: &Client, task: Task, stream: Stream, progress: &mpsc::Sender<Progress>) {
+    let mut note_gap = output::gaps(0);
+    let copied = client.copy_log(task, stream, 0, true, |offset, piece| {
+        note_gap(offset, piece);
+        match stream {
+            Stream::Stdout => output::bytes(piece)?,
+            Stream::Stderr => io::stderr().write_all(piece)?,
+        }
+        let _ = progress.send(Progress::Printed(stream, offset + piece.len() as u64));
+        Ok(())
+    });
+    let _ = progress.send(Progress::LogEnded(copied.err()));
 }

@@ -1,5 +1,6 @@
 mod attached;
 mod request;
+mod streams;
 
 use anyhow::Result;
 use taskward::{Started, Status};

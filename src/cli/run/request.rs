@@ -40,6 +40,8 @@ pub struct Flags {
     /// How much it may log before it is stopped, in bytes or as in 32MiB
     #[arg(long, value_name = "SIZE")]
     task_bytes: Option<Size>,
+    #[command(flatten)]
+    streams: super::streams::Flags,
     /// Be refused, and not queued, when no slot is free
     #[arg(long)]
     no_queue: bool,
@@ -100,6 +102,7 @@ impl Flags {
         request.notice_chars = self.notice_chars;
         request.watch = self.watch;
         request.idempotency_key = self.idempotency_key;
+        self.streams.apply(&mut request)?;
         Ok(request)
     }
 }

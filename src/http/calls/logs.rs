@@ -12,11 +12,12 @@ use http_range_header::{EndPosition, StartPosition, SyntacticallyCorrectRange, p
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taskward::{Error, LogReader, Output, Result, View};
+use taskward::{Error, LogReader, Output, Result, Stream, View};
 
 use super::tasks::TaskQuery;
 use crate::http::call::{Call, invalid};
 use crate::http::reply::{Reply, refusal_as};
+use crate::http::wire::OFFSET_HEADER;
 
 const RAW_BYTES: &str = "application/octet-stream";
 
@@ -33,6 +34,9 @@ pub struct OutputQuery {
     lines: Option<u64>,
     /// The view's size, up to 1 MiB.
     max_bytes: Option<u64>,
+    /// Which log, of a task whose stderr is separate.
+    #[serde(default)]
+    stream: Stream,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -58,7 +62,7 @@ pub async fn output(call: Call<OutputQuery>) -> Result<Json<Output>> {
         (Some(ViewName::Ends), None, Some(_)) => return Err(invalid("lines: goes only with `view=tail`")),
     };
     let view = call.query.max_bytes.map_or(view, |max_bytes| view.max_bytes(max_bytes));
-    call.app.supervisor.output(&call.task_id().await?, view).await.map(Json)
+    call.app.supervisor.output(&call.task_id().await?, view.stream(call.query.stream)).await.map(Json)
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -68,8 +72,12 @@ pub struct LogQuery {
     session: Option<String>,
     /// Goes on sending output as it is written, until the task is final.
     follow: bool,
-    /// Begins at this byte.
+    /// Begins at this byte, or at the first that has not been dropped. The `Taskward-Offset` header says which.
     offset: u64,
+    /// Which log, of a task whose stderr is separate.
+    stream: Stream,
+    /// Ends a follow where output was dropped before it could be sent, in place of skipping ahead.
+    contiguous: bool,
 }
 
 impl TaskQuery for LogQuery {
@@ -79,29 +87,30 @@ impl TaskQuery for LogQuery {
 }
 
 pub enum Log {
-    Followed(LogReader),
-    Rest { reader: LogReader, length: u64 },
-    Part { reader: LogReader, part: Range<u64>, size: u64 },
+    Followed { reader: LogReader, contiguous: bool },
+    Rest(LogReader),
+    Part { reader: LogReader, end: u64, size: u64 },
     OutOfRange { size: u64 },
 }
 
 pub async fn raw(call: Call<LogQuery>) -> Result<Log> {
-    let (supervisor, LogQuery { follow, offset, .. }) = (&call.app.supervisor, &call.query);
+    let (supervisor, LogQuery { follow, offset, stream, contiguous, .. }) = (&call.app.supervisor, &call.query);
     match single_range(&call.headers) {
         Some(_) if *follow || *offset > 0 => Err(invalid("Range: does not go with `follow` or `offset`; use `offset`")),
         Some(range) => {
-            let task = call.task().await?;
-            let (part, size) = (bytes_within(range, task.bytes), task.bytes);
-            if part.is_empty() {
+            let task = call.task().await?.seen_by(*stream)?;
+            let (Range { start, end }, size) = (bytes_within(range, task.bytes), task.bytes);
+            if start >= end {
                 return Ok(Log::OutOfRange { size });
             }
-            Ok(Log::Part { reader: supervisor.read_log(&task.id, part.start).await?, part, size })
+            let reader = supervisor.read_stream(&task.id, *stream, start).await?;
+            Ok(if reader.offset() < end { Log::Part { reader, end, size } } else { Log::OutOfRange { size } })
         }
-        None if *follow => supervisor.follow_log(&call.task_id().await?, *offset).await.map(Log::Followed),
-        None => {
-            let reader = supervisor.read_log(&call.task_id().await?, *offset).await?;
-            Ok(Log::Rest { length: reader.task().bytes - offset, reader })
+        None if *follow => {
+            let reader = supervisor.follow_stream(&call.task_id().await?, *stream, *offset).await?;
+            Ok(Log::Followed { reader, contiguous: *contiguous })
         }
+        None => supervisor.read_stream(&call.task_id().await?, *stream, *offset).await.map(Log::Rest),
     }
 }
 
@@ -123,32 +132,37 @@ fn bytes_within(range: SyntacticallyCorrectRange, size: u64) -> Range<u64> {
     }
 }
 
-/// At most `length` bytes. A failed read aborts the connection, so that a client cannot take a part for the whole.
-fn body(reader: LogReader, length: u64) -> Body {
-    Body::from_stream(stream::try_unfold((reader, length), |(mut reader, left)| async move {
-        let piece = if left == 0 { None } else { reader.next().await? };
-        Ok::<_, Error>(piece.map(|piece| {
-            let taken = left.min(piece.len() as u64);
-            (piece.slice(..taken as usize), (reader, left - taken))
-        }))
-    }))
+/// The log up to `end`. A failed read aborts the connection, so that a client cannot take a part for the whole.
+///
+/// So does a gap in a `contiguous` body of a known length, as that body falls short.
+fn body(reader: LogReader, end: u64, contiguous: bool) -> impl IntoResponse {
+    // A browser must never run what a task printed.
+    let raw = [(CONTENT_TYPE, RAW_BYTES), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (ACCEPT_RANGES, "bytes")];
+    let offset = [(OFFSET_HEADER, reader.offset())];
+    let pieces = stream::try_unfold(reader, move |mut reader| async move {
+        let start = reader.offset();
+        let piece = if start < end { reader.next().await? } else { None };
+        let piece = piece.filter(|piece| !contiguous || reader.offset() == start + piece.len() as u64);
+        Ok::<_, Error>(piece.map(|piece| (piece.slice(..(end - start).min(piece.len() as u64) as usize), reader)))
+    });
+    (raw, offset, Body::from_stream(pieces))
 }
 
 impl IntoResponse for Log {
     fn into_response(self) -> Response {
-        // A browser must never run what a task printed.
-        let raw = [(CONTENT_TYPE, RAW_BYTES), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (ACCEPT_RANGES, "bytes")];
         match self {
-            Self::Followed(reader) => (raw, body(reader, u64::MAX)).into_response(),
-            Self::Rest { reader, length } => (raw, [(CONTENT_LENGTH, length)], body(reader, length)).into_response(),
-            Self::Part { reader, part, size } => {
-                let length = part.end - part.start;
-                let range = [(CONTENT_RANGE, format!("bytes {}-{}/{size}", part.start, part.end - 1))];
-                (StatusCode::PARTIAL_CONTENT, raw, range, [(CONTENT_LENGTH, length)], body(reader, length))
-                    .into_response()
+            Self::Followed { reader, contiguous } => body(reader, u64::MAX, contiguous).into_response(),
+            Self::Rest(reader) => {
+                let end = reader.task().bytes;
+                ([(CONTENT_LENGTH, end - reader.offset())], body(reader, end, true)).into_response()
+            }
+            Self::Part { reader, end, size } => {
+                let range = [(CONTENT_RANGE, format!("bytes {}-{}/{size}", reader.offset(), end - 1))];
+                let length = [(CONTENT_LENGTH, end - reader.offset())];
+                (StatusCode::PARTIAL_CONTENT, range, length, body(reader, end, true)).into_response()
             }
             Self::OutOfRange { size } => {
-                let error = invalid(format!("Range: holds none of the log, which has {size} bytes"));
+                let error = invalid(format!("Range: holds none of what is kept of the log, which has {size} bytes"));
                 let range = [(CONTENT_RANGE, format!("bytes */{size}"))];
                 (range, refusal_as(StatusCode::RANGE_NOT_SATISFIABLE, error)).into_response()
             }

@@ -1,14 +1,15 @@
 //! Looking at tasks, and changing them.
 
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use axum::Json;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskward::{CleanFilter, ErrorCode, ListQuery, Outcome, Result, Scope, Task, TaskList, Wait};
+use taskward::{CleanFilter, ErrorCode, ListQuery, Outcome, Pty, Result, Scope, Task, TaskList, Wait};
 
 use crate::http::call::{Call, invalid};
-use crate::http::wire::{Cleaned, Empty, ExtendBody, SignalBody, StopBody, Stopped, WaitBody};
+use crate::http::wire::{Cleaned, Empty, ExtendBody, InputBody, SignalBody, StopBody, Stopped, WaitBody};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,6 +65,19 @@ pub async fn remove(call: Call<Lookup>) -> Result<Json<Task>> {
 
 pub async fn signal(call: Call<Lookup, SignalBody>) -> Result<Json<Task>> {
     call.app.supervisor.signal(&call.task_id().await?, call.body.signal).await.map(Json)
+}
+
+pub async fn input(call: Call<Lookup, InputBody>) -> Result<Json<Task>> {
+    let InputBody { text, close } = &call.body;
+    if text.is_none() && !close {
+        return Err(invalid("give `text`, `close: true`, or both"));
+    }
+    let text = text.as_ref().map_or(&[][..], |text| text.as_os_str().as_bytes());
+    call.app.supervisor.input(&call.task_id().await?, text, *close).await.map(Json)
+}
+
+pub async fn resize(call: Call<Lookup, Pty>) -> Result<Json<Task>> {
+    call.app.supervisor.resize(&call.task_id().await?, call.body).await.map(Json)
 }
 
 pub async fn wait(call: Call<Lookup, WaitBody>) -> Result<Json<Outcome>> {

@@ -1,0 +1,77 @@
+//! The input that waits for a command to read it.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+
+use super::Answer;
+use crate::model::{MAX_INPUT, Size};
+use crate::os::alarm::{Alarm, WRITABLE};
+use crate::os::{pipe, terminal};
+
+pub struct Keyboard {
+    /// A pipe's write end or a terminal's master. `None` once it is closed.
+    target: Option<File>,
+    is_terminal: bool,
+    waiting: VecDeque<u8>,
+    /// Whether the pipe is to be closed after what waits.
+    closing: bool,
+    within_line: bool,
+}
+
+impl Keyboard {
+    pub fn new(target: OwnedFd, is_terminal: bool, alarm: &Alarm) -> io::Result<Self> {
+        alarm.add(&target)?;
+        Ok(Self {
+            target: Some(target.into()),
+            is_terminal,
+            waiting: VecDeque::new(),
+            closing: false,
+            within_line: false,
+        })
+    }
+
+    /// Takes all of `text`, or none of it.
+    pub fn accept(&mut self, text: &[u8], close: bool) -> Answer {
+        let Some(target) = self.target.as_ref().filter(|target| !self.closing && !pipe::is_broken(target.as_fd()))
+        else {
+            let advice = "has its input closed; to send more, start a task with `stdin.keep_open` (--stdin-open)";
+            return if text.is_empty() && close { Ok(()) } else { Err(advice.into()) };
+        };
+        // Closing a terminal types keys, which must not pile up either.
+        let adds = !text.is_empty() || (close && self.is_terminal);
+        if adds && (self.waiting.len() + text.len().max(1)) as u64 > MAX_INPUT.0 {
+            let waiting = Size(self.waiting.len() as u64);
+            return Err(format!(
+                "has not read {waiting} of input yet, and at most {MAX_INPUT} may wait; nothing was sent, so send it again later"
+            ));
+        }
+        let within_line = text.last().map_or(self.within_line, |last| !b"\r\n".contains(last));
+        let end = if close && self.is_terminal { terminal::end_of_input(target, within_line) } else { Ok(vec![]) };
+        let end = end.map_err(|error| format!("has a broken terminal: {error}"))?;
+        self.waiting.extend(text.iter().chain(&end));
+        (self.within_line, self.closing) = (within_line && !close, close && !self.is_terminal);
+        Ok(())
+    }
+
+    /// Writes as much as the command has room for.
+    pub fn write(&mut self, alarm: &Alarm) {
+        let Some(target) = &mut self.target else { return };
+        while !self.waiting.is_empty() {
+            match target.write(self.waiting.as_slices().0) {
+                Ok(written @ 1..) => drop(self.waiting.drain(..written)),
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return self.unplug(),
+                _ => return alarm.set(target, WRITABLE),
+            }
+        }
+        self.waiting.shrink_to_fit();
+        if self.closing {
+            self.unplug();
+        }
+    }
+
+    pub fn unplug(&mut self) {
+        (self.target, self.waiting) = (None, VecDeque::new());
+    }
+}

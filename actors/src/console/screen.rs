@@ -1,0 +1,74 @@
+//! Relays a terminal into the output pipe, from where it is logged like any other output.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, PipeWriter, Read, Write};
+use std::os::fd::OwnedFd;
+
+use crate::model::Pty;
+use crate::os::alarm::{Alarm, READABLE, WRITABLE};
+use crate::os::terminal::{self, Terminal};
+
+/// A pipe takes a write of this size whole or not at all.
+const PIECE_BYTES: usize = 4096;
+const PIECES_AT_A_TIME: usize = 16;
+/// More than a terminal holds. It ends a flush that other processes keep from ever finding the terminal empty.
+const FLUSH_BYTES: usize = 256 * 1024;
+
+pub struct Screen {
+    master: File,
+    /// Held so that the terminal stays up while the command has closed it, as it may open `/dev/tty` again.
+    slave: Option<OwnedFd>,
+    output: PipeWriter,
+    /// What has been read, and has had no room in the pipe.
+    piece: Vec<u8>,
+    to_flush: usize,
+}
+
+impl Screen {
+    pub fn new(Terminal { master, slave }: Terminal, output: PipeWriter, alarm: &Alarm) -> io::Result<Self> {
+        alarm.add(&master).and_then(|()| alarm.add(&output))?;
+        Ok(Self { master: master.into(), slave: Some(slave), output, piece: Vec::new(), to_flush: 0 })
+    }
+
+    pub fn resize(&self, size: Pty) -> io::Result<()> {
+        terminal::resize(&self.master, size)
+    }
+
+    pub fn begin_flush(&mut self) {
+        self.to_flush = FLUSH_BYTES;
+    }
+
+    /// Whether something that was shown before [`Self::begin_flush`] may not be in the pipe yet.
+    pub fn is_flushing(&self) -> bool {
+        self.to_flush > 0
+    }
+
+    pub fn let_go(&mut self) {
+        self.slave = None;
+    }
+
+    /// Returns false once either side is gone.
+    pub fn relay(&mut self, alarm: &Alarm) -> bool {
+        for _ in 0..PIECES_AT_A_TIME {
+            if self.piece.is_empty() {
+                let mut piece = [0; PIECE_BYTES];
+                match self.master.read(&mut piece) {
+                    Ok(length @ 1..) => self.piece.extend(&piece[..length]),
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                        self.to_flush = 0;
+                        alarm.set(&self.master, READABLE);
+                        return true;
+                    }
+                    _ => return false,
+                }
+            }
+            match self.output.write(&self.piece) {
+                Ok(written) => self.to_flush = self.to_flush.saturating_sub(self.piece.drain(..written).count()),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(_) => return false,
+            }
+        }
+        alarm.set(&self.output, WRITABLE);
+        true
+    }
+}

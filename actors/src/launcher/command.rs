@@ -1,0 +1,22 @@
+//! Spawning a task's command with its streams wired, as the direct launcher and a keeper both do.
+
+use std::io::{self, PipeReader};
+use std::process::Child;
+
+use crate::console::Console;
+use crate::model::Launch;
+use crate::os::spawn::{self, Wiring};
+
+pub struct Spawned {
+    pub child: Child,
+    /// One pipe for each of its logs.
+    pub outputs: Vec<PipeReader>,
+    pub console: Option<Console>,
+}
+
+/// The command comes last, so that a failure leaves no process.
+pub fn spawn(launch: &Launch) -> io::Result<Spawned> {
+    let Wiring { near, far, outputs } = Wiring::of(launch)?;
+    let console = far.map(|far| Console::new(far, launch.stdin.as_ref())).transpose()?;
+    Ok(Spawned { child: spawn::task(launch, near)?, outputs, console })
+}

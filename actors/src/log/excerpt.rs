@@ -1,0 +1,50 @@
+//! The end of a task's output, for its notice.
+
+use super::LogFile;
+use crate::model::{Stream, Task};
+
+const STDERR_HEADING: &str = "[stderr]\n";
+
+/// The end of a log, for a notice.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Excerpt {
+    pub text: String,
+    /// The bytes of log before the text, if any were cut.
+    pub cut: Option<u64>,
+}
+
+impl LogFile {
+    /// The last `chars` characters of the task's output.
+    pub async fn excerpt_of(task: &Task, chars: u32) -> Excerpt {
+        if task.logs().all(|(_, _, extent)| extent.bytes == 0) {
+            return Excerpt::default();
+        }
+        let task = task.clone();
+        crate::job::blocking(move || match task.clone().seen_by(Stream::Stderr) {
+            Ok(stderr) if stderr.bytes > 0 => of_both(&task, &stderr, chars),
+            _ => of_one(&task, chars),
+        })
+        .await
+    }
+}
+
+/// A log that cannot be read must not hold up a result.
+fn of_one(task: &Task, chars: u32) -> Excerpt {
+    let read = LogFile::open(task).and_then(|log| log.excerpt(chars));
+    read.unwrap_or(Excerpt { text: String::new(), cut: Some(task.bytes) })
+}
+
+/// Stderr says why a task failed. So it has half of the room at least, and comes last, where a shortening spares it.
+fn of_both(stdout: &Task, stderr: &Task, chars: u32) -> Excerpt {
+    let length = |excerpt: &Excerpt| excerpt.text.chars().count() as u32;
+    let heading = STDERR_HEADING.len() as u32 + 1;
+    let (room, share) =
+        chars.checked_sub(heading).filter(|&room| room > heading).map_or((chars, 0), |room| (room, room / 2));
+    let second = of_one(stderr, room - length(&of_one(stdout, share)));
+    let Excerpt { mut text, cut } = of_one(stdout, if share == 0 { 0 } else { room - length(&second) });
+    if share > 0 {
+        super::view::end_line(&mut text);
+        text += STDERR_HEADING;
+    }
+    Excerpt { text: text + &second.text, cut: cut.into_iter().chain(second.cut).reduce(|a, b| a + b) }
+}

@@ -1,0 +1,57 @@
+//! Reading a log whose front may be dropped at any moment.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+
+use crate::model::Overflow;
+use crate::os::hole;
+
+pub struct KeptFile {
+    file: File,
+    drops: bool,
+    first_offset: AtomicU64,
+}
+
+impl KeptFile {
+    pub fn open(path: &Path, overflow: Overflow) -> io::Result<Self> {
+        let log = Self { file: File::open(path)?, drops: overflow == Overflow::KeepTail, first_offset: 0.into() };
+        log.find_front().map(|()| log)
+    }
+
+    fn find_front(&self) -> io::Result<()> {
+        if self.drops {
+            self.first_offset.fetch_max(hole::first_data(&self.file)?, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// How much had been dropped at the last look.
+    pub fn first_offset(&self) -> u64 {
+        self.first_offset.load(Ordering::Relaxed)
+    }
+
+    pub fn size(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    /// What is left of the bytes from `start` to `end`, and the offset at which that begins.
+    pub fn read(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
+        let kept_from = || self.first_offset().min(end).max(start);
+        let (from, mut file) = (kept_from(), &self.file);
+        let length = end.saturating_sub(from);
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.seek(SeekFrom::Start(from))?;
+        file.take(length).read_to_end(&mut bytes)?;
+        // A hole reads as NULs, and only a look after the read shows one that was made during it.
+        if self.drops && bytes.contains(&0) {
+            self.find_front()?;
+        }
+        let start = kept_from();
+        let dropped = bytes.len().min((start - from) as usize);
+        Ok((start, Bytes::from(bytes).slice(dropped..)))
+    }
+}

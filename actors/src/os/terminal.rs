@@ -1,0 +1,44 @@
+//! Pseudo-terminals.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Winsize};
+use rustix::termios::{tcgetattr, tcsetattr, tcsetwinsize};
+
+use crate::model::Pty;
+
+pub struct Terminal {
+    /// Reads what is shown, and writes what is typed.
+    pub master: OwnedFd,
+    /// The command's side.
+    pub slave: OwnedFd,
+}
+
+pub fn open(size: Pty) -> io::Result<Terminal> {
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+    grantpt(&master).and_then(|()| unlockpt(&master))?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+    let mut mode = tcgetattr(&slave)?;
+    // So that a backspace takes back a character, and not one byte of it.
+    mode.input_modes |= InputModes::IUTF8;
+    tcsetattr(&slave, OptionalActions::Now, &mode)?;
+    resize(&master, size)?;
+    Ok(Terminal { master, slave })
+}
+
+/// The terminal's foreground group gets SIGWINCH.
+pub fn resize(master: impl AsFd, Pty { rows, cols }: Pty) -> io::Result<()> {
+    let cells = |count: u32| count.try_into().unwrap_or(u16::MAX);
+    Ok(tcsetwinsize(master, Winsize { ws_row: cells(rows), ws_col: cells(cols), ws_xpixel: 0, ws_ypixel: 0 })?)
+}
+
+/// The keys that end a reader's input. Within a line, the first EOF character only hands that line over.
+pub fn end_of_input(master: impl AsFd, within_line: bool) -> io::Result<Vec<u8>> {
+    let mode = tcgetattr(master)?;
+    let presses = if within_line && mode.local_modes.contains(LocalModes::ICANON) { 2 } else { 1 };
+    Ok(vec![mode.special_codes[SpecialCodeIndex::VEOF]; presses])
+}

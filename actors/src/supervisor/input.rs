@@ -1,0 +1,41 @@
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use tokio::sync::oneshot;
+
+use super::Supervisor;
+use crate::console::{Ask, Line};
+use crate::model::{OsText, Pty, Result, Task, check_input};
+use crate::registry;
+
+impl Supervisor {
+    /// Gives input to a running task that has a terminal or an open stdin, and with `close` ends its input after that.
+    ///
+    /// It does not wait for the task to read. Up to 1 MiB may wait, and a call that would pass that is refused whole.
+    /// On a terminal `close` types the EOF character, and more may follow.
+    pub async fn input(&self, id: &str, text: impl AsRef<[u8]>, close: bool) -> Result<Task> {
+        let text = OsText::from(OsStr::from_bytes(text.as_ref()));
+        check_input("text", &text)?;
+        self.ask_console(id, Ask::Input { text, close }).await
+    }
+
+    /// Changes the size of a running task's terminal.
+    pub async fn resize(&self, id: &str, size: Pty) -> Result<Task> {
+        size.check()?;
+        self.ask_console(id, Ask::Resize(size)).await
+    }
+
+    /// Returns the task as it was before, so that its `bytes` are the offset of whatever it answers.
+    async fn ask_console(&self, id: &str, ask: Ask) -> Result<Task> {
+        let (task, (reply, answer)) = (self.task(id).await?, oneshot::channel());
+        let _ = self.0.running.borrow().registry.send_message(registry::Message::Console(task.id.clone(), ask, reply));
+        match answer.await {
+            Ok(answer) => answer.map(|()| task),
+            Err(_) => {
+                // A shutdown drops replies too, and this is refused with its error.
+                self.task(&task.id).await?;
+                Err(Line::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead"))
+            }
+        }
+    }
+}

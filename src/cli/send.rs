@@ -1,0 +1,73 @@
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use taskward::Size;
+use taskward_actors::model::MAX_INPUT;
+
+use super::{Caller, Exit, render, values};
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward send repl 6*7                        A line
+  taskward send --no-newline pager q            Just these keys
+  taskward send --file data.csv --close import  A file, and then the end of the input";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The task, by id or name. It must have been run with --stdin-open or --pty
+    #[arg(value_parser = values::task)]
+    task: String,
+    /// A line to send
+    #[arg(required_unless_present_any = ["file", "close"], allow_negative_numbers = true)]
+    text: Option<OsString>,
+    /// Send the text with no newline after it
+    #[arg(long, short = 'n', requires = "text")]
+    no_newline: bool,
+    /// Send this file exactly, or with - your own stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "text")]
+    file: Option<PathBuf>,
+    /// Then end its input. On a terminal, this types Ctrl-D
+    #[arg(long)]
+    close: bool,
+}
+
+impl Args {
+    pub fn run(self, caller: &Caller) -> Result<Exit> {
+        let task = caller.find(&self.task)?;
+        // The Enter key gives a carriage return, and a program in raw mode may know no other.
+        let newline = (!self.no_newline).then_some(if task.pty { b'\r' } else { b'\n' });
+        let input = match (self.text, self.file) {
+            (Some(text), _) => text.into_vec().into_iter().chain(newline).collect(),
+            (None, Some(path)) => read_input(&path)?,
+            (None, None) => Vec::new(),
+        };
+        let task = caller.client.input(&task.id, &input, self.close)?;
+        let end = if self.close { " and the end of its input" } else { "" };
+        caller.show(&task, |task| {
+            format!("{} ({}) was sent {}{end}", task.id, render::name(task), Size(input.len() as u64))
+        })?;
+        Ok(Exit::SUCCESS)
+    }
+}
+
+/// Reads a file, or stdin for `-`, and no further than the limit.
+pub fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path).with_context(unreadable)?)
+    };
+    let mut input = Vec::new();
+    source.take(MAX_INPUT.0 + 1).read_to_end(&mut input).with_context(unreadable)?;
+    ensure!(
+        input.len() as u64 <= MAX_INPUT.0,
+        "the input is past the limit of {MAX_INPUT}; have the task read the file itself"
+    );
+    Ok(input)
+}
