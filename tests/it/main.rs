@@ -9,4 +9,5 @@ mod idle;
 mod launchers;
 mod mcp;
 mod recovery;
+mod streams;
 mod support;

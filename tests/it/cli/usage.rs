@@ -7,7 +7,7 @@ fn a_usage_error_exits_125_names_its_cause_and_starts_nothing() {
     let cases = [
         ("frobnicate", "frobnicate"),
         ("run", "<COMMAND>"),
-        ("run --service -- true", "--service"),
+        ("run --pty=wide -- true", "--pty"),
         ("run --timeout soon -- true", "--timeout"),
         ("run --timeout 1500ms -- true", "whole number"),
         ("run --task-bytes lots -- true", "--task-bytes"),
