@@ -87,3 +87,28 @@ fn hints_go_to_stderr_and_into_the_reply_but_not_to_a_foreground_run() {
     assert_eq!(home.run(&["run", "--wait", "--no-notify", "--", "nohup true"]).exits(0).stderr, "");
     assert_eq!(home.run(&["run", "--", "true && true 2>&1"]).exits(0).stderr, "");
 }
+
+#[test]
+fn a_separate_stderr_is_matched_too_and_its_lines_stay_apart() {
+    let home = Home::new();
+    let gate = home.gate();
+    let line = format!("printf 'hit and '; echo hit on stderr >&2; {}", gate.wait());
+    let task = home.start_with(&["--stderr", "separate", "--watch", "^hit on"], &line);
+    assert_eq!(home.run(&["wait", &task, "--for", "stderr", "--json"]).json()["matched"], "hit on stderr");
+    eventually("the match is told", || notices(&home) == [json!(["task.matched", "hit on stderr\n", null])]);
+}
+
+#[test]
+fn a_search_skips_what_keep_tail_has_dropped_and_a_watch_says_how_much() {
+    let home = Home::new();
+    let gate = home.gate();
+    let line = format!("{0}; echo hit 1; seq 200000; echo hit 2; {0}", gate.wait());
+    let task = home.start_with(&["--overflow", "keep_tail", "--task-bytes", "64KiB", "--watch", "hit"], &line);
+    home.crash();
+    gate.release();
+    let log = home.root().join(format!("logs/{task}.log"));
+    eventually("the keeper has logged it all", || fs::read(&log).unwrap().ends_with(b"hit 2\n"));
+    assert_eq!(home.run(&["wait", &task, "--for", "hit", "--json"]).json()["matched"], "hit 2");
+    let told = home.run(&["inbox", "--wait", "60", "--json"]).json()["notices"][0].clone();
+    assert_eq!((&told["output"], &told["unsearched_bytes"]), (&json!("hit 2\n"), &home.status(&task)["first_offset"]));
+}
