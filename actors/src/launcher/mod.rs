@@ -3,6 +3,7 @@
 pub mod command;
 mod direct;
 mod keeper;
+mod link;
 mod nursery;
 mod set;
 mod strays;
@@ -13,7 +14,8 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use keeper::{kill_without_keeper, wake};
+pub use keeper::kill_without_keeper;
+pub use link::wake;
 pub use set::Launchers;
 use tokio::sync::mpsc;
 

@@ -5,6 +5,7 @@ mod clean;
 mod excerpt;
 mod files;
 mod kept;
+mod reader;
 mod view;
 #[cfg(test)]
 mod view_tests;
@@ -15,5 +16,6 @@ pub use clean::{clean_text, whole_characters, whole_sequences};
 pub use excerpt::Excerpt;
 pub use files::{check_keep_tail, create};
 pub use kept::KeptFile;
-pub use view::{LogFile, Output, View};
+pub use reader::LogFile;
+pub use view::{Output, View};
 pub use writer::{Allowance, LogWriter, Pumped, Unshared, extent_at, vanished};

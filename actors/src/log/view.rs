@@ -1,32 +1,23 @@
-//! The views of a log. None of them reads more than about 1 MiB, however long the log is.
+//! The views that a caller can ask for, and what one returns.
 
-use std::io;
-use std::path::PathBuf;
-
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::clean::{self, Line, clean_text};
-use super::{Excerpt, KeptFile};
-use crate::model::{Result, Size, Status, Stream, Task, check_range};
+use crate::model::{Result, Status, Stream, check_range};
 
 /// The most that a view reads or returns.
-const WINDOW: u64 = 1 << 20;
+pub(super) const WINDOW: u64 = 1 << 20;
 const TAIL_LINES: u64 = 2000;
 const TAIL_BYTES: u64 = 50 * 1024;
-/// How far a page may run past a tiny `max_bytes` to hold one whole character or escape sequence.
-const LONGEST_SEQUENCE: u64 = 1024;
-
 /// Which part of a log to read as text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct View {
-    part: Part,
+    pub(super) part: Part,
     pub(crate) stream: Stream,
-    max_bytes: u64,
+    pub(super) max_bytes: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Part {
+pub(super) enum Part {
     Tail { lines: u64 },
     Ends,
     From { offset: u64 },
@@ -99,227 +90,4 @@ pub struct Output {
     pub capture_complete: bool,
     /// The task's status when the view was taken.
     pub status: Status,
-}
-
-/// A log as far as it had been written when its task was looked at.
-pub struct LogFile {
-    file: KeptFile,
-    path: PathBuf,
-    size: u64,
-    growing: bool,
-}
-
-struct Page {
-    text: String,
-    truncated: bool,
-    next_offset: u64,
-}
-
-/// How much of a log's end to keep.
-struct Keep {
-    lines: u64,
-    amount: u64,
-    weigh: fn(char) -> usize,
-    whole_lines: bool,
-}
-
-struct End {
-    excerpt: Excerpt,
-    lines: u64,
-    starts_mid_line: bool,
-    next_offset: u64,
-}
-
-impl LogFile {
-    pub fn open(task: &Task) -> io::Result<Self> {
-        let file = KeptFile::open(&task.log_path, task.overflow)?;
-        Ok(Self { file, path: task.log_path.clone(), size: task.bytes, growing: !task.status.is_final() })
-    }
-
-    /// How much had been dropped at the last look.
-    pub fn first_offset(&self) -> u64 {
-        self.file.first_offset().min(self.size)
-    }
-
-    /// Reads `view` of the task's log, or says that the log is gone.
-    pub fn view(task: &Task, view: View) -> io::Result<Output> {
-        let (page, first_offset, has_dropped) = match Self::open(task) {
-            Ok(log) => (log.page(view)?, log.first_offset(), log.first_offset() > 0),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let how = if task.log_evicted { "was evicted" } else { "has been removed" };
-                let text = format!("[the log of {} {how}; a wait still returns its end]\n", Size(task.bytes));
-                (Page { text, truncated: task.bytes > 0, next_offset: task.bytes }, task.bytes, false)
-            }
-            Err(error) => return Err(error),
-        };
-        let Page { text, truncated, next_offset } = page;
-        let Task { bytes, status, .. } = *task;
-        let capture_complete = task.capture_complete && !has_dropped;
-        Ok(Output { text, truncated, bytes, first_offset, next_offset, capture_complete, status })
-    }
-
-    /// The last `chars` characters of cleaned text.
-    pub fn excerpt(&self, chars: u32) -> io::Result<Excerpt> {
-        Ok(self.end(&Keep { lines: u64::MAX, amount: chars.into(), weigh: |_| 1, whole_lines: false })?.excerpt)
-    }
-
-    /// What is left of the raw bytes from `start` to `end`, and its offset. It ends early if the file is shorter.
-    pub fn read(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
-        self.file.read(start, end)
-    }
-
-    /// Reads from up to `lookback` before `start`. Also returns the index of the first character at or after `start`.
-    fn read_around(&self, start: u64, lookback: u64, end: u64) -> io::Result<(u64, Bytes, usize)> {
-        let wanted = start.saturating_sub(lookback);
-        let (from, raw) = self.read(wanted, end)?;
-        // What was dropped may have held the beginning of a character.
-        let torn = raw.iter().take(3).take_while(|&&byte| from > wanted && byte & 0xC0 == 0x80).count();
-        let index = clean::next_character(&raw, raw.len().min(start.saturating_sub(from) as usize));
-        Ok((from, raw, index.max(torn)))
-    }
-
-    /// Reads from the first character that begins at or after `start`. Returns that offset too.
-    fn read_aligned(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
-        let (from, raw, skip) = self.read_around(start, 3, end)?;
-        Ok((from + skip as u64, raw.slice(skip..)))
-    }
-
-    /// Reads to the log's end, holding back a character that is still being written.
-    ///
-    /// An escape sequence across `start` is read whole, as its second half alone would pass for text.
-    fn read_to_end(&self, start: u64) -> io::Result<(u64, Bytes)> {
-        let (from, raw, index) = self.read_around(start, LONGEST_SEQUENCE, self.size)?;
-        let skip = if from > start { index } else { clean::whole_sequences(&raw[..index]) };
-        let (start, mut raw) = (from + skip as u64, raw.slice(skip..));
-        if self.growing {
-            raw.truncate(clean::whole_characters(&raw));
-        }
-        Ok((start, raw))
-    }
-
-    fn page(&self, view: View) -> io::Result<Page> {
-        match view.part {
-            Part::Tail { lines } => self.tail(lines, view.max_bytes),
-            Part::Ends => self.ends(view.max_bytes),
-            Part::From { offset } => self.onward(offset, view.max_bytes),
-        }
-    }
-
-    /// The offset at which a reader of `raw`, which begins at `start` and reaches the log's end, should go on.
-    fn resume_at(&self, start: u64, raw: &[u8]) -> u64 {
-        start + if self.growing { clean::whole_sequences(raw) } else { raw.len() } as u64
-    }
-
-    /// Walks back from the end, line by line, so that only what is kept gets cleaned.
-    fn end(&self, keep: &Keep) -> io::Result<End> {
-        let (start, raw) = self.read_to_end(self.size.saturating_sub(WINDOW))?;
-        let mut kept: Vec<String> = Vec::new();
-        let (mut room, mut kept_from, mut starts_mid_line) = (keep.amount as usize, raw.len(), false);
-        let mut all_kept = true;
-        for raw_line in clean::lines(&raw).rev() {
-            let (line, line_start) = (Line::clean(raw_line), kept_from - raw_line.len());
-            if line.text.is_empty() {
-                kept_from = line_start;
-                continue;
-            }
-            let mut index = line.text.len();
-            for c in line.text.chars().rev() {
-                let Some(left) = room.checked_sub((keep.weigh)(c)) else { break };
-                (room, index) = (left, index - c.len_utf8());
-            }
-            let begins_before_window = line_start == 0 && start > 0 && !line.is_redrawn();
-            let is_whole = index == 0 && !begins_before_window;
-            if kept.len() as u64 >= keep.lines || (!is_whole && keep.whole_lines && !kept.is_empty()) {
-                all_kept = false;
-                break;
-            }
-            kept.push(line.text[index..].to_owned());
-            kept_from = line_start + if is_whole { 0 } else { line.raw_offset(index) };
-            if !is_whole {
-                (all_kept, starts_mid_line) = (false, true);
-                break;
-            }
-        }
-        let lines = kept.len() as u64;
-        let cut = (start > 0 || !all_kept).then_some(start + kept_from as u64);
-        let excerpt = Excerpt { text: kept.into_iter().rev().collect(), cut };
-        Ok(End { excerpt, lines, starts_mid_line, next_offset: self.resume_at(start, &raw) })
-    }
-
-    fn tail(&self, lines: u64, max_bytes: u64) -> io::Result<Page> {
-        let end = self.end(&Keep { lines, amount: max_bytes, weigh: char::len_utf8, whole_lines: true })?;
-        let Excerpt { mut text, cut } = end.excerpt;
-        if cut.is_some() {
-            let amount = Size(text.len() as u64);
-            let shown = match end.lines {
-                _ if end.starts_mid_line => format!("the last {amount} of the last line"),
-                1 => format!("the last line ({amount})"),
-                lines => format!("the last {lines} lines ({amount})"),
-            };
-            end_line(&mut text);
-            let kept = match self.first_offset() {
-                0 => format!("the whole log ({})", Size(self.size)),
-                dropped => {
-                    format!("the first {} were dropped, and the rest ({})", Size(dropped), Size(self.size - dropped))
-                }
-            };
-            text += &format!("[showing {shown}; {kept} is in {}]\n", self.path.display());
-        }
-        Ok(Page { text, truncated: cut.is_some(), next_offset: end.next_offset })
-    }
-
-    fn ends(&self, max_bytes: u64) -> io::Result<Page> {
-        let front = self.first_offset();
-        let has_middle = self.size - front > max_bytes;
-        let (start, last) = self.read_to_end(if has_middle { self.size - max_bytes / 2 } else { 0 })?;
-        let mut text = dropped_note(start);
-        if has_middle {
-            let (front, first) = self.read_aligned(front, front + max_bytes / 2)?;
-            let first = &first[..clean::whole_characters(&first)];
-            text = dropped_note(front) + &clean_text(first);
-            end_line(&mut text);
-            text += &format!("[{} bytes left out]\n", start.saturating_sub(front + first.len() as u64));
-        }
-        let truncated = has_middle || start > 0;
-        text += &clean_text(&last);
-        Ok(Page { text, truncated, next_offset: self.resume_at(start, &last) })
-    }
-
-    fn onward(&self, offset: u64, max_bytes: u64) -> io::Result<Page> {
-        let from = offset.max(self.first_offset());
-        let (start, raw) = self.read_aligned(from, self.size.min(from + max_bytes.max(LONGEST_SEQUENCE)))?;
-        let missed = if self.first_offset() > offset { start - offset } else { 0 };
-        let reaches_end = |length: usize| start + length as u64 >= self.size;
-        let page_end = |length: usize| match &raw[..length] {
-            _ if reaches_end(length) && !self.growing => length,
-            page if reaches_end(length) => clean::whole_sequences(page),
-            // Ending with a line keeps each redraw on one page.
-            page => {
-                page.iter().rposition(|&byte| byte == b'\n').map_or_else(|| clean::whole_sequences(page), |at| at + 1)
-            }
-        };
-        let asked = raw.len().min(max_bytes as usize);
-        let (length, looked_at) =
-            match (asked..=raw.len()).map(|length| (page_end(length), length)).find(|end| end.0 > 0) {
-                Some(found) => found,
-                None if reaches_end(raw.len()) => (0, raw.len()),
-                // An escape sequence that is longer than a page must not hold the reader for ever.
-                None => (clean::whole_characters(&raw), raw.len()),
-            };
-        Ok(Page {
-            text: dropped_note(missed) + &clean_text(&raw[..length]),
-            truncated: !reaches_end(looked_at),
-            next_offset: start + length as u64,
-        })
-    }
-}
-
-fn dropped_note(bytes: u64) -> String {
-    if bytes == 0 { String::new() } else { format!("[{bytes} earlier bytes were dropped]\n") }
-}
-
-pub(super) fn end_line(text: &mut String) {
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
 }

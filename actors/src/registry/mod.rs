@@ -3,6 +3,7 @@
 //! A handler may wait for the store, which keeps the two in step, but never for a task.
 
 mod admit;
+mod callers;
 mod cleanup;
 mod control;
 mod query;
@@ -12,9 +13,10 @@ mod slots;
 mod state;
 mod stop;
 mod supervise;
+mod terms;
 mod watches;
 
-pub use admit::{Accepted, Attachment};
+pub use callers::{Accepted, Attachment};
 pub use query::Watched;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 pub use state::Setup;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ractor::ActorRef;
 
 use super::Message;
-use super::admit::PendingStart;
+use super::callers::PendingStart;
 use super::slots::Slots;
 use super::watches::Watching;
 use crate::context::Context;

@@ -1,0 +1,160 @@
+//! The supervisor's end of the link to one keeper.
+
+use super::strays::{Orders, Tree};
+use super::{Launched, Process, Reporter};
+use crate::job::{self, Job};
+use crate::keeper::files::Files;
+use crate::keeper::protocol::{self, Charter, Inbound, Order, Report, State};
+use crate::life::Event;
+use crate::model::{Cause, ProcessId, Signal, Status, TaskId};
+use crate::os;
+use std::io::{self, PipeReader};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use tokio::io::Interest;
+use tokio::sync::mpsc;
+
+const WAKE_AFTER: Duration = Duration::from_millis(250);
+pub const KILLED: &str = "its keeper was killed";
+
+/// Adds what the keeper says of the command.
+pub fn described(launched: Launched, state: State) -> Launched {
+    let pid = state.trace.command.map(|command| command.pid.cast_unsigned());
+    Launched { pid, running_for: state.running_for, trace: state.trace, ..launched }
+}
+
+/// A task can pause its own keeper, which is its parent.
+pub fn wake(keeper: Option<ProcessId>) {
+    keeper.inspect(|&keeper| os::process::signal(keeper, &[Signal::CONT]));
+}
+
+pub struct Link {
+    socket: Arc<tokio::net::UnixStream>,
+    inbound: Inbound,
+}
+
+impl Link {
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        Ok(Self { socket: Arc::new(tokio::net::UnixStream::from_std(socket)?), inbound: Inbound::default() })
+    }
+
+    pub async fn send_charter(&self, charter: &Charter, listener: &impl AsFd) -> io::Result<()> {
+        let line = protocol::encode(charter);
+        let mut sent = 0;
+        while sent < line.len() {
+            let descriptors = if sent == 0 { &[listener.as_fd()][..] } else { &[] };
+            let send = || os::socket::send(&*self.socket, &line[sent..], descriptors);
+            sent += self.socket.async_io(Interest::WRITABLE, send).await?;
+        }
+        Ok(())
+    }
+
+    /// The next report, or `None` once the keeper has closed the link.
+    async fn next(&mut self) -> io::Result<Option<Report>> {
+        loop {
+            if let Some(report) = self.inbound.next() {
+                return Ok(Some(report));
+            }
+            if !self.socket.async_io(Interest::READABLE, || self.inbound.fill(&*self.socket)).await? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// The first report. A keeper that is slow with it may have been paused by its command.
+    pub async fn greeting(&mut self, files: &Files) -> io::Result<Option<Report>> {
+        loop {
+            match tokio::time::timeout(WAKE_AFTER, self.next()).await {
+                Ok(report) => return report,
+                Err(_) => wake(files.trace().and_then(|trace| trace.keeper)),
+            }
+        }
+    }
+
+    pub fn into_launched(mut self, task: TaskId, state: State, reporter: Reporter) -> Launched {
+        let line = state.has_line.then(|| self.inbound.take_descriptor()).flatten().map(UnixStream::from);
+        let outputs = self.inbound.take_descriptors().into_iter().map(PipeReader::from).collect();
+        let (orders, inbox) = mpsc::unbounded_channel();
+        let (socket, command, emptied) = (self.socket.clone(), state.trace.command, state.facts.emptied_at.is_some());
+        let released = Arc::new(AtomicBool::new(false));
+        let was_released = released.clone();
+        let relay = job::spawn(async move {
+            if !emptied && !self.relay(&reporter).await && !was_released.load(Ordering::SeqCst) {
+                reporter.send(Event::Stop(Cause::now(Status::Lost, KILLED)));
+                Tree::unwatched(&task, command).watch(inbox, reporter).await;
+            }
+        });
+        let process = Kept { socket, keeper: state.trace.keeper, if_killed: Orders(orders), released, _relay: relay };
+        described(
+            Launched { outputs, line, process: Some(Box::new(process)), ..Launched::known(state.facts.clone()) },
+            state,
+        )
+    }
+
+    /// Passes reports on until the tree is empty. Returns false if the keeper died first.
+    async fn relay(&mut self, reporter: &Reporter) -> bool {
+        while let Ok(Some(report)) = self.next().await {
+            match report {
+                Report::Exited(exit, at) => reporter.send(Event::Exited(exit, at)),
+                Report::Found(census) => reporter.send(Event::Found(census)),
+                Report::Stopped(cause) => reporter.send(Event::Stop(cause)),
+                Report::Emptied(usage, at) => {
+                    reporter.send(Event::Emptied(usage, at));
+                    return true;
+                }
+                Report::Hello(_) | Report::Refused(_) => {}
+            }
+        }
+        false
+    }
+}
+
+/// A task in a keeper's hands. Dropping this closes the link, and the keeper stands in.
+struct Kept {
+    socket: Arc<tokio::net::UnixStream>,
+    keeper: Option<ProcessId>,
+    /// Gets each order to stop as well, and acts on them if the keeper is killed.
+    if_killed: Orders,
+    /// A released keeper closes the link too. Taking that for its death would sweep the processes that were let go.
+    released: Arc<AtomicBool>,
+    _relay: Job,
+}
+
+impl Process for Kept {
+    fn terminate(&mut self) {
+        wake(self.keeper);
+        self.tell(Order::Terminate);
+        self.if_killed.terminate();
+    }
+
+    fn kill(&mut self) {
+        wake(self.keeper);
+        self.tell(Order::Kill);
+        self.if_killed.kill();
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        wake(self.keeper);
+        self.tell(Order::Signal(signal));
+    }
+
+    fn release(&mut self) {
+        self.released.store(true, Ordering::SeqCst);
+        self.tell(Order::Release);
+    }
+
+    fn tell(&mut self, order: Order) {
+        // An order is far smaller than the socket's buffer, and the relay notices a keeper that is gone.
+        let _ = os::socket::send(&*self.socket, &protocol::encode(&order), &[]);
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        wake(self.keeper);
+    }
+}

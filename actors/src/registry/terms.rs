@@ -1,0 +1,90 @@
+//! A new task's record: its request, with every default filled in from the limits and its session.
+
+use super::state::Registry;
+use crate::log;
+use crate::model::text::{self, MAX_NAME_CHARS};
+use crate::model::{
+    Error, Overflow, Record, Request, Result, Status, Stderr, StderrLog, Stream, Task, TaskId, Terms, Timestamp, Trace,
+    WatchRecord, check_range,
+};
+use std::time::Duration;
+
+const DEFAULT_NAME_CHARS: usize = 60;
+const DEFAULT_NOTICE_CHARS: u32 = 2000;
+
+impl Registry {
+    pub fn new_record(&self, request: &Request, attached: bool) -> Result<Record> {
+        let (context, limits) = (&self.context, &self.context.limits);
+        let (launcher_name, launcher) = context.launchers.choose(request)?;
+        let can_survive = launcher.outlives_supervisor() && context.lasting;
+        if request.survive == Some(true) && !can_survive {
+            return Err(Error::invalid(if launcher.outlives_supervisor() {
+                "survive: needs a folder that outlives the supervisor; give the builder one".into()
+            } else {
+                format!(
+                    "survive: the {launcher_name} launcher's tasks end with the supervisor; use the keeper launcher"
+                )
+            }));
+        }
+        let settings = self.settings(request.session_name());
+        let session_bytes = settings.session_bytes(limits).0;
+        request.task_bytes.map(|size| check_range("task_bytes", size.0, 1, session_bytes)).transpose()?;
+        let terms = Terms {
+            overflow: request.overflow_policy(),
+            stderr: request.stderr.unwrap_or_default(),
+            idle_timeout: request.idle_timeout_secs.map(Duration::from_secs),
+            grace: request.grace_secs.map_or(limits.grace, Duration::from_secs),
+            task_bytes: request.task_bytes.unwrap_or_else(|| settings.task_bytes(limits)),
+            leftovers: request.leftovers.unwrap_or_default(),
+            survive: request.survive.unwrap_or(can_survive),
+            notify: request.notify.unwrap_or(true),
+            wake: request.wake.unwrap_or(true),
+            notice_chars: request.notice_chars.unwrap_or(DEFAULT_NOTICE_CHARS),
+        };
+        if terms.overflow == Overflow::KeepTail {
+            log::check_keep_tail(&context.folder, terms.task_bytes)?;
+        }
+        let timeout = if request.service { limits.max_timeout } else { limits.timeout.min(limits.max_timeout) };
+        let (id, command) = (TaskId::random(), request.command_line());
+        let cleaned = |given: &Option<String>| {
+            let plain = log::clean_text(given.as_deref()?.replace('\r', " ").as_bytes());
+            Some(text::one_line(&plain, MAX_NAME_CHARS)).filter(|line| !line.is_empty())
+        };
+        let task = Task {
+            log_path: context.folder.log(&id),
+            stderr: (terms.stderr == Stderr::Separate)
+                .then(|| StderrLog { log_path: context.folder.log_of(&id, Stream::Stderr), ..StderrLog::default() }),
+            id,
+            session: request.session_name().to_owned(),
+            name: cleaned(&request.name).unwrap_or_else(|| text::one_line(&command, DEFAULT_NAME_CHARS)),
+            description: cleaned(&request.description),
+            command,
+            cwd: request.folder(),
+            status: Status::Queued,
+            stopping: false,
+            exit_code: None,
+            signal: None,
+            reason: None,
+            pid: None,
+            created_at: Timestamp::now(),
+            started_at: None,
+            ended_at: None,
+            deadline: None,
+            timeout_secs: request.timeout_secs.unwrap_or(timeout.as_secs()),
+            bytes: 0,
+            first_offset: 0,
+            overflow: terms.overflow,
+            pty: request.pty.is_some(),
+            capture_complete: true,
+            log_evicted: false,
+            leftover_processes: 0,
+            leftover_programs: vec![],
+            usage: None,
+            labels: request.labels.clone(),
+            launcher: launcher_name.to_owned(),
+        };
+        let watch = (!request.watch.is_empty())
+            .then(|| WatchRecord { patterns: request.watch.clone(), ..WatchRecord::default() });
+        Ok(Record { task, terms, handed_back: !attached, boot_id: None, trace: Trace::default(), watch })
+    }
+}
