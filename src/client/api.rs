@@ -81,8 +81,15 @@ impl Client {
     }
 
     /// Clean text from `offset` on, or else the last `lines`, within `max_bytes`.
-    pub fn output(&self, id: &str, offset: Option<u64>, lines: Option<u64>, max_bytes: u64) -> Result<Output> {
-        let query = (("offset", offset), ("lines", lines), ("max_bytes", max_bytes));
+    pub fn output(
+        &self,
+        id: &str,
+        stream: Stream,
+        offset: Option<u64>,
+        lines: Option<u64>,
+        max_bytes: u64,
+    ) -> Result<Output> {
+        let query = (("stream", stream), ("offset", offset), ("lines", lines), ("max_bytes", max_bytes));
         self.ask(&Call::new("GET", &["tasks", id, "output"]).query(query)?)
     }
 

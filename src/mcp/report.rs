@@ -1,5 +1,7 @@
 //! What a tool returns, as a structure and as text. Every part of it is bounded.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use taskward::{Outcome, Task};
@@ -88,11 +90,15 @@ pub struct Details {
     bytes: u64,
     /// The file with its raw output.
     log_path: String,
+    /// The file with its stderr, if that is kept apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr_log_path: Option<String>,
 }
 
 impl Report {
     pub fn of(task: &Task) -> Self {
         let is_live = !task.status.is_final();
+        let path = |path: &Path| text::abridged(&path.to_string_lossy(), PATH_CHARS);
         let details = Details {
             summary: Summary::of(task),
             reason: task.reason.clone(),
@@ -100,7 +106,8 @@ impl Report {
             pid: task.pid.filter(|_| is_live),
             deadline: task.deadline.filter(|_| is_live).map(String::from),
             bytes: task.bytes,
-            log_path: text::abridged(&task.log_path.to_string_lossy(), PATH_CHARS),
+            log_path: path(&task.log_path),
+            stderr_log_path: task.stderr.as_ref().map(|log| path(&log.log_path)),
         };
         Self { task: Some(details), guidance: (!is_live).then(|| guidance::for_result(task)), ..Self::default() }
     }
@@ -164,6 +171,7 @@ impl Details {
             field("deadline", self.deadline.as_ref()),
             field("bytes", Some(self.bytes)),
             field("log_path", Some(&self.log_path)),
+            field("stderr_log_path", self.stderr_log_path.as_ref()),
         ];
         lines.into_iter().flatten().collect()
     }

@@ -1,7 +1,7 @@
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskward::Output;
+use taskward::{Output, Stream};
 use taskward_actors::model::check_range;
 
 use super::{Agent, Effect, OUTPUT_BYTES, Report, Tool};
@@ -18,6 +18,8 @@ pub struct Logs {
     lines: Option<u64>,
     /// Read onward from this byte, in place of the end: 0 for the start, or an earlier reply's next_offset for what is new.
     offset: Option<u64>,
+    /// True: the second log of a task that shows a stderr_log_path. Other tasks have stderr in their one log.
+    stderr: Option<bool>,
 }
 
 impl Tool for Logs {
@@ -34,8 +36,9 @@ line too. To search a long log, grep the file at log_path. Once you have read a 
         self.lines.map(|lines| check_range("lines", lines, 1, MOST_LINES)).transpose()?;
         // Looked at before its output is, so that a final status comes with all of it.
         let task = agent.find(&self.task)?;
+        let stream = if self.stderr == Some(true) { Stream::Stderr } else { Stream::Stdout };
         let Output { text, truncated, next_offset, .. } =
-            agent.client.output(&task.id, self.offset, self.lines, OUTPUT_BYTES)?;
+            agent.client.output(&task.id, stream, self.offset, self.lines, OUTPUT_BYTES)?;
         if task.status.is_final() {
             agent.take_result(&task)?;
         }

@@ -1,5 +1,6 @@
 //! The tools, one in each file. A tool's type is its arguments, whose doc comments the model reads.
 
+mod input;
 mod logs;
 mod run;
 mod status;
@@ -31,6 +32,7 @@ pub static ALL: &[Entry] = &[
     Entry::of::<logs::Logs>(),
     Entry::of::<wait::Wait>(),
     Entry::of::<stop::Stop>(),
+    Entry::of::<input::Input>(),
 ];
 
 trait Tool: DeserializeOwned + JsonSchema {

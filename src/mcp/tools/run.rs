@@ -1,12 +1,12 @@
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskward::{Leftovers, Request, Started};
+use taskward::{Leftovers, Pty, Request, Started, Stdin};
 use taskward_actors::model::{check_range, present};
 
 use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool};
 use crate::client::inherit_surroundings;
-use crate::mcp::guidance;
+use crate::mcp::guidance::{self, Kind};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +23,17 @@ pub struct Run {
     #[serde(default, deserialize_with = "present")]
     #[schemars(range(min = 1))]
     timeout_secs: Option<u64>,
+    /// The task is stopped after this long with no output. Default: no limit.
+    #[schemars(range(min = 1))]
+    idle_timeout_secs: Option<u64>,
+    /// True for a server or a watcher: it gets the longest timeout, and its log drops the oldest output when full.
+    service: Option<bool>,
+    /// True: run it on a terminal, which bg_input can type into. For a REPL, a debugger or a prompt.
+    pty: Option<bool>,
+    /// Text for it to read. Default: none.
+    stdin: Option<String>,
+    /// True: its input stays open for bg_input, with no terminal.
+    keep_stdin_open: Option<bool>,
     /// Stay for up to this long. A task that ends in that time has its result in the reply; any other goes on. Keep it under 50.
     #[schemars(range(max = MAX_WAIT_SECS))]
     wait_secs: Option<u64>,
@@ -50,13 +61,14 @@ The reply's guidance says how you will learn of the end: by being woken, on your
 Follow it, and never sleep or poll. The notice has the status, the exit code and the end of the output. It is final, \
 and needs no status call.
 
-For a command that is probably quick, set `wait_secs` to get its result in this reply.";
+For a server, set `service`, then bg_wait with `port` or `pattern` until it is ready. For an interactive program, set \
+`pty`, then use bg_input. For a command that is probably quick, set `wait_secs` to get its result in this reply.";
     const EFFECT: Effect = Effect::Any;
 
     fn call(self, agent: &Agent) -> Result<Report> {
         let told = agent.told(self.notify != Some(false), self.wake != Some(false));
-        let is_long_lived = false;
         let (request, mut all_hints) = self.into_request(agent)?;
+        let kind = Kind::of(&request);
         let Started { task, hints, output, output_cut, .. } = agent.client.start(request)?;
         all_hints.extend(hints);
         let report = match output {
@@ -64,7 +76,7 @@ For a command that is probably quick, set `wait_secs` to get its result in this 
             None if task.status.is_final() => Report::of_outcome(agent.take_result(&task)?),
             _ => Report { output, output_cut, ..Report::of(&task) },
         };
-        let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, told, is_long_lived)));
+        let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, told, kind)));
         Ok(Report { guidance, hints: Some(all_hints).filter(|hints| !hints.is_empty()), ..report })
     }
 }
@@ -77,6 +89,12 @@ impl Run {
         request.name = self.name;
         request.description = self.description;
         request.timeout_secs = self.timeout_secs;
+        request.idle_timeout_secs = self.idle_timeout_secs;
+        request.service = self.service == Some(true);
+        request.pty = (self.pty == Some(true)).then(Pty::default);
+        let mut stdin = self.stdin.map(Stdin::text).unwrap_or_default();
+        stdin.keep_open = self.keep_stdin_open.unwrap_or(request.pty.is_some());
+        request.stdin = (stdin != Stdin::default() || request.pty.is_some()).then_some(stdin);
         let wait_secs = check_range("wait_secs", self.wait_secs.unwrap_or(0), 0, MAX_WAIT_SECS)?;
         request.wait_secs = (wait_secs > 0).then_some(wait_secs);
         request.watch = self.watch.unwrap_or_default();

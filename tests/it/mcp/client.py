@@ -73,7 +73,7 @@ async def server(client):
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))
         port = reserved.getsockname()[1]
-        await call(client, "bg_run", command=f"python3 -m http.server {port} --bind 127.0.0.1", name="web")
+        await call(client, "bg_run", command=f"python3 -m http.server {port} --bind 127.0.0.1", name="web", service=True)
         ready = await call(client, "bg_wait", task="web", port=port)
         assert ready["ready"] and ready["status"] == "running", ready
 
@@ -87,12 +87,28 @@ async def server(client):
             assert probe.connect_ex(("127.0.0.1", port)) != 0
 
 
+async def repl(client):
+    await call(client, "bg_run", command=f"PYTHON_BASIC_REPL=1 {PYTHON} -q", name="repl", pty=True)
+    assert (await call(client, "bg_wait", task="repl", pattern=">>>"))["ready"]
+
+    async def say(text):
+        reply = await call(client, "bg_input", task="repl", text=text, pattern="^>>> $", wait_secs=45)
+        assert reply["ready"], reply
+        return reply["output"].splitlines()
+
+    await say("import sys; n = 6 * 7")
+    assert await say("n, sys.stdin.isatty()") == ["n, sys.stdin.isatty()", "(42, True)", ">>> "]
+    assert "ZeroDivisionError: division by zero" in await say("n / 0")
+    ended = await call(client, "bg_input", task="repl", text="sys.exit(n)", pattern="^>>> $", wait_secs=45)
+    assert (ended["status"], ended["exit_code"]) == ("failed", 42) and "notices" not in ended, ended
+
+
 async def main():
     async with connect() as (client, revision):
         names = [tool.name for tool in (await client.list_tools()).tools]
-        assert names == ["bg_run", "bg_status", "bg_logs", "bg_wait", "bg_stop"], names
+        assert names == ["bg_run", "bg_status", "bg_logs", "bg_wait", "bg_stop", "bg_input"], names
         try:
-            await {"build": build, "server": server}[SCENARIO](client)
+            await {"build": build, "server": server, "repl": repl}[SCENARIO](client)
         except Exception:
             # Before the client wraps it in pages of its own.
             traceback.print_exc()

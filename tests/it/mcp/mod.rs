@@ -2,6 +2,7 @@
 
 mod channel;
 mod host;
+mod input;
 mod lifecycle;
 mod notices;
 mod official;

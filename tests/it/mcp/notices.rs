@@ -85,6 +85,34 @@ fn the_session_is_the_flags_then_the_variables_then_the_hosts() {
     }
 }
 
+/// This test's process stands for the host: it is the parent of both the hook and the server.
+fn begin_conversation(home: &Home, host: &str, id: &str) {
+    let payload = json!({"session_id": id, "hook_event_name": "SessionStart", "source": "clear"});
+    home.command(&["hook", "SessionStart", "--host", host]).feed(payload.to_string()).ok();
+}
+
+#[test]
+fn a_running_server_follows_the_conversation_and_promises_only_what_its_hooks_can_do() {
+    let home = Home::new();
+    let (mut host, gate) = (Host::new(&home), home.gate());
+    let cases = [
+        ("claude", "first", json!({}), "end your turn: you will be woken"),
+        ("claude", "first", json!({"wake": false}), "told on your next turn"),
+        ("claude", "first", json!({"notify": false}), "Nothing will tell you"),
+        ("gemini", "second", json!({}), "told on your next turn"),
+    ];
+    for (program, session, mut arguments, promise) in cases {
+        begin_conversation(&home, program, session);
+        arguments["command"] = gate.wait().into();
+        let reply = host.call("bg_run", arguments);
+        assert_says(words(&reply["guidance"]), promise);
+        assert_eq!(home.status(words(&reply["id"]))["session"], session);
+    }
+    // The hooks read the conversation's inbox, and no other.
+    let mut apart = Host::initialized(&mut home.command(&["mcp", "--session", "apart"]), "test");
+    assert_says(words(&apart.call("bg_run", json!({"command": gate.wait()}))["guidance"]), "Nothing will tell you");
+}
+
 #[test]
 fn a_watch_sends_its_line_with_a_later_result_and_hints_come_with_the_start() {
     let home = Home::new();

@@ -24,3 +24,8 @@ fn the_official_clients_run_a_build_to_its_notice() {
 fn the_official_clients_start_a_server_await_its_port_fetch_a_page_and_stop_it() {
     play("server");
 }
+
+#[test]
+fn the_official_clients_converse_with_a_repl_on_a_terminal() {
+    play("repl");
+}

@@ -15,8 +15,8 @@ fn both_revisions_list_the_same_strict_and_simple_tools_without_starting_a_daemo
         tools.iter().filter(|tool| tool["annotations"][hint] == true).map(|tool| words(&tool["name"])).collect()
     };
     assert_eq!(with("readOnlyHint"), ["bg_status", "bg_logs", "bg_wait"]);
-    assert_eq!(with("destructiveHint"), ["bg_run", "bg_stop"]);
-    assert_eq!(with("openWorldHint"), ["bg_run"]);
+    assert_eq!(with("destructiveHint"), ["bg_run", "bg_stop", "bg_input"]);
+    assert_eq!(with("openWorldHint"), ["bg_run", "bg_input"]);
     for tool in tools {
         assert!(words(&tool["description"]).len() < 2000);
         assert_eq!(tool["inputSchema"]["additionalProperties"], false);
@@ -95,6 +95,7 @@ fn a_mistake_is_a_tool_error_that_says_how_to_correct_it_and_starts_nothing() {
         ("bg_wait", json!({"task": done, "pattern": "a(b"}), "pattern"),
         ("bg_wait", json!({"task": done, "offset": 0}), "give that too"),
         ("bg_wait", json!({"task": done, "pattern": "a", "offset": 9}), "from 0 to 0"),
+        ("bg_input", json!({"task": done}), "give `text`"),
     ];
     for (tool, arguments, advice) in mistakes {
         let refusal = host.refusal(tool, arguments);
@@ -189,4 +190,24 @@ fn a_wait_says_whether_the_task_got_ready_ran_on_or_ended_first() {
         (&ended["ready"], &ended["status"], &ended["notices"]),
         (&json!(false), &json!("succeeded"), &Value::Null)
     );
+}
+
+#[test]
+fn a_separate_stderr_can_be_found_and_read() {
+    let (home, mut host) = started();
+    let task = home.start_with(&["--stderr", "separate"], "echo out; echo err >&2");
+    let path = host.call("bg_wait", json!({"task": task}))["stderr_log_path"].clone();
+    assert_eq!(std::fs::read_to_string(words(&path)).unwrap(), "err\n");
+    assert_eq!(host.call("bg_logs", json!({"task": task, "stderr": true}))["output"], "err\n");
+}
+
+#[test]
+fn a_service_is_told_how_to_await_it_and_a_silent_one_can_time_out() {
+    let (home, mut host) = started();
+    let gate = home.gate();
+    let reply = host.call("bg_run", json!({"command": gate.wait(), "service": true}));
+    assert_says(words(&reply["guidance"]), "`port` or `pattern`");
+    assert_eq!(home.status(words(&reply["id"]))["overflow"], "keep_tail");
+    let silent = host.call("bg_run", json!({"command": gate.wait(), "idle_timeout_secs": 1, "wait_secs": 50}));
+    assert_eq!(silent["status"], "timed_out");
 }

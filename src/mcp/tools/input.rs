@@ -1,0 +1,94 @@
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use taskward::{Outcome, Output, Stream};
+
+use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Report, Tool, deadline};
+use crate::client::{self, Client, Deadline};
+use crate::http::wire::WaitBody;
+
+const DEFAULT_SECS: u64 = 5;
+/// With no pattern to go by, a pause this long is taken for the end of the reply.
+const QUIET: Duration = Duration::from_millis(500);
+const SENT: &str = "the input was sent, so do not repeat it, but its reply could not be read";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// The task's id or name.
+    task: String,
+    /// What to type.
+    text: Option<String>,
+    /// False: send `text` exactly, as for a key such as Ctrl-C (U+0003). Default: true, which ends it with a newline.
+    enter: Option<bool>,
+    /// True: end the input afterwards, as Ctrl-D does.
+    close: Option<bool>,
+    /// A regular expression for the line that ends the reply, such as the next prompt. Default: the reply ends when output pauses.
+    pattern: Option<String>,
+    /// How long to wait for the reply. Default: 5. Keep it under 50.
+    #[schemars(range(max = MAX_WAIT_SECS))]
+    wait_secs: Option<u64>,
+}
+
+impl Tool for Input {
+    const NAME: &str = "bg_input";
+    const TITLE: &str = "Type into a background task";
+    const DESCRIPTION: &str = "\
+Sends a line to a background task that was started with `pty` or `keep_stdin_open`, and returns the output that \
+followed, so one call is one exchange with a REPL, a debugger or a prompt. Give `pattern` where you know the next \
+prompt: the call then returns exactly when the reply is complete. A terminal echoes what you type.";
+    const EFFECT: Effect = Effect::Any;
+
+    fn call(self, agent: &Agent) -> Result<Report> {
+        let close = self.close == Some(true);
+        ensure!(self.text.is_some() || close, "give `text` to send, or `close: true`; bg_logs only reads");
+        let deadline = deadline("wait_secs", self.wait_secs.unwrap_or(DEFAULT_SECS))?;
+        let found = agent.find(&self.task)?;
+        let (client, id) = (&agent.client, &found.id);
+        let mut until = WaitBody { pattern: self.pattern, consume: Some(false), ..WaitBody::default() };
+        if until.pattern.is_some() {
+            // A wrong pattern must be refused before anything is typed.
+            client.wait_until(id, &WaitBody { offset: Some(found.bytes), ..until.clone() }, Deadline::now())?;
+        }
+        let needs_newline = |text: &str| self.enter != Some(false) && !text.ends_with('\n');
+        let text = self.text.map(|text| if needs_newline(&text) { text + "\n" } else { text });
+        let before = client.input(id, text.unwrap_or_default().as_bytes(), close)?;
+
+        (until.offset, until.consume) = (Some(before.bytes), Some(before.session == agent.session));
+        let Outcome { task, ready, .. } = await_reply(client, id, until, deadline).context(SENT)?;
+        let Output { text, truncated, next_offset, .. } =
+            client.output(id, Stream::Stdout, Some(before.bytes), None, OUTPUT_BYTES).context(SENT)?;
+        let report = Report::of(&task);
+        let late = "The reply has not matched yet. Do not send the input again: call bg_wait with `pattern` and with \
+                    next_offset as `offset`.";
+        let guidance = report.guidance.or_else(|| (ready == Some(false)).then(|| late.to_owned()));
+        Ok(Report {
+            output: Some(text),
+            truncated: Some(truncated),
+            next_offset: Some(next_offset),
+            ready,
+            guidance,
+            ..report
+        })
+    }
+}
+
+/// Returns at the pattern, or without one when output has come and paused. The task's end and the deadline end it too.
+fn await_reply(client: &Client, id: &str, until: WaitBody, deadline: Deadline) -> client::Result<Outcome> {
+    if until.pattern.is_some() {
+        return client.wait_until(id, &until, deadline);
+    }
+    let end = WaitBody { consume: until.consume, ..WaitBody::default() };
+    let mut seen = client.wait_until(id, &WaitBody { pattern: Some(".".to_owned()), ..until }, deadline)?;
+    while !seen.task.status.is_final() && !deadline.has_passed() {
+        let bytes = seen.task.bytes;
+        seen = client.wait_until(id, &end, Deadline::after(Some(QUIET)))?;
+        if seen.task.bytes == bytes {
+            break;
+        }
+    }
+    seen.ready = None;
+    Ok(seen)
+}
