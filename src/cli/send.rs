@@ -47,10 +47,12 @@ impl Args {
             (None, None) => Vec::new(),
         };
         let task = caller.client.input(&task.id, &input, self.close)?;
-        let end = if self.close { " and the end of its input" } else { "" };
-        caller.show(&task, |task| {
-            format!("{} ({}) was sent {}{end}", task.id, render::name(task), Size(input.len() as u64))
-        })?;
+        let sent = match (Size(input.len() as u64), self.close) {
+            (Size(0), true) => "the end of its input".to_owned(),
+            (size, true) => format!("{size} and the end of its input"),
+            (size, false) => size.to_string(),
+        };
+        caller.show(&task, |task| format!("{} ({}) was sent {sent}", task.id, render::name(task)))?;
         Ok(Exit::SUCCESS)
     }
 }

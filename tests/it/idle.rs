@@ -25,6 +25,12 @@ fn a_daemon_with_running_tasks_and_waiting_callers_and_its_keepers_do_not_wake()
     let (daemon, keepers) = (home.serve(), home.pids());
     home.wait(&home.start("true"));
     let id = home.start(&format!("{}; sleep 600", keepers.publish("$PPID")));
+    let unread = "x\n".repeat(50_000);
+    for wiring in ["--pty", "--stderr=separate"] {
+        let flags = [wiring, "--service", "--idle-timeout=10m", "--stdin-open", "--stdin", &unread];
+        home.start_with(&flags, &format!("{}; sleep 600", keepers.publish("$PPID")));
+        home.start_with(&[&flags[..], &["--launcher=direct"]].concat(), "sleep 600");
+    }
     let http = home.http();
     let _callers = [
         http.open("POST", &format!("/v1/tasks/{id}/wait"), ""),
@@ -32,7 +38,7 @@ fn a_daemon_with_running_tasks_and_waiting_callers_and_its_keepers_do_not_wake()
         http.open("POST", "/v1/sessions/default/inbox/claim", json!({"wait_secs": 600}).to_string()),
         http.open("GET", "/v1/events", ""),
     ];
-    let pids = [daemon.pid, keepers.wait_for(1)[0].pid];
+    let pids: Vec<i32> = keepers.wait_for(3).iter().map(|keeper| keeper.pid).chain([daemon.pid]).collect();
 
     let (mut seen, mut since) = (0, Instant::now());
     eventually("nothing wakes", || {

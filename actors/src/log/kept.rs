@@ -55,3 +55,23 @@ impl KeptFile {
         Ok((start, Bytes::from(bytes).slice(dropped..)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_hole_made_after_the_last_look_is_skipped_and_real_nuls_are_not() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let block = hole::block_size(file.as_file()).unwrap();
+        file.write_all(&b"\0x".repeat(block as usize * 2)).unwrap();
+        let [first, second] = [(); 2].map(|()| KeptFile::open(file.path(), Overflow::KeepTail).unwrap());
+        assert_eq!(first.read(0, 4).unwrap(), (0, Bytes::from("\0x\0x")));
+
+        hole::punch(file.as_file(), 0, 2 * block).unwrap();
+        assert_eq!(first.read(5, 2 * block + 4).unwrap(), (2 * block, Bytes::from("\0x\0x")));
+        assert_eq!(second.read(5, block).unwrap(), (block, Bytes::new()));
+    }
+}

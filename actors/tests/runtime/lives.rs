@@ -127,3 +127,26 @@ async fn a_stop_that_came_before_its_actors_panic_stays_the_cause() {
     });
     assert_eq!((stopped.unwrap().status, puppet.told().await), (Status::Cancelled, Told::Kill));
 }
+
+#[tokio::test]
+async fn what_a_hosts_launcher_cannot_do_is_refused_by_name() {
+    let stage = Stage::new().await;
+    let cases = [
+        ("stdin:", job().with(|r| r.stdin = Some(Stdin::text("x")))),
+        ("pty:", job().with(|r| r.pty = Some(Pty::default()))),
+        ("stderr:", job().with(|r| r.stderr = Some(Stderr::Separate))),
+    ];
+    for (field, request) in cases {
+        let refusal = stage.start(request).await.unwrap_err();
+        assert!(refusal.message.starts_with(field) && refusal.message.contains("launcher cannot"), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_hosts_launcher_gets_the_idle_timeout_and_keep_tail() {
+    let stage = Stage::new().await;
+    let mut puppet = stage.run(job().with(|r| (r.idle_timeout_secs, r.service) = (Some(1), true))).await;
+    assert_eq!(puppet.told().await, Told::Terminate);
+    let task = stage.end(puppet, 0).await.task;
+    assert_eq!((task.status, task.overflow), (Status::TimedOut, Overflow::KeepTail));
+}

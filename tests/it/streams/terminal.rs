@@ -1,7 +1,8 @@
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{counted, wait_for_exit_record, wait_for_log};
-use crate::support::{Home, eventually};
+use crate::support::{Home, Process, eventually};
 
 on_launchers!([keeper, direct, tmux]:
     the_terminal_is_the_commands_own_and_can_be_resized,
@@ -9,7 +10,7 @@ on_launchers!([keeper, direct, tmux]:
     control_keys_work_and_close_ends_a_reader_even_within_a_line,
     a_process_that_was_let_go_can_still_write_to_the_terminal,
 );
-on_launchers!([keeper, tmux]: a_terminal_outlives_crashes);
+on_launchers!([keeper, tmux]: a_terminal_outlives_crashes, an_exit_waits_for_output_that_a_frozen_daemon_has_no_room_for);
 
 fn the_terminal_is_the_commands_own_and_can_be_resized(home: &Home, launcher: &str) {
     let line =
@@ -59,4 +60,17 @@ fn a_terminal_outlives_crashes(home: &Home, launcher: &str) {
     wait_for_exit_record(home, &task);
     assert_eq!(home.wait(&task), 0);
     assert!(home.log(&task) == format!("alone\nhello\ngot hello\n{}", counted(50_000)).replace('\n', "\r\n"));
+}
+
+fn an_exit_waits_for_output_that_a_frozen_daemon_has_no_room_for(home: &Home, launcher: &str) {
+    let (gate, pids) = (home.gate(), home.pids());
+    // A little more than the pipe holds, so that the rest is still in the terminal at the exit.
+    let line = format!("{}; {}; exec head -c 68000 /dev/zero", pids.publish("$$"), gate.wait());
+    let task = home.start_with(&[launcher, "--pty"], &line);
+    let (command, daemon) = (pids.wait_for(1).remove(0), Process::open(home.daemon_pid().unwrap()));
+    daemon.signal(Signal::STOP);
+    gate.release();
+    command.wait_gone();
+    daemon.signal(Signal::CONT);
+    assert_eq!((home.wait(&task), home.log(&task).len()), (0, 68_000));
 }
