@@ -27,6 +27,9 @@ pub struct WaitBody {
     /// The byte of the log at which the search for `pattern` begins. Default: 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<u64>,
+    /// The same for a separate stderr. Default: 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr_offset: Option<u64>,
     /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use facts::{Census, Exit, Facts};
 
-use crate::model::{Cause, Leftovers, Timestamp, Usage};
+use crate::model::{Cause, Leftovers, Status, Timestamp, Usage};
 
 /// How long processes that outlive the command get to finish by themselves.
 pub const DRAIN: Duration = Duration::from_millis(500);
@@ -145,7 +145,8 @@ impl Life {
                 self.facts.cause = Some(cause.clone());
                 [vec![Effect::Record(cause)], self.terminate()].concat()
             }
-            // The command's exit came first, so the status stays its own.
+            // The command's exit came first, so the status stays its own, and no time limit is left to enforce.
+            (Draining, Event::Stop(cause)) if cause.status == Status::TimedOut => vec![],
             (Draining, Event::Stop(_)) => self.terminate(),
             (Terminating | Killing | Flushing | Sealing, Event::Stop(_)) => vec![],
 

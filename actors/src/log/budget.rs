@@ -141,6 +141,10 @@ pub struct Account {
 }
 
 impl Account {
+    pub fn has_room(&self) -> bool {
+        self.ledger.room(&self.session).is_ok()
+    }
+
     /// Takes as much of `wanted` as there is room for.
     pub fn take(&self, wanted: u64) -> Result<u64, Full> {
         let mut books = self.ledger.books();

@@ -7,7 +7,7 @@ use crate::model::{Error, Result, Size, Task};
 use crate::os::hole;
 
 /// Output is dropped in whole blocks, and each of two logs may end in a part of one.
-const SMALLEST_TAIL: Size = Size(16 * 1024);
+const FEWEST_BLOCKS: u64 = 4;
 
 /// Makes those that are missing.
 pub fn create(task: &Task) -> io::Result<()> {
@@ -17,13 +17,13 @@ pub fn create(task: &Task) -> io::Result<()> {
 /// Refuses a task whose log could not drop its front.
 pub fn check_keep_tail(folder: &Folder, limit: Size) -> Result<()> {
     let refuse = |why: String| Err(Error::invalid(format!("overflow: keep_tail {why}, or set `overflow` to `stop`")));
-    if limit < SMALLEST_TAIL {
-        return refuse(format!("needs a task_bytes of at least {SMALLEST_TAIL}, not {limit}; raise that"));
-    }
     let logs = folder.logs();
-    match hole::works_in(&logs) {
-        Ok(true) => Ok(()),
-        Ok(false) => refuse(format!(
+    match hole::smallest_in(&logs).map(|block| block.map(|block| Size(block * FEWEST_BLOCKS))) {
+        Ok(Some(least)) if limit < least => {
+            refuse(format!("needs a task_bytes of at least {least}, not {limit}; raise that"))
+        }
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => refuse(format!(
             "needs a file system that can punch holes, and that of {} cannot; move it to ext4, XFS, Btrfs or tmpfs",
             logs.display()
         )),

@@ -1,7 +1,8 @@
 //! Reading a log whose front may be dropped at any moment.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -41,11 +42,15 @@ impl KeptFile {
     /// What is left of the bytes from `start` to `end`, and the offset at which that begins.
     pub fn read(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
         let kept_from = || self.first_offset().min(end).max(start);
-        let (from, mut file) = (kept_from(), &self.file);
-        let length = end.saturating_sub(from);
-        let mut bytes = Vec::with_capacity(length as usize);
-        file.seek(SeekFrom::Start(from))?;
-        file.take(length).read_to_end(&mut bytes)?;
+        let from = kept_from();
+        let (mut bytes, mut filled) = (vec![0; end.saturating_sub(from) as usize], 0);
+        // No seek, as a read whose caller has gone may still be running beside this one.
+        while filled < bytes.len()
+            && let more @ 1.. = self.file.read_at(&mut bytes[filled..], from + filled as u64)?
+        {
+            filled += more;
+        }
+        bytes.truncate(filled);
         // A hole reads as NULs, and only a look after the read shows one that was made during it.
         if self.drops && bytes.contains(&0) {
             self.find_front()?;
@@ -61,6 +66,18 @@ mod tests {
     use std::io::Write;
 
     use super::*;
+
+    #[test]
+    fn reads_that_run_side_by_side_each_get_their_own_bytes() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(b"aabb").unwrap();
+        let log = &KeptFile::open(file.path(), Overflow::Stop).unwrap();
+        std::thread::scope(|scope| {
+            for (at, own) in [(0, "aa"), (2, "bb")] {
+                scope.spawn(move || (0..20_000).for_each(|_| assert_eq!(log.read(at, at + 2).unwrap().1, own)));
+            }
+        });
+    }
 
     #[test]
     fn a_hole_made_after_the_last_look_is_skipped_and_real_nuls_are_not() {

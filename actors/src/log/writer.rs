@@ -17,6 +17,7 @@ const SHED_SHARE: u64 = 8;
 
 /// Leave to write, beyond the task's own limit.
 pub trait Allowance {
+    fn has_room(&self) -> bool;
     /// Grants at least one of the `wanted` bytes.
     fn take(&self, wanted: u64) -> Result<u64, Full>;
     /// Reports how many of the `granted` bytes were written.
@@ -29,6 +30,10 @@ pub trait Allowance {
 pub struct Unshared;
 
 impl Allowance for Unshared {
+    fn has_room(&self) -> bool {
+        true
+    }
+
     fn take(&self, wanted: u64) -> Result<u64, Full> {
         Ok(wanted)
     }
@@ -117,7 +122,7 @@ impl LogWriter {
         if waiting == 0 {
             return Ok(Pumped::Moved(0));
         }
-        let room = self.limit.0.saturating_sub(self.logs.iter().map(|log| log.extent.kept()).sum());
+        let room = self.room();
         let log = &mut self.logs[stream as usize];
         let on_disk = log.file.metadata()?;
         if on_disk.nlink() == 0 || on_disk.len() < log.extent.bytes {
@@ -139,10 +144,18 @@ impl LogWriter {
         moved.map(Pumped::Moved)
     }
 
+    fn room(&self) -> u64 {
+        self.limit.0.saturating_sub(self.logs.iter().map(|log| log.extent.kept()).sum())
+    }
+
     /// Makes room within a limit that is `full`, by dropping the oldest output, or returns why the log must end here.
     ///
     /// The larger log pays, so that a busy stdout does not push a few lines of stderr out.
     pub fn shed(&mut self, full: Full, allowance: &impl Allowance) -> Result<(), Cause> {
+        // The other stream, or a neighbour, may have made room since.
+        if self.room() > 0 && allowance.has_room() {
+            return Ok(());
+        }
         let largest = self.logs.iter_mut().max_by_key(|log| log.extent.kept());
         let Some(log) = largest.filter(|_| self.overflow == Overflow::KeepTail) else { return Err(full.cause()) };
         let (Extent { first_offset, bytes }, block) = (log.extent, hole::block_size(&log.file).map_err(fault)?);

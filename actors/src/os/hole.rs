@@ -28,13 +28,13 @@ pub fn first_data(file: &File) -> io::Result<u64> {
     }
 }
 
-/// Whether the file system of `folder` makes holes, and finds them again.
-pub fn works_in(folder: &Path) -> io::Result<bool> {
+/// The smallest hole that the file system of `folder` makes and finds again, if it makes any.
+pub fn smallest_in(folder: &Path) -> io::Result<Option<u64>> {
     let file = tempfile::tempfile_in(folder)?;
     let block = block_size(&file)?;
     file.write_all_at(b"xx", block - 1)?;
     match punch(&file, 0, block) {
-        Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(false),
-        punched => Ok(punched.and_then(|()| first_data(&file))? == block),
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(None),
+        punched => Ok(Some(punched.and_then(|()| first_data(&file))?).filter(|&hole| hole == block)),
     }
 }

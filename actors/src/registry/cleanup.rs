@@ -8,8 +8,9 @@ use super::state::Registry;
 use crate::job;
 use crate::launcher::tmux;
 use crate::log::Full;
-use crate::model::{CleanFilter, Error, ErrorCode, Result, Task, TaskId, Timestamp};
+use crate::model::{CleanFilter, Error, ErrorCode, Overflow, Result, Task, TaskId, Timestamp};
 use crate::store::Victim;
+use crate::task::Room;
 
 /// Tasks that expire close together are removed together.
 const RETENTION_STEP: Duration = Duration::from_secs(1);
@@ -37,6 +38,21 @@ impl Registry {
             self.context.metrics.evicted.increment(1);
         }
         Ok(())
+    }
+
+    /// Makes room for a running task. Among tasks that keep only their tail, a flood must not end a quiet one.
+    pub async fn find_room(&mut self, id: &TaskId) -> Room {
+        let Task { session, overflow, .. } = self.live[id].record.task.clone();
+        let Err(full) = self.make_room(&session).await else { return Room::Made };
+        if overflow != Overflow::KeepTail {
+            return Room::None;
+        }
+        let shares =
+            |task: &Task| task.overflow == overflow && (matches!(full, Full::Total(_)) || task.session == session);
+        let sharers = self.live.values().filter(|live| shares(&live.record.task));
+        let largest =
+            sharers.max_by_key(|live| live.snapshot().bytes_on_disk()).filter(|live| live.record.task.id != *id);
+        largest.and_then(|live| live.actor.clone()).map_or(Room::None, |actor| Room::HeldBy(actor, full))
     }
 
     /// Gives back the bytes of removed logs, and closes the panes that still showed them.

@@ -113,13 +113,12 @@ impl Registry {
     }
 
     pub async fn hear(&mut self, id: &TaskId, report: Report) {
-        let Some(live) = self.live.get(id) else { return };
+        if !self.live.contains_key(id) {
+            return;
+        }
         match report {
             Report::Launched { pid, trace, hints } => self.note_launch(id, pid, trace, &hints).await,
-            Report::NeedsRoom(reply) => {
-                let session = live.record.task.session.clone();
-                let _ = reply.send(self.make_room(&session).await.is_ok());
-            }
+            Report::NeedsRoom(reply) => drop(reply.send(self.find_room(id).await)),
             Report::Finished(outcome) => self.settle_after_watch(*outcome).await,
             Report::Detached => self.leave_running(id),
         }

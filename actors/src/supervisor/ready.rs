@@ -27,6 +27,7 @@ impl Supervisor {
         };
         let mut watched = self.watch(id).await?;
         check_range("offset", wait.offset, 0, watched.task.bytes)?;
+        check_range("stderr_offset", wait.stderr_offset, 0, watched.task.stderr.as_ref().map_or(0, |log| log.bytes))?;
         if let Some(progress) = watched.progress.as_mut().filter(|_| wait.consume) {
             progress.announce_reader();
         }
@@ -38,8 +39,8 @@ impl Supervisor {
 
         let mut matched = None;
         if let Some(patterns) = patterns {
-            let mut search =
-                Search::new(&watched.task, patterns, &[Position { offset: wait.offset, ..Position::default() }]);
+            let starts = [wait.offset, wait.stderr_offset].map(|offset| Position { offset, ..Position::default() });
+            let mut search = Search::new(&watched.task, patterns, &starts);
             self.follow(id, &mut search, deadline).await?;
             if !search.has_found() {
                 // The verdict must be about the very state that is returned, or a last line could slip between them.

@@ -18,13 +18,15 @@ pub struct Wait {
     pub pattern: Option<String>,
     /// The byte of the log at which the search for `pattern` begins, as at the start of a line.
     pub offset: u64,
+    /// The same for a separate stderr.
+    pub stderr_offset: u64,
     /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
     pub port: Option<u16>,
 }
 
 impl Default for Wait {
     fn default() -> Self {
-        Self { timeout: None, consume: true, pattern: None, offset: 0, port: None }
+        Self { timeout: None, consume: true, pattern: None, offset: 0, stderr_offset: 0, port: None }
     }
 }
 

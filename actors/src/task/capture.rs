@@ -10,7 +10,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{Meter, Report, Tell};
+use super::{Message, Meter, Report, Room, Tell};
 use crate::job::blocking;
 use crate::life::Event;
 use crate::log::{Full, LogWriter, Pumped};
@@ -93,6 +93,17 @@ impl Capture {
         }
     }
 
+    /// Drops some of the oldest output, and replies if that made room.
+    pub fn shed(&self, full: Full, reply: oneshot::Sender<()>) {
+        let Copier { writer, meter, .. } = self.0.clone();
+        tokio::task::spawn_blocking(move || {
+            let mut writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
+            if writer.as_mut().is_some_and(|writer| writer.shed(full, &meter).is_ok()) {
+                let _ = reply.send(());
+            }
+        });
+    }
+
     /// Makes [`Self::run`] end after what is in the pipes now.
     pub fn seal(&self) {
         self.0.sealed.cancel();
@@ -170,7 +181,13 @@ async fn room_was_made(tell: &Tell) -> bool {
     let (reply, answer) = oneshot::channel();
     tell(Report::NeedsRoom(reply));
     match answer.await {
-        Ok(made) => made,
+        Ok(Room::Made) => true,
+        Ok(Room::HeldBy(neighbour, full)) => {
+            let (reply, has_shed) = oneshot::channel();
+            let _ = neighbour.send_message(Message::Shed(full, reply));
+            has_shed.await.is_ok()
+        }
+        Ok(Room::None) => false,
         // The registry is gone, and takes this actor with it. That is no overflow.
         Err(_) => std::future::pending().await,
     }

@@ -20,6 +20,10 @@ impl Meter {
 }
 
 impl Allowance for Meter {
+    fn has_room(&self) -> bool {
+        self.account.has_room()
+    }
+
     fn take(&self, wanted: u64) -> Result<u64, Full> {
         self.account.take(wanted)
     }

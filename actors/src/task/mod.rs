@@ -21,6 +21,7 @@ use crate::context::Context;
 use crate::job::Reply;
 use crate::launcher::Launched;
 use crate::life::Event;
+use crate::log::Full;
 use crate::model::{Cause, Outcome, Record, Signal, Trace};
 
 pub enum Message {
@@ -30,6 +31,8 @@ pub enum Message {
     Console(Ask, Reply<()>),
     /// Tell the keeper that the task is handed back, then run this.
     HandBack(Box<dyn FnOnce() + Send>),
+    /// Drop some of the oldest output, for a neighbour's sake. The reply is sent only if that made room.
+    Shed(Full, oneshot::Sender<()>),
     /// Leave the task to its keeper.
     Detach,
     /// The result is stored.
@@ -52,10 +55,18 @@ pub enum Report {
         trace: Trace,
         hints: Vec<String>,
     },
-    /// A shared budget is full. The answer says whether it has room now.
-    NeedsRoom(oneshot::Sender<bool>),
+    /// A shared budget is full.
+    NeedsRoom(oneshot::Sender<Room>),
     Finished(Box<Outcome>),
     Detached,
+}
+
+/// The registry's answer to [`Report::NeedsRoom`].
+pub enum Room {
+    Made,
+    /// Nothing can be evicted, and of the tasks that keep only their tail, this one holds the most.
+    HeldBy(ActorRef<Message>, Full),
+    None,
 }
 
 pub type Tell = Arc<dyn Fn(Report) + Send + Sync>;

@@ -128,6 +128,7 @@ impl Run {
             }
             Message::Signal(signal) => self.order(|process| process.signal(signal)),
             Message::Console(ask, reply) => self.ask_console(ask, reply),
+            Message::Shed(full, reply) => drop(self.capture.as_ref().map(|capture| capture.shed(full, reply))),
             Message::HandBack(then) => {
                 self.record.handed_back = true;
                 self.order(|process| process.tell(Order::HandedBack));
@@ -274,6 +275,8 @@ impl Run {
         facts.conclude(&mut task);
         // A launch that was given up may have written output that nobody read.
         task.capture_complete &= !(facts.unkillable && self.outputs.is_empty());
+        // A terminal goes with its keeper, which reports the exit only once it has passed on all that was shown.
+        task.capture_complete &= !(task.pty && task.pid.is_some() && facts.exit.is_none());
         let unanswered = (self.kept && facts.unkillable).then(|| (self.context.folder.clone(), self.record.clone()));
         let stopped_pane = self.record.trace.pane.clone().filter(|_| facts.cause.is_some());
         let (tell, notice_chars) = (self.tell.clone(), self.record.terms.notice_chars);

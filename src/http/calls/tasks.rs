@@ -84,10 +84,14 @@ pub async fn wait(call: Call<Lookup, WaitBody>) -> Result<Json<Outcome>> {
     let mut wait = Wait::default();
     wait.consume = call.body.consume.unwrap_or(wait.consume);
     (wait.pattern, wait.port) = (call.body.pattern.clone(), call.body.port);
-    if call.body.offset.is_some() && wait.pattern.is_none() {
-        return Err(invalid("offset: says where to search for `pattern`; give that too, or leave this out"));
-    }
-    wait.offset = call.body.offset.unwrap_or(0);
+    let start = |field: &str, offset: Option<u64>| match (offset, &call.body.pattern) {
+        (Some(_), None) => {
+            Err(invalid(format!("{field}: says where to search for `pattern`; give that too, or leave this out")))
+        }
+        _ => Ok(offset.unwrap_or(0)),
+    };
+    wait.offset = start("offset", call.body.offset)?;
+    wait.stderr_offset = start("stderr_offset", call.body.stderr_offset)?;
     if let Some(secs) = call.body.timeout_secs {
         if secs < 0.0 {
             return Err(invalid("timeout_secs: must not be negative; leave it out to wait with no limit"));

@@ -57,6 +57,7 @@ prompt: the call then returns exactly when the reply is complete. A terminal ech
         let before = client.input(id, text.unwrap_or_default().as_bytes(), close)?;
 
         (until.offset, until.consume) = (Some(before.bytes), Some(before.session == agent.session));
+        until.stderr_offset = before.stderr.map(|log| log.bytes);
         let Outcome { task, ready, .. } = await_reply(client, id, until, deadline).context(SENT)?;
         let Output { text, truncated, next_offset, .. } =
             client.output(id, Stream::Stdout, Some(before.bytes), None, OUTPUT_BYTES).context(SENT)?;

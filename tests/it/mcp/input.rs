@@ -45,3 +45,12 @@ fn input_for_a_task_that_takes_none_is_refused_with_the_arguments_that_allow_it(
     let task = host.run(&gate.wait());
     assert_says(&host.refusal("bg_input", json!({"task": task, "text": "y"})), "keep_stdin_open");
 }
+
+#[test]
+fn an_earlier_line_of_a_separate_stderr_is_not_the_reply() {
+    let home = Home::new();
+    let task = home.start_with(&["--stderr=separate", "--stdin-open"], "echo prompt >&2; exec cat");
+    home.run(&["wait", &task, "--for", "prompt"]).ok();
+    let input = json!({"task": task, "text": "hello", "pattern": "prompt", "wait_secs": 0});
+    assert_eq!(Host::new(&home).call("bg_input", input)["ready"], false);
+}

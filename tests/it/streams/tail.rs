@@ -116,6 +116,17 @@ fn a_full_session_makes_it_drop_its_own_output_and_stdout_spares_stderr() {
 }
 
 #[test]
+fn in_a_full_session_the_service_that_holds_most_pays_for_a_quiet_one() {
+    let home = Home::with_config("[limits]\nsession_bytes = \"64KiB\"");
+    let flood = home.start_with(&["--service"], "head -c 65536 /dev/zero; exec sleep 1000");
+    crate::support::eventually("the session is full", || charged(&home) == LIMIT);
+    home.run(&["session", "set", "default", "--session-bytes=65KiB"]).ok();
+    let quiet = home.start_with(&["--service"], "head -c 2000 /dev/zero");
+    assert_eq!((home.wait(&quiet), home.log(&quiet).len()), (0, 2000));
+    assert!(number(&home.status(&flood)["first_offset"]) > 0);
+}
+
+#[test]
 fn a_service_has_the_longest_timeout_and_keeps_its_tail_unless_those_are_named() {
     let home = Home::with_config("[limits]\nmax_timeout = \"2d\"");
     let terms = |flags: &[&str]| {

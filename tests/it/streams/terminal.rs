@@ -74,3 +74,12 @@ fn an_exit_waits_for_output_that_a_frozen_daemon_has_no_room_for(home: &Home, la
     daemon.signal(Signal::CONT);
     assert_eq!((home.wait(&task), home.log(&task).len()), (0, 68_000));
 }
+
+#[test]
+fn a_terminal_that_went_with_its_keeper_leaves_the_capture_incomplete() {
+    let home = Home::new();
+    let pids = home.pids();
+    let task = home.start_with(&["--pty"], &format!("{}; exec sleep 1000", pids.publish("$PPID")));
+    pids.wait_for(1)[0].signal(Signal::KILL);
+    assert_eq!((home.wait(&task), &home.status(&task)["capture_complete"]), (123, &json!(false)));
+}

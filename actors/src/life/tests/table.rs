@@ -183,6 +183,13 @@ fn the_order_of_events_decides_the_status() {
 }
 
 #[test]
+fn a_time_limit_that_passes_after_the_exit_spares_the_processes_that_are_to_be_left() {
+    let mut life = life_after("Leave: launched exited");
+    assert_eq!(life.on(Event::Stop(cause(Status::TimedOut, 20))), []);
+    assert_eq!(life.on(Event::TimerFired), [Effect::SealOutput]);
+}
+
+#[test]
 fn only_processes_that_outlive_a_natural_exit_count_as_leftovers() {
     let count = |history| result(life_after(history).facts()).leftover_processes;
     assert_eq!(count("Stop: launched exited timer found timer found emptied closed"), 1);
