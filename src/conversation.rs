@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use std::{env, fs, iter};
 
 use serde::{Deserialize, Serialize};
-use taskward_actors::model::{ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_session_name};
 use taskward_actors::os::process::{self, Entry};
+use taskward_actors::shared::{ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_session_name};
 
 use crate::home::Home;
 

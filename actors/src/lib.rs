@@ -16,8 +16,7 @@ mod life;
 mod log;
 mod matching;
 mod metrics;
-#[doc(hidden)]
-pub mod model;
+mod model;
 #[doc(hidden)]
 pub mod os;
 mod registry;
@@ -48,5 +47,12 @@ pub mod api {
     pub use crate::supervisor::{Attached, Builder, Inbox, LogReader, Supervisor, Wait};
 }
 
+/// What the program shares with the runtime, and does not export.
 #[doc(hidden)]
-pub use log::{clean_text, whole_sequences};
+pub mod shared {
+    pub use crate::log::{clean_text, whole_sequences};
+    pub use crate::model::{
+        DEFAULT_SESSION, MAX_INPUT, ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_range,
+        check_session_name, present, random_token, text,
+    };
+}

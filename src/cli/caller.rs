@@ -4,7 +4,7 @@ use std::env::{self, VarError};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use taskward::Task;
-use taskward_actors::model::{DEFAULT_SESSION, check_session_name};
+use taskward_actors::shared::{DEFAULT_SESSION, check_session_name};
 
 use super::output;
 use crate::client::Client;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use taskward::Task;
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 use super::{Caller, Exit, render, values};
 

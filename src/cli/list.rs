@@ -1,6 +1,6 @@
 use anyhow::Result;
 use taskward::{ListQuery, Size, Status, Task, TaskList, Timestamp};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 use super::{Caller, Exit, output, render, values};
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use taskward_actors::clean_text;
+use taskward_actors::shared::clean_text;
 
 /// Writes exactly these bytes.
 pub fn bytes(bytes: &[u8]) -> io::Result<()> {

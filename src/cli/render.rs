@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 use taskward::{Status, Task};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 /// Room for the longest path.
 pub const FIELD_CHARS: usize = 4096;

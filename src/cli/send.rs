@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use taskward::Size;
-use taskward_actors::model::MAX_INPUT;
+use taskward_actors::shared::MAX_INPUT;
 
 use super::{Caller, Exit, render, values};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use taskward::{Session, SessionChange, Size};
-use taskward_actors::model::{check_session_name, text};
+use taskward_actors::shared::{check_session_name, text};
 
 use super::render::{self, plain};
 use super::{Caller, Exit, stop, values};

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use taskward::{Size, Task, Timestamp, Usage};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 use super::render::{self, plain};
 use super::{Caller, Exit, values};

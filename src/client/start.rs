@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use taskward::{Outcome, Request, Started};
-use taskward_actors::model::random_token;
+use taskward_actors::shared::random_token;
 
 use super::reply::decode;
 use super::{Call, Client, Deadline, Failure, Reply, Result, persist};

@@ -9,7 +9,7 @@ use serde::de::value::SeqAccessDeserializer;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use taskward::{EventKind, Gates};
-use taskward_actors::model::{check_session_name, text};
+use taskward_actors::shared::{check_session_name, text};
 use toml::{Spanned, Value};
 
 use super::Fault;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use serde::Deserialize;
 use taskward::Limits;
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 use toml::Spanned;
 
 use super::Fault;

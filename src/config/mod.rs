@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use taskward::{Limits, Size};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 pub use values::parse_duration;
 
 use crate::home::Home;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use taskward_actors::folder;
-use taskward_actors::model::random_token;
+use taskward_actors::shared::random_token;
 
 use crate::config::read_text;
 

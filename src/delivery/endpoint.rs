@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, Response, redirect};
 use taskward::DeliveryError;
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 

@@ -1,7 +1,7 @@
 //! An event as a person reads it, on a phone or a desktop.
 
 use taskward::{Event, EventKind, Status, Task};
-use taskward_actors::model::{DEFAULT_SESSION, text};
+use taskward_actors::shared::{DEFAULT_SESSION, text};
 
 /// These keep a message's title and facts within every destination's limits, whatever their characters.
 const NAME_CHARS: usize = 60;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use futures_util::future::{join, maybe_done};
 use taskward::Signal;
-use taskward_actors::model::text;
-use taskward_actors::{clean_text, os};
+use taskward_actors::os;
+use taskward_actors::shared::{clean_text, text};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin};
 use tokio::time::timeout;

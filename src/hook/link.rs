@@ -10,8 +10,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use taskward_actors::folder::{create_private_folder, private_file};
-use taskward_actors::model::{ProcessId, TASK_ID_VARIABLE};
 use taskward_actors::os::process::{self, Entry};
+use taskward_actors::shared::{ProcessId, TASK_ID_VARIABLE};
 use tempfile::NamedTempFile;
 
 use super::Host;

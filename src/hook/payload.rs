@@ -5,7 +5,7 @@ use std::io::BufRead;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_bytes::ByteBuf;
-use taskward_actors::model::check_session_name;
+use taskward_actors::shared::check_session_name;
 
 /// More than the daemon keeps of a summary, and far less than it accepts in a request.
 const SUMMARY_BYTES: usize = 16 * 1024;

@@ -10,7 +10,7 @@ use axum::http::header::EXPECT;
 use futures_util::StreamExt;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use taskward::{Error, ErrorCode, Result};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 use super::App;
 use super::wire::Empty;

@@ -21,7 +21,7 @@ pub use meter::Meter;
 use phase::Phase;
 use routes::{Access, Route};
 use taskward::{ErrorCode, Supervisor};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 /// What every handler works with.
 #[derive(Clone)]

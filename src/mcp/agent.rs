@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use rmcp::model::JsonObject;
 use taskward::{Claim, Notices, Outcome, Task};
-use taskward_actors::model::DEFAULT_SESSION;
-use taskward_actors::model::text::MAX_NAME_CHARS;
+use taskward_actors::shared::DEFAULT_SESSION;
+use taskward_actors::shared::text::MAX_NAME_CHARS;
 
 use crate::client::{Client, Deadline};
 use crate::conversation::{self, Told};

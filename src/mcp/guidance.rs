@@ -1,7 +1,7 @@
 //! What a model is told to expect, and to do next. It must be true: an agent that trusts a promise ends its turn.
 
 use taskward::{ErrorCode, Request, Status, Task};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 use crate::client::Failure;
 use crate::conversation::Told;

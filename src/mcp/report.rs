@@ -5,7 +5,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 use taskward::{Outcome, Task};
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 
 use super::guidance;
 

@@ -10,7 +10,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use taskward::Notices;
-use taskward_actors::model::text;
+use taskward_actors::shared::text;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::agent::{Agent, Link};

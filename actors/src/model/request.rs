@@ -144,7 +144,7 @@ impl Request {
     /// Sets further fields within an expression.
     ///
     /// ```
-    /// # use taskward_actors::model::Request;
+    /// # use taskward_actors::api::Request;
     /// let request = Request::shell("make").with(|r| r.timeout_secs = Some(600));
     /// assert_eq!(request.timeout_secs, Some(600));
     /// ```

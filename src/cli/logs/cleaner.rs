@@ -1,6 +1,6 @@
 //! Cleans a log that arrives in pieces. A line is held until its end, since a carriage return may yet redraw it.
 
-use taskward_actors::{clean_text, whole_sequences};
+use taskward_actors::shared::{clean_text, whole_sequences};
 
 /// A line that is longer than this even when cleaned is printed in parts.
 const LONG_LINE: usize = 64 * 1024;

@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::{Output, Stream};
-use taskward_actors::model::check_range;
+use taskward_actors::shared::check_range;
 
 use super::{Agent, Effect, OUTPUT_BYTES, Report, Tool};
 

@@ -14,7 +14,7 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use taskward_actors::model::{check_range, text};
+use taskward_actors::shared::{check_range, text};
 
 use super::agent::Agent;
 use super::report::Report;

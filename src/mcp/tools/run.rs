@@ -2,7 +2,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::{Leftovers, Pty, Request, Started, Stdin};
-use taskward_actors::model::{check_range, present};
+use taskward_actors::shared::{check_range, present};
 
 use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool};
 use crate::client::inherit_surroundings;
