@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{OsText, Pty, Record, Request, Stdin, TaskId, Terms};
 
+/// Tells a task its id.
 pub const TASK_ID_VARIABLE: &str = "TASKWARD_TASK_ID";
+/// Tells a task its session.
 pub const TASK_SESSION_VARIABLE: &str = "TASKWARD_TASK_SESSION";
 
 /// All that a task inherits from the supervisor's environment, with the `LC_*` variables.

@@ -59,7 +59,9 @@ pub struct Trace {
 /// A pid with its start time, which together name one process in one boot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProcessId {
+    /// May pass to another process once this one is gone.
     pub pid: i32,
+    /// When it began, in clock ticks since the boot.
     pub start_ticks: u64,
 }
 

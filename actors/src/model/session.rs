@@ -111,6 +111,7 @@ impl SessionSettings {
     }
 }
 
+/// Refuses what cannot be a session's name.
 pub fn check_session_name(name: &str) -> Result<()> {
     if name.trim().is_empty() || name.chars().count() > 200 || name.chars().any(char::is_control) {
         return Err(Error::invalid("session: a name has 1 to 200 characters, and no control characters"));
