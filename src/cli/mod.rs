@@ -4,6 +4,7 @@ mod admission;
 mod attach;
 mod caller;
 mod clean;
+mod completions;
 mod events;
 mod exit;
 mod extend;
@@ -11,6 +12,7 @@ mod hook;
 mod inbox;
 mod list;
 mod logs;
+mod man;
 mod mcp;
 mod notify;
 mod output;
@@ -24,6 +26,7 @@ mod shutdown;
 mod signal;
 mod status;
 mod stop;
+mod systemd_unit;
 mod values;
 mod wait;
 
@@ -105,6 +108,12 @@ enum Verb {
     Serve(serve::Args),
     /// End the daemon, and return when it is gone
     Shutdown(shutdown::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Write the man pages
+    Man(man::Args),
+    /// Print a systemd user unit for the daemon
+    SystemdUnit(systemd_unit::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -140,6 +149,9 @@ impl Cli {
             Verb::Admission(args) => args.run(&caller()?),
             Verb::Serve(args) => args.run(),
             Verb::Shutdown(args) => args.run(),
+            Verb::Completions(args) => args.run(),
+            Verb::Man(args) => args.run(),
+            Verb::SystemdUnit(args) => args.run(),
         }
     }
 }

@@ -1,12 +1,9 @@
 //! The socket and the optional TCP ports.
 
-use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use axum::Router;
-use axum::serve::{Listener, ListenerExt};
 use taskward_actors::{folder, os};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::task::JoinSet;
@@ -56,14 +53,12 @@ impl Listeners {
     /// Each server ends once the supervisor is down and its last reply is out.
     pub fn serve(self, app: &App) -> (JoinSet<()>, SocketFile) {
         let mut servers = JoinSet::new();
-        servers.spawn(serve(self.socket, http::socket_router(app), app.clone()));
+        servers.spawn(http::serve(self.socket, http::socket_router(app), app.phase.clone()));
         if let Some((port, token)) = self.api {
-            // Without this, a short piece of a stream waits for the one before it to be acknowledged.
-            let port = port.tap_io(|connection| drop(connection.set_nodelay(true)));
-            servers.spawn(serve(port, http::tcp_router(app, token), app.clone()));
+            servers.spawn(http::serve(port, http::tcp_router(app, token), app.phase.clone()));
         }
         if let Some(port) = self.metrics {
-            servers.spawn(serve(port, http::metrics_router(app), app.clone()));
+            servers.spawn(http::serve(port, http::metrics_router(app), app.phase.clone()));
         }
         (servers, self.socket_file)
     }
@@ -78,13 +73,4 @@ async fn bind_tcp(setting: &str, address: Option<SocketAddr>) -> Result<Option<T
         tracing::warn!("{setting} is open to other machines, and its traffic is not encrypted");
     }
     Ok(Some(port))
-}
-
-/// After a failed accept, such as one with no descriptor to spare, axum pauses for a second and goes on.
-async fn serve(listener: impl Listener<Addr: Debug>, router: Router, app: App) {
-    // Given the router itself, axum would rebuild it for every connection.
-    let server = axum::serve(listener, router.into_make_service());
-    if let Err(error) = server.with_graceful_shutdown(async move { app.phase.down().await }).await {
-        tracing::error!("a listener has failed: {error}");
-    }
 }

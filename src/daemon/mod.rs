@@ -23,8 +23,9 @@ use crate::delivery;
 use crate::home::Home;
 use crate::http::{App, Meter};
 
-/// The work is mostly waiting, so more threads would only cost memory.
-const MAX_WORKERS: usize = 4;
+/// They write floods of output, read views and search `/proc`.
+const MAX_HELPER_THREADS: usize = 64;
+const FOR_GOOD: Duration = Duration::from_secs(u32::MAX as u64);
 /// How long replies in flight may take once the supervisor is down.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
 /// How long the calls that are left get to be dropped. That is what kills a program that a delivery test is running.
@@ -64,12 +65,21 @@ fn start(home: Home, options: &ServeOptions) -> Result<(Runtime, Daemon)> {
     if let Err(error) = os::spawn::raise_file_limit() {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
+    #[cfg(static_glibc)]
+    os::names::use_built_in_sources();
     let lock = claim::lock_home(&home)?;
-    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
-    let runtime = runtime.context("cannot start the daemon's threads")?;
+    let runtime = runtime().context("cannot start the daemon's threads")?;
     let daemon = runtime.block_on(Daemon::open(home, lock, config, options.detached))?;
     Ok((runtime, daemon))
+}
+
+/// One thread runs every actor, as waking another costs more than most of their work.
+fn runtime() -> io::Result<Runtime> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.max_blocking_threads(MAX_HELPER_THREADS).thread_keep_alive(FOR_GOOD).enable_all().build()?;
+    // With one helper in hand, work that blocks still gets done while the system refuses new threads.
+    runtime.block_on(runtime.spawn_blocking(|| ()))?;
+    Ok(runtime)
 }
 
 fn release_stdout() -> io::Result<()> {

@@ -13,6 +13,7 @@ use taskward::{Error, ErrorCode, Result};
 use taskward_actors::shared::text;
 
 use super::App;
+use super::server::SLOWEST_REQUEST;
 use super::wire::Empty;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -33,7 +34,8 @@ pub struct Call<Q = Empty, B = Empty> {
 impl<Q: DeserializeOwned, B: DeserializeOwned> Call<Q, B> {
     pub async fn read(app: App, request: Request) -> Result<Self> {
         let (mut head, body) = request.into_parts();
-        let body = read_body(body, &head.headers).await?;
+        let late = |_| invalid(format!("the body took over {} to arrive", text::duration(SLOWEST_REQUEST)));
+        let body = tokio::time::timeout(SLOWEST_REQUEST, read_body(body, &head.headers)).await.map_err(late)??;
         let path = RawPathParams::from_request_parts(&mut head, &()).await;
         let path = path.map_err(|_| invalid("the path is not percent-encoded UTF-8"))?;
         let subject = path.iter().map(|(_, value)| value).collect();

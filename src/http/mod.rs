@@ -8,6 +8,7 @@ mod openapi;
 mod phase;
 mod reply;
 mod routes;
+mod server;
 pub mod wire;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use call::misfit;
 pub use meter::Meter;
 use phase::Phase;
 use routes::{Access, Route};
+pub use server::serve;
 use taskward::{ErrorCode, Supervisor};
 use taskward_actors::shared::text;
 

@@ -9,5 +9,6 @@ mod idle;
 mod launchers;
 mod mcp;
 mod recovery;
+mod strain;
 mod streams;
 mod support;

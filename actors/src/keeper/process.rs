@@ -97,9 +97,7 @@ impl Keeper {
     fn launch(Charter { launch, mirror, .. }: Charter, folder: &Folder, link: Link, footing: Footing) -> Self {
         let Footing { listener, reaper, mark, files, trace } = footing;
         let (command, outputs, console, facts) = match command::spawn(&launch) {
-            Ok(Spawned { child, outputs, console }) => {
-                (Some(child.id().cast_signed()), outputs, console, Facts::default())
-            }
+            Ok(Spawned { child, outputs, console }) => (Some(child.pid()), outputs, console, Facts::default()),
             Err(error) => (None, vec![], None, Facts::unlaunched(Cause::unspawned(&error))),
         };
         let (tree, terms) = (Tree::new(reaper, command, launch.terms.grace), launch.terms);

@@ -1,11 +1,11 @@
 //! Spawning a task's command with its streams wired, as the direct launcher and a keeper both do.
 
 use std::io::{self, PipeReader};
-use std::process::Child;
 
 use crate::console::Console;
 use crate::model::Launch;
-use crate::os::spawn::{self, Wiring};
+use crate::os::exec::{self, Child};
+use crate::os::spawn::Wiring;
 
 pub struct Spawned {
     pub child: Child,
@@ -18,5 +18,5 @@ pub struct Spawned {
 pub fn spawn(launch: &Launch) -> io::Result<Spawned> {
     let Wiring { near, far, outputs } = Wiring::of(launch)?;
     let console = far.map(|far| Console::new(far, launch.stdin.as_ref())).transpose()?;
-    Ok(Spawned { child: spawn::task(launch, near)?, outputs, console })
+    Ok(Spawned { child: exec::start(launch, near)?, outputs, console })
 }

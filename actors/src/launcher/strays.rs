@@ -5,7 +5,6 @@
 use std::collections::HashSet;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::process::Child;
 
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
@@ -15,6 +14,7 @@ use crate::job::{blocking, persist};
 use crate::keeper::protocol::Order;
 use crate::life::{Census, Event, Exit, Facts};
 use crate::model::{ProcessId, Record, Signal, TASK_ID_VARIABLE, TaskId, Trace};
+use crate::os::exec::Child;
 use crate::os::process::{self, Entry};
 
 /// The ways to tell that a process is the task's.
@@ -68,7 +68,7 @@ impl Tree {
     }
 
     pub fn of_child(task: &TaskId, child: Child) -> io::Result<Self> {
-        let pid = child.id().cast_signed();
+        let pid = child.pid();
         let mut tree = Self::unwatched(task, None);
         tree.child = Some(child);
         tree.proof.leader = process::look_up(pid)?.map(|entry| entry.id);
@@ -82,7 +82,7 @@ impl Tree {
 
     /// The command's group, while its id is safe to signal.
     fn group(&self) -> Option<i32> {
-        self.child.as_ref().map(|child| child.id().cast_signed())
+        self.child.as_ref().map(Child::pid)
     }
 
     async fn scan(&mut self) -> Vec<Entry> {
@@ -130,9 +130,9 @@ impl Tree {
             let order = tokio::select! {
                 order = orders.recv(), if has_owner => order,
                 _ = handle.readable() => {
-                    let Some(mut child) = self.child.take() else { continue };
-                    child.wait().ok().and_then(Exit::of).inspect(|&exit| reporter.exited(exit));
-                    if stopping || process::group_exists(child.id().cast_signed()) { continue } else { break }
+                    let Some(child) = self.child.take() else { continue };
+                    child.wait().and_then(Exit::of).inspect(|&exit| reporter.exited(exit));
+                    if stopping || process::group_exists(child.pid()) { continue } else { break }
                 }
             };
             has_owner = order.is_some();

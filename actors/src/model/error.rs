@@ -39,6 +39,8 @@ pub enum ErrorCode {
     BudgetExhausted,
     /// The supervisor has shut down, or admission is off.
     Closed,
+    /// The daemon can take no more connections for now.
+    Overloaded,
     /// The store or a log could not be read or written.
     Storage,
 }

@@ -15,7 +15,7 @@ const LATEST_MILLIS: u64 = 253_402_300_799_999;
 impl Timestamp {
     /// The present.
     pub fn now() -> Self {
-        SystemTime::now().into()
+        crate::crash::skewed(SystemTime::now()).into()
     }
 
     /// The time from `earlier` to this moment, or zero if that is later.

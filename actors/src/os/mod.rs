@@ -6,8 +6,10 @@
 compile_error!("Taskward runs on Linux only");
 
 pub mod alarm;
+pub mod exec;
 pub mod family;
 pub mod hole;
+pub mod names;
 pub mod pipe;
 pub mod process;
 pub mod socket;

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -17,6 +18,14 @@ pub fn boot_id() -> &'static str {
     static ID: LazyLock<String> =
         LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
     ID.trim()
+}
+
+/// The time since this boot. Unlike `Instant`, it counts the time that the machine was asleep.
+pub fn uptime() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live `timespec`, which is all that the call writes.
+    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &raw mut time) };
+    nix::sys::time::TimeSpec::from(time).into()
 }
 
 /// A line of the process table.

@@ -15,9 +15,13 @@ use rustix::net::{
 };
 
 const MAX_DESCRIPTORS: usize = 8;
+const LONGEST_ADDRESS: usize = 107;
 
-/// A socket's address has room for 107 bytes, so it is named through a descriptor of its folder.
+/// A socket whose path is too long for an address is named through a descriptor of its folder.
 fn with_short_path<T>(path: &Path, act: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+    if path.as_os_str().len() <= LONGEST_ADDRESS {
+        return act(path.into());
+    }
     let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(io::ErrorKind::InvalidInput.into());
     };

@@ -1,9 +1,10 @@
 //! Starting a process that inherits nothing by accident.
 
+use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use nix::libc;
@@ -13,7 +14,7 @@ use nix::sys::stat::{Mode, umask};
 use nix::unistd::{ForkResult, fork, setsid};
 
 use super::terminal::{self, Terminal};
-use crate::model::{Launch, OsText, Stderr, text};
+use crate::model::{Launch, Stderr};
 
 /// This program, even after its file has been replaced.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -34,35 +35,36 @@ pub fn raise_file_limit() -> io::Result<()> {
 
 /// Gives the command a new session, default signal handling, and no descriptors but 0, 1 and 2.
 pub fn isolate(command: &mut Command, mask: Option<u32>) -> &mut Command {
-    let file_limit = FIRST_FILE_LIMIT.get().copied();
-    let prepare = move || {
-        setsid()?;
-        for signal in 1..=64 {
-            // SAFETY: restoring the default action runs no code of ours. Numbers that cannot be set only fail.
-            unsafe { libc::signal(signal, libc::SIG_DFL) };
-        }
-        SigSet::empty().thread_set_mask()?;
-        // Marked and not closed, as the standard library still needs one of them to report a failed exec.
-        // SAFETY: `close_range` takes three integers and touches no memory.
-        if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        if let Some((soft, hard)) = file_limit {
-            // Fails only if the hard limit was lowered since, and then the child has less than the old limit anyway.
-            let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
-        }
-        if let Some(mask) = mask {
-            umask(Mode::from_bits_truncate(mask));
-        }
-        Ok(())
-    };
     // SAFETY: the closure makes only async-signal-safe system calls, and allocates nothing.
-    unsafe { command.pre_exec(prepare) }
+    unsafe { command.pre_exec(move || start_afresh(mask)) }
+}
+
+/// Runs in a child, before its exec.
+pub(super) fn start_afresh(mask: Option<u32>) -> io::Result<()> {
+    setsid()?;
+    for signal in 1..=64 {
+        // SAFETY: restoring the default action runs no code of ours. Numbers that cannot be set only fail.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    SigSet::empty().thread_set_mask()?;
+    // Marked and not closed, as the standard library still needs one of them to report a failed exec.
+    // SAFETY: `close_range` takes three integers and touches no memory.
+    if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    if let Some(&(soft, hard)) = FIRST_FILE_LIMIT.get() {
+        // Fails only if the hard limit was lowered since, and then the child has less than the old limit anyway.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
+    }
+    if let Some(mask) = mask {
+        umask(Mode::from_bits_truncate(mask));
+    }
+    Ok(())
 }
 
 /// A command's stdin, stdout and stderr, and their other ends.
 pub struct Wiring {
-    pub near: [Stdio; 3],
+    pub near: [OwnedFd; 3],
     /// `None` for a command with no input.
     pub far: Option<FarEnd>,
     pub outputs: Vec<PipeReader>,
@@ -81,7 +83,7 @@ impl Wiring {
         if let Some(size) = launch.pty {
             let terminal = terminal::open(size)
                 .map_err(|error| io::Error::new(error.kind(), format!("cannot open a terminal: {error}")))?;
-            let side = || terminal.slave.try_clone().map(Stdio::from);
+            let side = || terminal.slave.try_clone();
             let near = [side()?, side()?, side()?];
             return Ok(Self { near, far: Some(FarEnd::Terminal(terminal, stdout)), outputs });
         }
@@ -94,28 +96,10 @@ impl Wiring {
         };
         let (stdin, far) = match launch.stdin {
             Some(_) => io::pipe().map(|(stdin, far)| (stdin.into(), Some(FarEnd::Pipe(far))))?,
-            None => (Stdio::null(), None),
+            None => (File::open("/dev/null")?.into(), None),
         };
         Ok(Self { near: [stdin, stdout.into(), stderr.into()], far, outputs })
     }
-}
-
-/// Starts a task's command. The error names what failed.
-pub fn task(launch: &Launch, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Child> {
-    let (program, arguments) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = Command::new(program.as_os_str());
-    command.args(arguments.iter().map(OsText::as_os_str)).current_dir(launch.cwd.as_os_str());
-    command.env_clear().envs(launch.env.iter().map(|(name, value)| (name, value.as_os_str())));
-    isolate(command.stdin(stdin).stdout(stdout).stderr(stderr), launch.umask);
-    if launch.pty.is_some() {
-        // SAFETY: one system call, which allocates nothing. It runs after `isolate` has made the new session.
-        unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
-    }
-    command.spawn().map_err(|error| {
-        let entered = Path::new(launch.cwd.as_os_str()).join(".").is_dir();
-        let (verb, what) = if entered { ("run", program) } else { ("enter", &launch.cwd) };
-        io::Error::new(error.kind(), format!("cannot {verb} {:?}: {error}", text::abridged(&what.lossy(), 200)))
-    })
 }
 
 /// Like [`isolate`], and the command is not the caller's child: the child exits at once, leaving it to init.

@@ -98,6 +98,8 @@ impl Registry {
 
     /// Something has just been settled. A timer that runs already is for something older.
     pub fn await_retention(&mut self) {
+        // Read, so that it knows if this was settled while the wall clock was behind.
+        self.retention_clock.now(self.context.limits.retention);
         if self.retention_timer.is_none() {
             self.set_retention_timer(self.context.limits.retention.max(RETENTION_STEP));
         }
@@ -109,7 +111,8 @@ impl Registry {
 
     /// Removes one batch of what has expired, and sleeps until the next thing does.
     pub async fn apply_retention(&mut self) {
-        let cutoff = Timestamp::now().before(self.context.limits.retention);
+        let retention = self.context.limits.retention;
+        let cutoff = self.retention_clock.now(retention).before(retention);
         let expired = self.context.store.write(move |db| {
             db.remove_taskless_events(cutoff)?;
             Ok((db.remove_final(&CleanFilter::default(), Some(cutoff))?, db.oldest_settled()?))
@@ -120,7 +123,7 @@ impl Registry {
                 match oldest {
                     None => self.retention_timer = None,
                     Some(oldest) if oldest <= cutoff => self.set_retention_timer(Duration::ZERO),
-                    Some(oldest) => self.set_retention_timer(oldest.since(cutoff).max(RETENTION_STEP)),
+                    Some(oldest) => self.set_retention_timer(oldest.since(cutoff).min(retention).max(RETENTION_STEP)),
                 }
             }
             Err(_) => self.set_retention_timer(60 * RETENTION_STEP),

@@ -11,6 +11,7 @@ mod sessions;
 mod settle;
 mod slots;
 mod state;
+mod steady;
 mod stop;
 mod supervise;
 mod terms;

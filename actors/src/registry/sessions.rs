@@ -118,16 +118,20 @@ impl Registry {
         Ok(())
     }
 
-    /// Finishes closes and lapses that a crash, or the store, has interrupted.
+    /// For leases that ran out while there was no supervisor. Later ones go by their timers, which no clock can upset.
+    pub async fn lapse_overdue_leases(&mut self) {
+        let overdue = |(name, session): (&String, &super::state::SessionState)| {
+            Some((name.clone(), session.settings.lease_expires_at.filter(|&at| at <= Timestamp::now())?))
+        };
+        for (name, expiry) in self.sessions.iter().filter_map(overdue).collect::<Vec<_>>() {
+            self.lapse_lease(&name, expiry).await;
+        }
+    }
+
+    /// Finishes closes that a crash, or the store, has interrupted.
     pub async fn resume_sessions(&mut self) {
-        let now = Timestamp::now();
-        let is_due =
-            |settings: &SessionSettings| settings.closing || settings.lease_expires_at.is_some_and(|at| at <= now);
-        let due = self.sessions.iter().filter(|(_, session)| is_due(&session.settings));
-        for (name, expiry) in due.map(|(name, s)| (name.clone(), s.settings.lease_expires_at)).collect::<Vec<_>>() {
-            if let Some(expiry) = expiry.filter(|&at| at <= now) {
-                self.lapse_lease(&name, expiry).await;
-            }
+        let closing = self.sessions.iter().filter(|(_, session)| session.settings.closing);
+        for name in closing.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             if self.finish_close(&name).await.is_err() {
                 self.retry_later();
             }

@@ -8,6 +8,7 @@ use ractor::ActorRef;
 use super::Message;
 use super::callers::PendingStart;
 use super::slots::Slots;
+use super::steady::SteadyClock;
 use super::watches::Watching;
 use crate::context::Context;
 use crate::job::{Job, Reply};
@@ -37,6 +38,7 @@ pub struct Registry {
     pub admission: bool,
     pub stage: Stage,
     pub retention_timer: Option<Job>,
+    pub retention_clock: SteadyClock,
     /// Set while the store refuses writes.
     pub retry_timer: Option<Job>,
     pub store_failures: u32,
@@ -129,6 +131,7 @@ impl Registry {
             admission,
             stage: Stage::Open,
             retention_timer: None,
+            retention_clock: SteadyClock::new(),
             retry_timer: None,
             store_failures: 0,
             running: Level::new(context.metrics.running.clone()),

@@ -9,9 +9,8 @@ use super::sql::Db;
 use crate::model::{Event, Status, TaskId, Timestamp};
 
 const SHOWN: u32 = 32;
-/// No hold is longer than this, so a later end means that the clock was set back.
-const LONGEST_HOLD: Duration = Duration::from_secs(3600);
-const IS_FREE: &str = "held_until NOT BETWEEN ?2 + 1 AND ?3";
+/// A hold that seems not to have begun is from before the clock was set back, and must not last that much longer.
+const IS_FREE: &str = "?2 NOT BETWEEN held_from AND held_until - 1";
 
 pub struct Notice {
     pub wake: bool,
@@ -29,8 +28,8 @@ pub struct Waiting {
 
 impl Db {
     pub(super) fn add_notice(&self, event: &Event, status: Status, notice: Notice) -> Result<()> {
-        let sql = "INSERT INTO inbox (event, session, status, wake, held_until) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![event.seq, event.session, status, notice.wake, notice.held_until]).map(drop)
+        let sql = "INSERT INTO inbox (event, session, status, wake, held_from, held_until) VALUES (?, ?, ?, ?, ?, ?)";
+        self.run(sql, params![event.seq, event.session, status, notice.wake, event.time, notice.held_until]).map(drop)
     }
 
     /// The notice of its end. Those of its watch stay, as a result does not show their lines.
@@ -57,13 +56,13 @@ impl Db {
     /// Whether a notice that may wake a reader is free to be claimed.
     pub fn can_wake(&self, session: &str, now: Timestamp) -> Result<bool> {
         let sql = format!("SELECT 1 FROM inbox WHERE session = ?1 AND wake AND {IS_FREE} LIMIT 1");
-        Ok(self.value::<bool>(&sql, params![session, now, now.after(LONGEST_HOLD)])?.is_some())
+        Ok(self.value::<bool>(&sql, params![session, now])?.is_some())
     }
 
     /// The `seq` of each notice for which [`Self::can_wake`] holds.
     pub fn waking(&self, session: &str, now: Timestamp) -> Result<Vec<u64>> {
         let sql = format!("SELECT event FROM inbox WHERE session = ?1 AND wake AND {IS_FREE} ORDER BY event");
-        self.all(&sql, params![session, now, now.after(LONGEST_HOLD)], |row| row.get(0))
+        self.all(&sql, params![session, now], |row| row.get(0))
     }
 
     /// When the next held notice that may wake a reader becomes free.
@@ -73,8 +72,9 @@ impl Db {
 
     /// Holds every free notice under `claim`.
     pub fn claim_notices(&self, session: &str, claim: &str, now: Timestamp, lease: Duration) -> Result<()> {
-        let sql = format!("UPDATE inbox SET claim = ?4, held_until = ?5 WHERE session = ?1 AND {IS_FREE}");
-        self.run(&sql, params![session, now, now.after(LONGEST_HOLD), claim, now.after(lease)]).map(drop)
+        let sql =
+            format!("UPDATE inbox SET claim = ?3, held_from = ?2, held_until = ?4 WHERE session = ?1 AND {IS_FREE}");
+        self.run(&sql, params![session, now, claim, now.after(lease)]).map(drop)
     }
 
     pub fn release_claim(&self, session: &str, claim: &str) -> Result<()> {

@@ -5,6 +5,7 @@ mod autostart;
 mod logs;
 mod manage;
 mod notices;
+mod packaging;
 mod ready;
 mod reconnect;
 mod run;

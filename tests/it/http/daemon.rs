@@ -142,14 +142,3 @@ fn a_file_size_limit_fails_the_task_and_not_the_daemon() {
     assert_eq!(result(&home.http(), &task)["status"], "failed");
     assert!(daemon.is_alive());
 }
-
-#[test]
-fn a_daemon_that_runs_out_of_descriptors_serves_again_when_some_are_free() {
-    let home = Home::new();
-    let daemon = serve_from_shell(&home, "ulimit -n 64; exec \"$0\" serve");
-    let idle: Vec<_> = (0..80).map(|_| home.http().send(b"")).collect();
-    eventually("all are in use", || fs::read_dir(format!("/proc/{}/fd", daemon.pid)).unwrap().count() >= 64);
-    let waiting = home.http().open("GET", "/healthz", "");
-    drop(idle);
-    assert_eq!(waiting.finish().status, 200);
-}

@@ -55,7 +55,7 @@ fn run(api: &Client, request: Value) -> String {
 }
 
 /// The address that the latest daemon has logged for `listen` or `metrics_listen`.
-fn address(home: &Home, setting: &str) -> SocketAddr {
+pub fn address(home: &Home, setting: &str) -> SocketAddr {
     eventually_some("the daemon logs its address", || {
         home.served_stderr().rsplit_once(&format!(" {setting} is http://"))?.1.split_once('\n')?.0.parse().ok()
     })

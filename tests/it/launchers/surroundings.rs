@@ -9,6 +9,7 @@ with_launchers!([direct, keeper, tmux]:
     the_command_leads_a_new_session_with_no_terminal,
     the_environment_is_the_base_and_the_requests_and_no_more,
     arguments_and_the_folder_arrive_as_they_were_given,
+    the_program_is_found_as_a_shell_finds_it,
     signalling_its_own_group_reaches_nothing_but_the_task,
 );
 
@@ -56,6 +57,18 @@ fn arguments_and_the_folder_arrive_as_they_were_given(rig: &Rig) {
     let argv = ["sh", "-c", "pwd -P; printf '[%s]' \"$@\"", "sh", "", "a b", ";", "$HOME", "#{pane_id}", "-x\n中"];
     let expected = format!("{}\n[][a b][;][$HOME][#{{pane_id}}][-x\n中]", folder.display());
     assert_eq!(rig.launch(json!({"argv": argv, "cwd": folder})).output(), expected);
+}
+
+fn the_program_is_found_as_a_shell_finds_it(rig: &Rig) {
+    let make = "mkdir locked open; echo 'echo locked' | tee locked/job >locked/other; echo 'echo $# words' >open/job";
+    rig.program("sh").args(["-ec", &format!("{make}; chmod +x open/job")]).run().ok();
+    let env = json!({"PATH": format!("missing:open/job:locked:open:{}", std::env::var("PATH").unwrap())});
+    let many = [vec!["job"], vec!["a"; 50_000]].concat();
+    assert_eq!(rig.launch(json!({"argv": many, "env": env})).output(), "50000 words\n", "a script needs no #!");
+    for (program, cause) in [("other", "Permission denied"), ("absent", "No such file"), ("open/job/x", "Not a dir")] {
+        let ended = rig.launch(json!({"argv": [program], "env": env})).end();
+        assert!(ended["reason"].as_str().unwrap().contains(&format!("cannot run {program:?}: {cause}")), "{ended}");
+    }
 }
 
 fn signalling_its_own_group_reaches_nothing_but_the_task(rig: &Rig) {

@@ -36,6 +36,12 @@ impl Home {
         Self { root: scratch.path().join(path), scratch, servers: Mutex::default(), files: AtomicU32::new(0) }
     }
 
+    /// The same scratch folder, with the home somewhere else.
+    pub fn moved_to(mut self, root: PathBuf) -> Self {
+        self.root = root;
+        self
+    }
+
     pub fn with_config(text: impl AsRef<[u8]>) -> Self {
         let home = Self::new();
         home.configure(text);

@@ -123,6 +123,11 @@ impl Stream {
         serde_json::from_str(&line).unwrap_or_else(|error| panic!("{error} in {line:?}"))
     }
 
+    /// Waits until the server has closed the connection, whatever it sent.
+    pub fn wait_closed(mut self) {
+        io::copy(&mut self.reader, &mut io::sink()).expect("the connection is closed");
+    }
+
     /// Waits for the end. The reply's body is what has not been read yet.
     pub fn finish(mut self) -> Reply {
         self.head();

@@ -84,6 +84,7 @@ CREATE TABLE inbox (
     status     TEXT NOT NULL,
     wake       INTEGER NOT NULL,
     claim      TEXT,
+    held_from  INTEGER NOT NULL,
     held_until INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX inbox_by_session ON inbox (session);

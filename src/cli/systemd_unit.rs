@@ -1,0 +1,40 @@
+use std::env;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Exit, output};
+use crate::home::Home;
+
+const EXAMPLES: &str = "\
+Examples:
+  taskward systemd-unit    Save it as ~/.config/systemd/user/taskward.service";
+
+const UNIT: &str = include_str!("../../packaging/taskward.service");
+const USUAL_START: &str = "ExecStart=%h/.cargo/bin/taskward";
+/// Those that decide which home a daemon serves. A service does not get them from the user's shell.
+const VARIABLES: [&str; 3] = ["TASKWARD_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let (home, mut lines) = (Home::locate()?, String::new());
+        for name in VARIABLES {
+            let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { continue };
+            let folder = if name == "TASKWARD_HOME" { home.root() } else { Path::new(&value) };
+            lines += &format!("Environment=\"{name}={}\"\n", escaped(folder));
+        }
+        let program = env::current_exe().context("cannot find this program's own path")?;
+        lines += &format!("ExecStart=\"{}\"", escaped(&program));
+        output::bytes(UNIT.replace(USUAL_START, &lines).as_bytes())?;
+        Ok(Exit::SUCCESS)
+    }
+}
+
+/// systemd reads C's escapes between quotes, and a percent sign as the start of a specifier.
+fn escaped(path: &Path) -> String {
+    path.as_os_str().as_encoded_bytes().escape_ascii().to_string().replace('%', "%%")
+}

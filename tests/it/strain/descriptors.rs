@@ -1,0 +1,73 @@
+use std::fs;
+
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use serde_json::json;
+
+use super::{assert_runs_tasks, result, start};
+use crate::support::{Home, Process, eventually};
+
+/// Leaves the daemon about this many descriptors more than it has open, and returns the limit that it had.
+fn leave_descriptors(daemon: &Process, count: u64) -> Rlimit {
+    let is_open = |number: &u64| fs::symlink_metadata(format!("/proc/{}/fd/{number}", daemon.pid)).is_ok();
+    let limit = (0..).filter(|number| !is_open(number)).nth(count as usize);
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    prlimit(Pid::from_raw(daemon.pid), Resource::Nofile, Rlimit { current: limit, maximum }).unwrap()
+}
+
+fn restore(daemon: &Process, limit: Rlimit) {
+    prlimit(Pid::from_raw(daemon.pid), Resource::Nofile, limit).unwrap();
+}
+
+#[test]
+fn a_start_that_runs_out_of_descriptors_at_any_step_is_refused_or_ends_truly() {
+    let home = Home::new();
+    let (daemon, api, pids) = (home.serve(), home.http(), home.pids());
+    assert_runs_tasks(&api);
+    let mut outcomes = Vec::new();
+    for count in 0..10 {
+        let limit = leave_descriptors(&daemon, count);
+        let reply = api.post("/v1/tasks", json!({"command": format!("{}; echo ran", pids.publish("$$"))}));
+        restore(&daemon, limit);
+        if reply.status != 201 {
+            assert!(reply.error(500, "storage").contains("Too many open files"), "{reply:?}");
+            outcomes.push("refused");
+            continue;
+        }
+        let ended = result(&api, reply.json(201)["id"].as_str().unwrap());
+        if ended["status"] == "succeeded" {
+            assert_eq!((&ended["output"], &ended["capture_complete"]), (&json!("ran\n"), &json!(true)), "{ended}");
+            outcomes.push("succeeded");
+        } else {
+            assert!(ended["status"] == "failed" && ended["reason"].to_string().contains("Too many open"), "{ended}");
+            outcomes.push("failed");
+        }
+    }
+    assert!(outcomes[0] != "succeeded" && outcomes[9] == "succeeded", "{outcomes:?}");
+    pids.assert_gone();
+    eventually("no keeper is left", || fs::read_dir(home.root().join("keepers")).unwrap().count() == 0);
+}
+
+#[test]
+fn with_none_left_running_tasks_go_on_and_can_be_stopped_and_callers_past_that_are_told_why() {
+    let home = Home::new();
+    let (daemon, api, gate, pids) = (home.serve(), home.http(), home.gate(), home.pids());
+    let talker = start(&api, json!({"command": format!("{}; seq 50000; exit 7", gate.wait())}));
+    let sleeper = start(&api, json!({"command": format!("{}; exec sleep 600", pids.publish("$$"))}));
+    pids.wait_for(1);
+
+    let limit = leave_descriptors(&daemon, 0);
+    let waits: Vec<_> = (0..20).map(|_| api.open("POST", &format!("/v1/tasks/{sleeper}/wait"), "")).collect();
+    let refused = home.run(&["list"]).exits(125);
+    assert!(refused.stderr.contains("the daemon has no file descriptor left"), "{refused:?}");
+    drop(waits);
+    eventually("a caller gets through", || api.get("/healthz").status == 200);
+
+    gate.release();
+    let ended = result(&api, &talker);
+    assert_eq!((&ended["exit_code"], &ended["capture_complete"]), (&json!(7), &json!(true)), "{ended}");
+    assert_eq!(api.post(&format!("/v1/tasks/{sleeper}/stop"), json!({})).json(200)["status"], "cancelled");
+    pids.assert_gone();
+    restore(&daemon, limit);
+    assert_eq!(home.log(&talker).lines().count(), 50_000);
+    assert_runs_tasks(&api);
+}
