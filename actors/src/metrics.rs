@@ -128,6 +128,7 @@ impl Metrics {
 
 pub struct BudgetMetrics {
     pub log_bytes: Gauge,
+    pub log_bytes_limit: Gauge,
     pub session_max_ratio: Gauge,
 }
 
@@ -136,6 +137,7 @@ impl BudgetMetrics {
     pub fn register() -> Self {
         Self {
             log_bytes: register!(gauge, describe_gauge, "log_bytes", "Bytes of logs on disk."),
+            log_bytes_limit: register!(gauge, describe_gauge, "log_bytes_limit", "How many bytes of logs may be on disk."),
             session_max_ratio: register!(gauge, describe_gauge, "session_budget_max_ratio", "The share of its byte budget that the fullest session uses."),
         }
     }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod config;
+mod dashboards;
 mod deliveries;
 mod hooks;
 mod http;

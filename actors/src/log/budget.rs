@@ -41,6 +41,7 @@ struct Books {
     /// The session that is nearest its limit, and how near.
     fullest: (String, f64),
     log_bytes: Level,
+    _log_bytes_limit: Level,
     max_ratio: metrics::Gauge,
 }
 
@@ -94,11 +95,14 @@ impl Books {
 
 impl Ledger {
     pub fn new(total_bytes: Size, metrics: &BudgetMetrics) -> Self {
+        let mut log_bytes_limit = Level::new(metrics.log_bytes_limit.clone());
+        log_bytes_limit.set(total_bytes.0);
         Self(Arc::new(Mutex::new(Books {
             total: Pool { used: 0, limit: total_bytes.0 },
             sessions: HashMap::new(),
             fullest: (String::new(), 0.0),
             log_bytes: Level::new(metrics.log_bytes.clone()),
+            _log_bytes_limit: log_bytes_limit,
             max_ratio: metrics.session_max_ratio.clone(),
         })))
     }

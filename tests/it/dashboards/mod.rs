@@ -1,0 +1,3 @@
+//! What is in `dashboards/`, with a real Prometheus and a real browser.
+
+mod prometheus;
