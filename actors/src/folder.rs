@@ -42,6 +42,11 @@ impl Folder {
         })
     }
 
+    /// The folder of a task that a coordinator runs.
+    pub fn files_of(&self, task: &str) -> PathBuf {
+        self.logs().join(task)
+    }
+
     pub fn keepers(&self) -> PathBuf {
         self.0.join("keepers")
     }

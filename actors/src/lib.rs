@@ -5,6 +5,7 @@
 
 mod console;
 mod context;
+mod coordinator;
 mod crash;
 mod delivery;
 #[doc(hidden)]
@@ -30,6 +31,7 @@ pub mod api {
     pub use async_trait::async_trait;
     pub use bytes::Bytes;
 
+    pub use crate::coordinator::{Conclusion, Coordination, Coordinator};
     pub use crate::delivery::{
         Claim, Delivery, DeliveryError, DeliveryState, DeliveryStatus, DeliveryTrial, Destination, Gates, Notices,
         Subscription,
@@ -41,7 +43,7 @@ pub mod api {
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
         Overflow, Pty, Request, Result, Session, SessionChange, Signal, Size, Started, Status, Stderr, StderrLog,
-        Stdin, Stream, Task, TaskId, TaskList, Timestamp, Turn, Untold, Usage,
+        Stdin, Stream, Task, TaskFolder, TaskId, TaskList, Timestamp, Turn, Untold, Usage,
     };
     pub use crate::registry::{Scope, Shutdown};
     pub use crate::supervisor::{Attached, Builder, Inbox, LogReader, Supervisor, Wait};

@@ -55,6 +55,18 @@ pub trait Launcher: Send + Sync + 'static {
     fn outlives_supervisor(&self) -> bool {
         false
     }
+
+    /// Whether its tasks are a coordinator's, with children and a folder in place of a process.
+    #[doc(hidden)]
+    fn coordinates(&self) -> bool {
+        false
+    }
+
+    /// False for tasks that only wait for work done elsewhere. Those never queue.
+    #[doc(hidden)]
+    fn takes_slot(&self) -> bool {
+        !self.coordinates()
+    }
 }
 
 /// The way to stop what a [`Launcher`] started. No method may block.
@@ -129,7 +141,7 @@ impl Reporter {
         self.send(Event::Emptied(None, Timestamp::now()));
     }
 
-    fn send(&self, event: Event) {
+    pub(crate) fn send(&self, event: Event) {
         let _ = self.0.send(event);
     }
 }

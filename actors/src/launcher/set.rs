@@ -28,6 +28,8 @@ impl Launchers {
             offered.push((TMUX.into(), Arc::new(Keepers::new(folder, Place::Pane))));
         }
         offered.push(("direct".into(), Arc::new(Direct)));
+        // So that none of them is the default.
+        offered.sort_by_key(|(_, launcher)| !launcher.takes_slot());
         Self { offered, keepers, nursery }
     }
 
@@ -39,12 +41,14 @@ impl Launchers {
     pub fn choose(&self, request: &Request) -> Result<(&str, &dyn Launcher)> {
         let wanted = request.launcher.as_deref().unwrap_or(&self.offered[0].0);
         let Some((name, launcher)) = self.find(wanted) else {
-            let names: Vec<&str> = self.offered.iter().map(|(name, _)| name.as_str()).collect();
+            let names: Vec<&str> =
+                self.offered.iter().filter(|(_, offer)| offer.takes_slot()).map(|(name, _)| name.as_str()).collect();
             let needs =
                 if ["keeper", TMUX].contains(&wanted) { ", or call `use_keeper()` first in `main`" } else { "" };
             return Err(Error::invalid(format!("launcher: there is no {wanted:?}; use {}{needs}", names.join(" or "))));
         };
-        if let Some(field) = request.special_wiring().filter(|_| !launcher.wires_streams()) {
+        let unwired = request.special_wiring().filter(|_| !launcher.wires_streams());
+        if let Some(field) = unwired.or_else(|| request.needs_process().filter(|_| launcher.coordinates())) {
             return Err(Error::invalid(format!(
                 "{field}: the {name} launcher cannot do this; leave it out, or use another launcher"
             )));

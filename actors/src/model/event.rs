@@ -49,6 +49,9 @@ pub enum EventKind {
     /// Lines of a running task's output matched its `watch`.
     #[serde(rename = "task.matched")]
     TaskMatched,
+    /// A task's `progress` changed. Only the event stream gets it.
+    #[serde(rename = "task.progressed")]
+    TaskProgressed,
     /// A task became final. Each task has exactly one.
     #[serde(rename = "task.finished")]
     TaskFinished,

@@ -33,6 +33,6 @@ pub use session::{DEFAULT_SESSION, Session, SessionChange, SessionSettings, chec
 pub use signal::Signal;
 pub(crate) use streams::check_input;
 pub use streams::{Extent, MAX_INPUT, Overflow, Pty, Stderr, StderrLog, Stdin, Stream};
-pub use task::{Outcome, Started, Status, Task, Usage};
+pub use task::{Outcome, Started, Status, Task, TaskFolder, Usage};
 pub use time::Timestamp;
 pub use watch::{LinePart, Position, Untold, WatchRecord};

@@ -19,7 +19,7 @@ pub struct ListQuery {
     pub limit: Option<u32>,
     /// Only tasks older than the one with this id: the last of the page before.
     pub before: Option<String>,
-    /// Only tasks that are not final, or whose notice is still in the inbox.
+    /// Only tasks that are not final, or whose notice is still in the inbox. A parent speaks for its children.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub untold: bool,
 }

@@ -17,12 +17,23 @@ pub struct Record {
     pub trace: Trace,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub watch: Option<WatchRecord>,
+    /// Whether it runs without holding a slot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub slotless: bool,
+    /// Whether `task.started` has been raised for a launch that had no pid to show for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub started_without_pid: bool,
 }
 
 impl Record {
     /// Whether the task should go on without this supervisor.
     pub fn outlives_supervisor(&self) -> bool {
         self.handed_back && self.terms.survive
+    }
+
+    /// Whether a coordinator runs it.
+    pub fn coordinates(&self) -> bool {
+        self.task.folder.is_some()
     }
 
     pub fn timeout(&self) -> Duration {

@@ -108,6 +108,9 @@ pub struct Request {
     /// A start that repeats a key in its session returns the first task, and starts nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
+    /// Only a coordinator sets it, so it is neither sent nor stored here.
+    #[serde(skip)]
+    pub(crate) parent: Option<super::TaskId>,
 }
 
 /// What to do when the command has exited and other processes of the task remain.
@@ -211,6 +214,14 @@ impl Request {
     pub(crate) fn special_wiring(&self) -> Option<&'static str> {
         let separate = self.stderr == Some(Stderr::Separate);
         let fields = [("pty", self.pty.is_some()), ("stdin", self.stdin.is_some()), ("stderr", separate)];
+        fields.into_iter().find_map(|(name, asked)| asked.then_some(name))
+    }
+
+    /// The first field that means nothing to a task with no process.
+    pub(crate) fn needs_process(&self) -> Option<&'static str> {
+        let stays_open = self.stdin.as_ref().is_some_and(|stdin| stdin.keep_open);
+        let separate = self.stderr == Some(Stderr::Separate);
+        let fields = [("pty", self.pty.is_some()), ("stdin.keep_open", stays_open), ("stderr", separate)];
         fields.into_iter().find_map(|(name, asked)| asked.then_some(name))
     }
 

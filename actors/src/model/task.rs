@@ -118,6 +118,15 @@ pub struct Task {
     pub labels: BTreeMap<String, String>,
     /// The launcher that runs it.
     pub launcher: String,
+    /// The task whose coordinator started it, and with which it ends.
+    #[serde(default)]
+    pub parent: Option<TaskId>,
+    /// How far its coordinator has come, in one line.
+    #[serde(default)]
+    pub progress: Option<String>,
+    /// Its private folder, if a coordinator runs it.
+    #[serde(default)]
+    pub folder: Option<TaskFolder>,
 }
 
 impl Task {
@@ -155,7 +164,7 @@ impl Task {
     }
 
     pub(crate) fn bytes_on_disk(&self) -> u64 {
-        self.logs().map(|(_, _, extent)| extent.kept()).sum()
+        self.logs().map(|(_, _, extent)| extent.kept()).sum::<u64>() + self.folder.as_ref().map_or(0, |kept| kept.bytes)
     }
 
     pub(crate) fn has_dropped_output(&self) -> bool {
@@ -165,6 +174,18 @@ impl Task {
 
 pub(super) fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&path.to_string_lossy())
+}
+
+/// The files that a task keeps beside its log. They count against the same budgets, and go when the log does.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct TaskFolder {
+    /// Where they are.
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    /// Their size.
+    pub bytes: u64,
 }
 
 /// What a task's processes used.

@@ -16,7 +16,10 @@ impl Registry {
         }
         self.refuse_if_closing(&session)?;
         let mut record = self.new_record(&request, attached)?;
-        if self.has_free_slot(&session, request.queue)? {
+        self.join_parent(&request, &mut record)?;
+        record.slotless |= self.can_share_callers_slot(&request) && self.has_free_slot(&session, false).is_err();
+        record.slotless.then(|| self.check_room_without_slot()).transpose()?;
+        if record.slotless || self.has_free_slot(&session, request.queue)? {
             super::supervise::mark_running(&mut record);
         }
         // Last, as eviction is the one check that has an effect.
@@ -78,7 +81,9 @@ impl Registry {
             let message = format!("the queue is full, at {} tasks; wait for some to end, or stop some", limits.queue);
             return Err(ErrorCode::QueueFull.with(message));
         }
-        let holders = self.ids(|live| !live.is_queued() && (!session_full || live.record.task.session == session));
+        let holders = self.ids(|live| {
+            !live.is_queued() && !live.record.slotless && (!session_full || live.record.task.session == session)
+        });
         let name = |id: &TaskId| format!("{id} ({})", text::abridged(&self.live[id].record.task.name, 40));
         let mut names: Vec<String> = holders.iter().take(NAMED_IN_REFUSAL).map(name).collect();
         names.extend(

@@ -26,7 +26,11 @@ impl Registry {
             record.task.timeout_secs = timeout_secs;
             record.task.deadline = record.task.started_at.map(|start| start.after(record.timeout()));
         };
+        let old_secs = self.live[id].record.task.timeout_secs;
         self.update(id, change).await?;
+        if self.live[id].record.coordinates() {
+            self.extend_children(id, old_secs, timeout_secs).await;
+        }
         let live = &self.live[id];
         live.send(task::Message::Timeout(live.record.timeout()));
         Ok(live.snapshot())
@@ -47,6 +51,9 @@ impl Registry {
         let not_running =
             || ErrorCode::Conflict.with(format!("task {id} is not running, so it has no process to signal"));
         let live = self.live.get(id).filter(|live| !live.is_queued()).ok_or_else(not_running)?;
+        if live.record.coordinates() {
+            return Err(ErrorCode::Conflict.with(format!("task {id} has no process; stop it, or signal a child of it")));
+        }
         live.send(task::Message::Signal(signal));
         Ok(live.snapshot())
     }

@@ -6,6 +6,7 @@ mod admit;
 mod callers;
 mod cleanup;
 mod control;
+mod coordinated;
 mod query;
 mod sessions;
 mod settle;
@@ -59,6 +60,14 @@ pub enum Message {
     /// Removes one batch. Ages count from the time given.
     Clean(CleanFilter, Timestamp, Reply<u64>),
     Publish(Box<Event>, Reply<Event>),
+    Progress(TaskId, String, Reply<()>),
+    /// A file in a task's folder is about to change its size.
+    Filed {
+        task: TaskId,
+        before: u64,
+        after: u64,
+        reply: Reply<()>,
+    },
 
     Sessions(Reply<Vec<Session>>),
     Session(String, Reply<Session>),
@@ -112,6 +121,10 @@ impl Actor for RegistryActor {
             Message::Remove(id, reply) => answer(reply, r.remove(id).await),
             Message::Clean(filter, now, reply) => answer(reply, r.clean(filter, now).await),
             Message::Publish(event, reply) => answer(reply, r.publish_taskless(*event).await),
+            Message::Progress(id, line, reply) => answer(reply, r.show_progress(&id, &line).await),
+            Message::Filed { task, before, after, reply } => {
+                answer(reply, r.account_for_file(&task, before, after).await)
+            }
 
             Message::Sessions(reply) => answer(reply, Ok(r.all_sessions())),
             Message::Session(name, reply) => answer(reply, Ok(r.session(&name))),

@@ -30,6 +30,7 @@ impl Registry {
         let Some(live) = self.live.get(&id) else { return };
         let (task, recorded) = (&mut outcome.task, &live.record.task);
         (task.timeout_secs, task.deadline) = (recorded.timeout_secs, recorded.deadline);
+        (task.progress, task.folder) = (recorded.progress.clone(), recorded.folder.clone());
         // Its keeper took the failed actor for a dead supervisor, and may have given that as the cause.
         if let Some(fault) = live.fault.as_ref().filter(|fault| fault.status != task.status) {
             (task.status, task.reason) = (fault.status, Some(text::abridged(&fault.reason, 500)));
@@ -60,6 +61,7 @@ impl Registry {
         self.context.metrics.finished.count(outcome.task.status);
         outcome.task.duration().inspect(|&duration| self.context.metrics.duration.record(duration));
         live.send(task::Message::Release);
+        self.stop_orphans(&live);
         live.answer_starts(&outcome.task, &[]);
         live.feed.change(|progress| progress.end = Some(Arc::new(End::Final(outcome))));
         live.retries.into_iter().for_each(|retry| drop(self.myself.send_message(retry)));

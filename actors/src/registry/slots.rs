@@ -8,6 +8,8 @@ use crate::model::TaskId;
 pub struct Slots {
     pub running: u32,
     pub queued: u32,
+    /// Running tasks that take no slot.
+    pub without: u32,
     lanes: HashMap<String, Lane>,
     /// The sessions that have queued tasks, next first.
     turns: VecDeque<String>,

@@ -58,7 +58,7 @@ pub struct SessionState {
     pub _lease_timer: Option<Job>,
 }
 
-/// A task that is not final. It holds a slot exactly while its status is `Running`.
+/// A task that is not final. It holds a slot exactly while its status is `Running`, unless it is `slotless`.
 pub struct Live {
     pub seq: u64,
     pub record: Record,
@@ -143,7 +143,8 @@ impl Registry {
             registry.apply_settings(&name, settings);
             registry.ledger.account(&name).charge(log_bytes);
         }
-        for Unfinished { seq, record, cause } in unfinished {
+        for Unfinished { seq, mut record, cause } in unfinished {
+            registry.measure_folder(&mut record);
             if record.task.pid.is_none() {
                 // The log is made just after the record, and the crash may have come between the two.
                 let _ = crate::log::create(&record.task);
@@ -160,6 +161,8 @@ impl Registry {
         let Task { id, session, .. } = &live.record.task;
         if live.is_queued() {
             self.slots.enqueue(session, live.seq, id.clone())
+        } else if live.record.slotless {
+            self.slots.without += 1;
         } else {
             self.slots.take(session)
         }
@@ -172,6 +175,8 @@ impl Registry {
         let session = &live.record.task.session;
         if live.is_queued() {
             self.slots.dequeue(session, live.seq)
+        } else if live.record.slotless {
+            self.slots.without -= 1;
         } else {
             self.slots.free(session)
         }

@@ -15,6 +15,8 @@ pub enum Scope {
     Task(TaskId),
     /// Every queued and running task of this session.
     Session(String),
+    /// Every queued and running task whose `parent` this is.
+    Children(TaskId),
     /// Every queued and running task.
     All,
 }
@@ -73,6 +75,7 @@ impl Registry {
             Scope::Session(name) => {
                 (check_session_name(&name).map(|()| self.tasks_of(&name))?, "its session was stopped")
             }
+            Scope::Children(parent) => (self.children_of(&parent), "its parent had no more use for it"),
             Scope::All => (self.ids(|_| true), "all tasks were stopped"),
         };
         let watched = self.watch_all(&ids, reader);

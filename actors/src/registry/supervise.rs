@@ -128,7 +128,8 @@ impl Registry {
     /// Stores the pid with the `task.started` event, once. If the store refuses, the keeper still knows the pid.
     async fn note_launch(&mut self, id: &TaskId, pid: Option<u32>, trace: Trace, hints: &[String]) {
         let Some(live) = self.live.get_mut(id) else { return };
-        let is_news = (pid, &trace) != (live.record.task.pid, &live.record.trace);
+        let is_news = (pid, &trace) != (live.record.task.pid, &live.record.trace)
+            || (pid.is_none() && !std::mem::replace(&mut live.record.started_without_pid, true));
         (live.record.task.pid, live.record.trace, live.launched) = (pid, trace, true);
         let task = live.snapshot();
         // The task is recorded already, so the caller need not wait for this write.

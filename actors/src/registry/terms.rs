@@ -4,8 +4,8 @@ use super::state::Registry;
 use crate::log;
 use crate::model::text::{self, MAX_NAME_CHARS};
 use crate::model::{
-    Error, Overflow, Record, Request, Result, Status, Stderr, StderrLog, Stream, Task, TaskId, Terms, Timestamp, Trace,
-    WatchRecord, check_range,
+    Error, Overflow, Record, Request, Result, Status, Stderr, StderrLog, Stream, Task, TaskFolder, TaskId, Terms,
+    Timestamp, Trace, WatchRecord, check_range,
 };
 use std::time::Duration;
 
@@ -52,6 +52,7 @@ impl Registry {
         };
         let task = Task {
             log_path: context.folder.log(&id),
+            folder: launcher.coordinates().then(|| TaskFolder { path: context.folder.files_of(&id), bytes: 0 }),
             stderr: (terms.stderr == Stderr::Separate)
                 .then(|| StderrLog { log_path: context.folder.log_of(&id, Stream::Stderr), ..StderrLog::default() }),
             id,
@@ -82,9 +83,20 @@ impl Registry {
             usage: None,
             labels: request.labels.clone(),
             launcher: launcher_name.to_owned(),
+            parent: request.parent.clone(),
+            progress: None,
         };
         let watch = (!request.watch.is_empty())
             .then(|| WatchRecord { patterns: request.watch.clone(), ..WatchRecord::default() });
-        Ok(Record { task, terms, handed_back: !attached, boot_id: None, trace: Trace::default(), watch })
+        Ok(Record {
+            task,
+            terms,
+            handed_back: !attached,
+            boot_id: None,
+            trace: Trace::default(),
+            slotless: !launcher.takes_slot(),
+            started_without_pid: false,
+            watch,
+        })
     }
 }

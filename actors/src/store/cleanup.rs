@@ -2,6 +2,8 @@
 //!
 //! A log goes before its row changes. A crash between the two leaves a row that is chosen again, never a stray file.
 
+use std::path::Path;
+
 use rusqlite::Result;
 
 use super::sql::{Db, Filter, Json};
@@ -27,11 +29,16 @@ impl Db {
     }
 
     fn remove_log(&self, id: &TaskId) -> Result<()> {
+        // Any error of ours would do here, and this one shows its text alone.
+        let fault =
+            |path: &Path, error| rusqlite::Error::ToSqlConversionFailure(format!("{}: {error}", path.display()).into());
+        let files = self.folder.files_of(id);
+        if files.exists() {
+            std::fs::remove_dir_all(&files).map_err(|error| fault(&files, error))?;
+        }
         [Stream::Stderr, Stream::Stdout].into_iter().try_for_each(|stream| {
             let path = self.folder.log_of(id, stream);
-            // Any error of ours would do here, and this one shows its text alone.
-            remove_file(&path)
-                .map_err(|error| rusqlite::Error::ToSqlConversionFailure(format!("{}: {error}", path.display()).into()))
+            remove_file(&path).map_err(|error| fault(&path, error))
         })
     }
 

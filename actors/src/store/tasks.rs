@@ -11,6 +11,7 @@ const LATEST: u32 = 20;
 /// So that a watch on a task that runs for weeks does not fill the store.
 const KEPT_MATCH_EVENTS: u32 = 1000;
 const UNTOLD: &str = "seq IN (SELECT seq FROM tasks WHERE status IN ('queued', 'running')
+        AND record ->> '$.task.parent' IS NULL
     UNION ALL SELECT events.task FROM inbox JOIN events ON events.seq = inbox.event WHERE inbox.status != 'running')";
 
 pub struct Unfinished {
@@ -25,6 +26,9 @@ impl Db {
         record.task.log_evicted = row.get(1)?;
         // The folder may have been moved, and its path need not be UTF-8.
         record.task.log_path = self.folder.log(&record.task.id);
+        if let Some(folder) = &mut record.task.folder {
+            folder.path = self.folder.files_of(&record.task.id);
+        }
         if let Some(second) = &mut record.task.stderr {
             second.log_path = self.folder.log_of(&record.task.id, Stream::Stderr);
         }

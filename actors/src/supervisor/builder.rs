@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Shared, Supervisor};
+use super::{Shared, Supervisor, WeakSupervisor};
 use crate::context::Context;
+use crate::coordinator::{Connection, Coordinated, Coordinator};
 use crate::delivery::{Delivery, Destination, Route};
 use crate::folder::FolderLock;
 use crate::launcher::{Launcher, Launchers};
@@ -19,6 +20,7 @@ pub struct Builder {
     limits: Limits,
     launchers: Vec<(String, Arc<dyn Launcher>)>,
     destinations: Vec<Destination>,
+    connection: Connection,
 }
 
 impl Builder {
@@ -40,6 +42,12 @@ impl Builder {
     pub fn launcher(mut self, name: impl Into<String>, launcher: impl Launcher) -> Self {
         self.launchers.push((name.into(), Arc::new(launcher)));
         self
+    }
+
+    /// Adds a coordinator, which requests can name as their `launcher`. It is never the default.
+    pub fn coordinator(self, name: impl Into<String>, coordinator: impl Coordinator) -> Self {
+        let connection = self.connection.clone();
+        self.launcher(name, Coordinated { coordinator: Arc::new(coordinator), connection })
     }
 
     /// Sends each completion to `delivery`. Its place in the events is stored under `name`.
@@ -71,7 +79,12 @@ impl Builder {
         let store = Store::open(lock).await?;
         let context = Arc::new(Context::new(self.limits, folder, lasting, store, launchers, metrics));
         match root::start(context.clone(), routes).await {
-            Ok((root, running)) => Ok(Supervisor(Arc::new(Shared { context, root, running }))),
+            Ok((root, running)) => {
+                let weak =
+                    WeakSupervisor { context: Arc::downgrade(&context), running: running.clone(), root: root.clone() };
+                let _ = self.connection.set(weak);
+                Ok(Supervisor(Arc::new(Shared { context, root, running, is_owner: true })))
+            }
             Err(error) => {
                 context.close().await;
                 Err(error)

@@ -9,7 +9,7 @@ mod sessions;
 mod start;
 mod wait;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 pub use builder::Builder;
 pub use notices::Inbox;
@@ -40,11 +40,28 @@ struct Shared {
     root: ActorRef<root::Message>,
     /// Replaced when the registry is restarted, and closed once the shutdown is complete.
     running: watch::Receiver<Running>,
+    is_owner: bool,
+}
+
+/// The way to a handle for code that the supervisor itself owns. Such a handle does not keep it from shutting down.
+pub struct WeakSupervisor {
+    context: Weak<Context>,
+    root: ActorRef<root::Message>,
+    running: watch::Receiver<Running>,
+}
+
+impl WeakSupervisor {
+    pub fn upgrade(&self) -> Option<Supervisor> {
+        let (context, root, running) = (self.context.upgrade()?, self.root.clone(), self.running.clone());
+        Some(Supervisor(Arc::new(Shared { context, root, running, is_owner: false })))
+    }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let _ = self.root.send_message(root::Message::Shutdown(Shutdown::KeepSurvivors));
+        if self.is_owner {
+            let _ = self.root.send_message(root::Message::Shutdown(Shutdown::KeepSurvivors));
+        }
     }
 }
 
@@ -60,7 +77,11 @@ impl Supervisor {
         Builder::default()
     }
 
-    async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> registry::Message) -> Result<T> {
+    pub(crate) fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    pub(crate) async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> registry::Message) -> Result<T> {
         let registry = self.0.running.borrow().registry.clone();
         ask(&registry, message).await
     }
