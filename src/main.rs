@@ -6,6 +6,7 @@ mod config;
 mod conversation;
 mod daemon;
 mod delivery;
+mod fusion;
 mod home;
 mod hook;
 mod http;

@@ -43,6 +43,9 @@ fn describe(event: &Event, with_session: bool) -> String {
         words.extend(lines.lines().next().map(plain));
         words.extend((more > 0).then(|| format!("(and {more} more)")));
     }
+    if let (EventKind::TaskProgressed, Some(task)) = (event.kind, &event.task) {
+        words.extend(task.progress.as_deref().map(plain));
+    }
     if let Some(turn) = &event.turn {
         words.push(format!("{}: {}", if turn.failed { "failed" } else { "succeeded" }, plain(&turn.summary)));
     }

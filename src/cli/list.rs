@@ -64,5 +64,6 @@ fn row(task: &Task, with_session: bool) -> Vec<String> {
     ];
     row.extend(with_session.then(|| render::plain(&task.session)));
     row.push(render::name(task));
+    row.extend(task.progress.as_deref().filter(|_| !task.status.is_final()).map(render::plain));
     row
 }

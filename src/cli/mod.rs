@@ -8,6 +8,7 @@ mod completions;
 mod events;
 mod exit;
 mod extend;
+mod fusion;
 mod hook;
 mod inbox;
 mod list;
@@ -88,6 +89,8 @@ enum Verb {
     Attach(attach::Args),
     /// Start a task again as it was first asked for, and print the new id
     Rerun(rerun::Args),
+    /// Ask several models a question, and print one merged answer
+    Fusion(fusion::Args),
     /// Remove tasks that have ended, with their logs
     Clean(clean::Args),
     /// Print the notices of tasks that have ended, each once
@@ -139,6 +142,7 @@ impl Cli {
             Verb::Send(args) => args.run(&caller()?),
             Verb::Attach(args) => args.run(&caller()?),
             Verb::Rerun(args) => args.run(&caller()?),
+            Verb::Fusion(args) => args.run(&caller()?),
             Verb::Clean(args) => args.run(&caller()?),
             Verb::Inbox(args) => args.run(&caller()?),
             Verb::Events(args) => args.run(&caller()?),

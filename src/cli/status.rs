@@ -40,6 +40,8 @@ fn describe(task: &Task) -> String {
         ("command", Some(plain(&task.command))),
         ("cwd", Some(plain(&task.cwd.to_string_lossy()))),
         ("status", Some(render::status(task))),
+        ("progress", task.progress.as_deref().map(plain)),
+        ("parent", task.parent.as_ref().map(ToString::to_string)),
         ("exit", render::exit(task)),
         ("reason", task.reason.as_deref().map(plain)),
         ("leftovers", render::leftovers(task)),
@@ -55,6 +57,12 @@ fn describe(task: &Task) -> String {
         ("output", Some(format!("{}{cut}", Size(task.bytes)))),
         ("dropped", (task.first_offset > 0).then(|| format!("the first {}", Size(task.first_offset)))),
         ("log", Some(format!("{}{evicted}", plain(&task.log_path.to_string_lossy())))),
+        (
+            "folder",
+            task.folder
+                .as_ref()
+                .map(|kept| format!("{} in {}{evicted}", Size(kept.bytes), plain(&kept.path.to_string_lossy()))),
+        ),
         (
             "stderr",
             task.stderr

@@ -5,6 +5,7 @@ mod autostart;
 mod call;
 mod events;
 mod failure;
+mod fusion;
 mod line;
 mod log;
 mod reply;

@@ -1,6 +1,7 @@
 //! The optional configuration file.
 
 pub mod delivery;
+mod fusion;
 mod limits;
 mod values;
 
@@ -15,6 +16,7 @@ use taskward::{Limits, Size};
 use taskward_actors::shared::text;
 pub use values::parse_duration;
 
+use crate::fusion::Models;
 use crate::home::Home;
 
 const MAX_FILE_SIZE: Size = Size(1 << 20);
@@ -29,6 +31,7 @@ pub struct Config {
     pub listen: Option<SocketAddr>,
     pub metrics_listen: Option<SocketAddr>,
     pub deliveries: Vec<delivery::Settings>,
+    pub fusion: Option<Models>,
 }
 
 /// What the end of an agent's conversation does to its session.
@@ -53,6 +56,7 @@ struct Document {
     http: HttpTable,
     #[serde(default)]
     delivery: delivery::Tables,
+    fusion: Option<fusion::Table>,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,6 +96,7 @@ impl Config {
             listen: document.http.listen.map(Into::into),
             metrics_listen: document.http.metrics_listen.map(Into::into),
             deliveries: document.delivery.resolve()?,
+            fusion: document.fusion.map(fusion::Table::resolve).transpose()?,
         })
     }
 }

@@ -20,6 +20,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::Config;
 use crate::delivery;
+use crate::fusion::{self, Fusion};
 use crate::home::Home;
 use crate::http::{App, Meter};
 
@@ -103,6 +104,7 @@ impl Daemon {
         let meter = Meter::install()?;
         let builder = || {
             let builder = Supervisor::builder().folder(home.root()).limits(|limits| *limits = config.limits.clone());
+            let builder = builder.coordinator(fusion::NAME, Fusion);
             delivery::destinations(&config.deliveries, &home).into_iter().fold(builder, Builder::destination)
         };
         let supervisor = claim::build_when_free(builder).await?;
@@ -110,7 +112,7 @@ impl Daemon {
             tracing::warn!("cannot remove {}: {error}", home.stopped_mark().display());
         }
         tracing::info!("taskward {} is serving at {}", env!("CARGO_PKG_VERSION"), home.socket().display());
-        Ok(Self { home, app: App::new(supervisor, meter), listeners, signals, _lock: lock })
+        Ok(Self { app: App::new(home.clone(), supervisor, meter), home, listeners, signals, _lock: lock })
     }
 
     async fn run(mut self) {

@@ -25,17 +25,20 @@ pub use server::serve;
 use taskward::{ErrorCode, Supervisor};
 use taskward_actors::shared::text;
 
+use crate::home::Home;
+
 /// What every handler works with.
 #[derive(Clone)]
 pub struct App {
     pub supervisor: Supervisor,
     pub phase: Phase,
+    home: Arc<Home>,
     meter: Arc<Meter>,
 }
 
 impl App {
-    pub fn new(supervisor: Supervisor, meter: Meter) -> Self {
-        Self { supervisor, phase: Phase::default(), meter: Arc::new(meter) }
+    pub fn new(home: Home, supervisor: Supervisor, meter: Meter) -> Self {
+        Self { home: Arc::new(home), supervisor, phase: Phase::default(), meter: Arc::new(meter) }
     }
 }
 

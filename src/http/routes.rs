@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::App;
 use super::call::Call;
-use super::calls::{daemon, events, logs, notices, sessions, start, tasks};
+use super::calls::{daemon, events, fusion, logs, notices, sessions, start, tasks};
 use super::openapi::{self, Schemas};
 use super::reply::{Reply, refusal};
 
@@ -31,6 +31,9 @@ pub fn all() -> Vec<Route> {
         route(GET, "/v1/tasks/{id}/log", "getLog", logs::raw, "Reads the raw log; takes a Range header"),
         route(POST, "/v1/stop", "stopAll", tasks::stop_all, "Stops every task of every session"),
         route(POST, "/v1/clean", "cleanTasks", tasks::clean, "Removes final tasks with their logs and events"),
+
+        route(POST, "/v1/fusions", "startFusion", fusion::start, "Asks several models a question, as one task"),
+        route(GET, "/v1/fusions/{id}", "getFusion", fusion::manifest, "Shows a Fusion run's attempts and usage"),
 
         route(GET, "/v1/sessions", "listSessions", sessions::list, "Lists the sessions"),
         route(GET, "/v1/sessions/{name}", "getSession", sessions::show, "Shows a session's limits and use"),

@@ -79,6 +79,9 @@ pub struct Details {
     /// Why it did not succeed.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    /// How far a bg_fusion run has come, and at its end the tokens and the cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    progress: Option<String>,
     command: String,
     /// The command's process id, while it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,6 +105,7 @@ impl Report {
         let details = Details {
             summary: Summary::of(task),
             reason: task.reason.clone(),
+            progress: task.progress.clone(),
             command: text::abridged(&task.command, COMMAND_CHARS),
             pid: task.pid.filter(|_| is_live),
             deadline: task.deadline.filter(|_| is_live).map(String::from),
@@ -166,6 +170,7 @@ impl Details {
         let lines = [
             Some(self.summary.line()),
             field("reason", self.reason.as_ref()),
+            field("progress", self.progress.as_ref()),
             field("command", Some(&self.command)),
             field("pid", self.pid),
             field("deadline", self.deadline.as_ref()),

@@ -4,6 +4,7 @@ mod cli;
 mod config;
 mod dashboards;
 mod deliveries;
+mod fusion;
 mod hooks;
 mod http;
 mod idle;

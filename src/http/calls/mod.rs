@@ -2,6 +2,7 @@
 
 pub mod daemon;
 pub mod events;
+pub mod fusion;
 pub mod logs;
 pub mod notices;
 pub mod sessions;

@@ -46,7 +46,7 @@ pub async fn rerun(call: Call<Lookup>) -> Result<Created> {
     call.app.supervisor.rerun(&call.task_id().await?).await.map(Created)
 }
 
-pub struct Created(Started);
+pub struct Created(pub Started);
 
 impl IntoResponse for Created {
     fn into_response(self) -> Response {

@@ -1,5 +1,6 @@
 //! The tools, one in each file. A tool's type is its arguments, whose doc comments the model reads.
 
+mod fusion;
 mod input;
 mod logs;
 mod run;
@@ -33,6 +34,7 @@ pub static ALL: &[Entry] = &[
     Entry::of::<wait::Wait>(),
     Entry::of::<stop::Stop>(),
     Entry::of::<input::Input>(),
+    Entry::of::<fusion::Fusion>(),
 ];
 
 trait Tool: DeserializeOwned + JsonSchema {

@@ -1,7 +1,7 @@
 //! `taskward mcp`, with the official Python clients and with raw JSON-RPC.
 
 mod channel;
-mod host;
+pub mod host;
 mod input;
 mod lifecycle;
 mod notices;

@@ -1,0 +1,35 @@
+//! The `[fusion]` table.
+
+use serde::Deserialize;
+use toml::{Spanned, Value};
+
+use super::Fault;
+use crate::fusion::Models;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [fusion] table")]
+pub struct Table {
+    candidates: Spanned<Value>,
+    evaluator: Spanned<Value>,
+    merger: Spanned<Value>,
+}
+
+impl Table {
+    pub fn resolve(self) -> Result<Models, Fault> {
+        let fault =
+            |setting: &Spanned<Value>, message: &str| Fault { at: setting.span().start, message: message.into() };
+        let one = |setting: &Spanned<Value>| {
+            line(setting.get_ref()).ok_or_else(|| fault(setting, "expected one shell line, as in \"llm -m MODEL\""))
+        };
+        let lines =
+            self.candidates.get_ref().as_array().and_then(|all| all.iter().map(line).collect::<Option<Vec<_>>>());
+        let candidates = lines.and_then(|lines| lines.try_into().ok()).ok_or_else(|| {
+            fault(&self.candidates, "expected a list of exactly three shell lines, none blank; they may be the same")
+        })?;
+        Ok(Models { candidates, evaluator: one(&self.evaluator)?, merger: one(&self.merger)? })
+    }
+}
+
+fn line(value: &Value) -> Option<String> {
+    value.as_str().filter(|line| !line.trim().is_empty() && !line.contains('\0')).map(str::to_owned)
+}

@@ -1,0 +1,113 @@
+//! A run goes on through the daemon's death, and no model is asked twice.
+
+use super::*;
+use crate::support::Run;
+
+#[track_caller]
+fn assert_answered_once(panel: &Panel, calls: [usize; 5]) {
+    let run = panel.result();
+    assert_eq!((&run["status"], &run["output"]), (&json!("succeeded"), &json!(ANSWER)), "{run}");
+    assert_eq!(
+        (fs::read_to_string(run["log_path"].as_str().unwrap()).unwrap(), panel.calls()),
+        (ANSWER.to_owned(), calls)
+    );
+    assert_eq!(panel.manifest()["usage"]["tokens"]["total"], 100 * calls.iter().sum::<usize>());
+    let logs = panel.root().join("logs");
+    let files = [panel.folder(), logs].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap().flatten());
+    let on_disk: u64 = files.map(|file| file.metadata().unwrap()).filter(|it| it.is_file()).map(|it| it.len()).sum();
+    assert_eq!(panel.http().get("/v1/sessions/default").json(200)["log_bytes"], on_disk);
+}
+
+#[test]
+fn a_waiting_caller_gets_its_answer_through_a_crash_in_every_stage() {
+    let panel = Panel::new();
+    let gate = panel.gate();
+    panel.before(CANDIDATES[1], &gate.wait());
+    panel.before(JUDGE, &format!("{}; [ $call = 2 ] || {{ say no; exit; }}", gate.wait()));
+    panel.before(MERGER, &gate.wait());
+    let caller = panel.command(&["fusion", "--name", "run", QUESTION]).begin();
+    let stages = ["candidates: 2 of 3", "evaluator: comparing", "evaluator: repairing", "merger: writing"];
+    for stage in stages {
+        eventually(stage, || caller.stderr().contains(stage));
+        panel.crash();
+        gate.release();
+    }
+    let ran = caller.finish().exits(0);
+    assert_eq!(ran.stdout, ANSWER);
+    assert_eq!(stages.map(|stage| ran.stderr.matches(stage).count()), [1; 4], "{ran:?}");
+    assert_answered_once(&panel, [1, 1, 1, 2, 1]);
+}
+
+#[test]
+fn a_run_keeps_its_models_and_its_answers_through_a_shutdown_a_new_configuration_and_a_clean() {
+    let panel = Panel::new();
+    let gate = panel.gate();
+    panel.before(JUDGE, &gate.wait());
+    panel.begin(&[]);
+    panel.await_progress("evaluator: comparing the answers");
+    assert_eq!(panel.http().post("/v1/clean", json!({})).json(200)["removed"], 3);
+    panel.run(&["shutdown"]).ok();
+    panel.configure("");
+    gate.release();
+    assert_answered_once(&panel, [1; 5]);
+    assert_eq!(panel.notices().len(), 1);
+}
+
+#[test]
+fn a_daemon_that_dies_at_the_same_step_of_every_child_still_gets_through() {
+    for point in ["recorded", "settled"] {
+        let panel = Panel::new();
+        let gate = panel.gate();
+        panel.before(CANDIDATES[0], &gate.wait());
+        panel.begin(&[]);
+        panel.await_progress("candidates: 2 of 3 have answered");
+        let manifest = panel.folder().join("manifest.json");
+        panel.run(&["shutdown"]).ok();
+        gate.release();
+        let is_done = || serde_json::from_slice::<Value>(&fs::read(&manifest).unwrap()).unwrap()["state"] == "answered";
+        let mut deaths = 0;
+        while !is_done() {
+            let daemon = panel.command(&["serve"]).env("TASKWARD_CRASH_AT", point).begin();
+            eventually("it dies, or the run is done", || !daemon.process.is_alive() || is_done());
+            deaths += usize::from(!daemon.process.is_alive());
+        }
+        assert!(deaths >= 2, "{point}");
+        assert_answered_once(&panel, [1; 5]);
+        assert_eq!(panel.notices().len(), 1);
+    }
+}
+
+#[test]
+fn kills_at_random_moments_repeat_no_child() {
+    let rounds = if std::env::var_os("TASKWARD_LONG_TESTS").is_some() { 100 } else { 4 };
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..rounds {
+        let panel = Panel::new();
+        panel.begin(&[]);
+        for _ in 0..20 {
+            if panel.status("run")["status"] != "running" {
+                break;
+            }
+            // The pause picks the moment, and nothing depends on its length.
+            std::thread::sleep(std::time::Duration::from_micros(random.u64(..30_000)));
+            panel.crash();
+        }
+        assert_answered_once(&panel, [1; 5]);
+        assert_eq!(panel.notices().len(), 1);
+    }
+}
+
+#[test]
+fn a_manifest_of_a_later_version_fails_the_run_and_is_left_as_it_is() {
+    let panel = Panel::new();
+    let (never, pids) = (panel.gate(), panel.pids());
+    panel.script(JUDGE, &format!("{}; {}", pids.publish("$$"), never.wait()));
+    panel.begin(&[]);
+    pids.wait_for(1);
+    let manifest = panel.folder().join("manifest.json");
+    panel.crash();
+    fs::write(&manifest, r#"{"version": 2}"#).unwrap();
+    assert_has(panel.result()["reason"].as_str().unwrap(), "manifest.json: it has version 2");
+    pids.assert_gone();
+    assert_eq!(panel.manifest(), json!({"version": 2}));
+}
