@@ -40,6 +40,7 @@ pub mod api {
     pub use crate::launcher::{Launched, Launcher, Process, Reporter};
     pub use crate::life::Exit;
     pub use crate::log::{Output, View};
+    pub use crate::model::{Attempt, Restart, RestartOn};
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
         Overflow, Pty, Request, Result, Session, SessionChange, Signal, Size, Started, Status, Stderr, StderrLog,

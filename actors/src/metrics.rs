@@ -64,8 +64,10 @@ pub enum ActorKind {
 
 pub struct Metrics {
     pub started: Counter,
+    pub task_restarts: Counter,
     pub running: Gauge,
     pub queued: Gauge,
+    pub waiting: Gauge,
     pub slots_limit: Gauge,
     pub duration: Histogram,
     pub start_latency: Histogram,
@@ -101,8 +103,10 @@ impl Metrics {
         register!(gauge, describe_gauge, "build_info", "Always 1, with the version as a label.", "version" => env!("CARGO_PKG_VERSION")).set(1);
         Self {
             started: register!(counter, describe_counter, "tasks_started_total", "Tasks that were given a slot."),
+            task_restarts: register!(counter, describe_counter, "task_restarts_total", "Attempts that ended in a backoff, and not in a result."),
             running: register!(gauge, describe_gauge, "tasks_running", "Tasks that hold a slot."),
             queued: register!(gauge, describe_gauge, "tasks_queued", "Tasks that wait for a slot."),
+            waiting: register!(gauge, describe_gauge, "tasks_waiting", "Tasks that wait for other tasks."),
             slots_limit: register!(gauge, describe_gauge, "slots_limit", "How many tasks may run at once."),
             duration: register!(histogram, describe_histogram, "task_duration_seconds", "Time from a task's start to its end."),
             start_latency: register!(histogram, describe_histogram, "task_start_latency_seconds", "Time from a task's getting a slot to its command running."),

@@ -38,6 +38,7 @@ fn describe(event: &Event, with_session: bool) -> String {
         true => render::result(task),
         false => format!("{} ({})", task.id, render::name(task)),
     }));
+    words.extend(event.task.as_ref().filter(|_| event.kind == EventKind::TaskRestarting).and_then(render::backoff));
     if let (EventKind::TaskMatched, Some(lines)) = (event.kind, &event.output) {
         let more = lines.lines().skip(1).count() as u64 + event.untold.held_back;
         words.extend(lines.lines().next().map(plain));

@@ -29,7 +29,9 @@ impl Args {
         let timeout_secs = self.duration.or(self.timeout).context("give the new timeout")?;
         let task = caller.find(&self.task)?;
         // Whoever means "ten minutes more" must not stop the task by it.
-        if let Some(ran) = task.duration().filter(|ran| !task.status.is_final() && ran.as_secs() >= timeout_secs) {
+        if let Some(ran) =
+            task.attempt_duration().filter(|ran| !task.status.is_final() && ran.as_secs() >= timeout_secs)
+        {
             let (id, ran) = (&task.id, text::duration(ran));
             bail!("a timeout counts from the start, and task {id} has run for {ran}; give a longer one, or stop it");
         }

@@ -9,6 +9,15 @@ Examples:
   taskward list
   taskward list --all-sessions --status failed --limit 100";
 
+type Cell = fn(&Task) -> Option<String>;
+
+/// Each is shown only if some task has a value for it.
+const LAST_COLUMNS: [(&str, Cell); 3] = [
+    ("ATTEMPT", Task::attempt_of_all),
+    ("WAITS FOR", |task| render::ids(&task.waiting_for, render::FEW_IDS)),
+    ("NAME", |task| Some(render::name(task))),
+];
+
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -45,8 +54,15 @@ impl Args {
 fn table(list: &TaskList, with_session: bool) -> String {
     let mut header = vec!["ID", "STATUS", "EXIT", "AGE", "RAN", "OUTPUT"];
     header.extend(with_session.then_some("SESSION"));
-    header.push("NAME");
-    let table = render::table(&header, list.tasks.iter().map(|task| row(task, with_session)));
+    let mut rows: Vec<_> = list.tasks.iter().map(|task| row(task, with_session)).collect();
+    for (title, cell) in LAST_COLUMNS {
+        let cells: Vec<_> = list.tasks.iter().map(cell).collect();
+        if cells.iter().any(Option::is_some) {
+            header.push(title);
+            rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell.unwrap_or_else(|| "-".into())));
+        }
+    }
+    let table = render::table(&header, rows);
     match list.omitted {
         0 => table,
         omitted => format!("{table}\n{omitted} more left out; --limit and --before show them"),

@@ -2,12 +2,14 @@
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
-use taskward::{Status, Task};
+use taskward::{Status, Task, TaskId};
 use taskward_actors::shared::text;
 
 /// Room for the longest path.
 pub const FIELD_CHARS: usize = 4096;
 const NAME_CHARS: usize = 60;
+/// As many as suit a table or a hint.
+pub const FEW_IDS: usize = 2;
 
 pub fn plain(users_text: &str) -> String {
     text::abridged(users_text, FIELD_CHARS)
@@ -22,11 +24,31 @@ pub fn status(task: &Task) -> String {
         Status::Queued => Style::new().dimmed(),
         Status::Running => AnsiColor::Cyan.on_default(),
         Status::Succeeded => AnsiColor::Green.on_default(),
-        Status::Cancelled => AnsiColor::Yellow.on_default(),
+        Status::Cancelled | Status::Skipped => AnsiColor::Yellow.on_default(),
         _ => AnsiColor::Red.on_default(),
     };
-    let stopping = if task.stopping { " (stopping)" } else { "" };
-    format!("{style}{}{stopping}{style:#}", task.status)
+    let restarting = if task.restart_at.is_some() { " (restarting)" } else { "" };
+    let note = if task.stopping { " (stopping)" } else { restarting };
+    format!("{style}{}{note}{style:#}", task.status)
+}
+
+/// How the attempt before the latest backoff ended.
+pub fn previous_attempt(task: &Task) -> Option<String> {
+    let attempt = task.previous_attempt.as_ref()?;
+    let reason = attempt.reason.as_deref().map(|reason| format!(": {}", plain(reason))).unwrap_or_default();
+    Some(format!("{}{reason}", attempt.status))
+}
+
+/// Why a task is in a backoff, and until when.
+pub fn backoff(task: &Task) -> Option<String> {
+    let (at, attempt) = (task.restart_at?, task.attempt_of_all()?);
+    Some(format!("attempt {attempt} {}; the next begins at {at}", previous_attempt(task)?))
+}
+
+/// The first `most` of them, and a count of the rest. `None` if there are none.
+pub fn ids(ids: &[TaskId], most: usize) -> Option<String> {
+    let shown = ids.iter().take(most).map(TaskId::to_string).reduce(|shown, id| shown + ", " + &id)?;
+    Some(if ids.len() > most { format!("{shown} and {} more", ids.len() - most) } else { shown })
 }
 
 /// The command's exit code, or the signal that ended it.
@@ -47,7 +69,8 @@ pub fn result(task: &Task) -> String {
     let time = task.duration().map(|time| format!(" {link} {}", text::duration(time))).unwrap_or_default();
     let reason = task.reason.as_deref().map(|reason| format!(": {}", plain(reason))).unwrap_or_default();
     let leftovers = leftovers(task).map(|note| format!("; {note}")).unwrap_or_default();
-    format!("{} ({}) {}{time}{reason}{leftovers}", task.id, name(task), status(task))
+    let attempt = task.attempt_of_all().map(|attempt| format!(", at attempt {attempt}")).unwrap_or_default();
+    format!("{} ({}) {}{time}{attempt}{reason}{leftovers}", task.id, name(task), status(task))
 }
 
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

@@ -249,7 +249,13 @@ fn sessions(names: Spanned<Vec<String>>) -> Result<Vec<String>, Fault> {
 }
 
 fn events(names: Spanned<Vec<String>>) -> Result<Vec<EventKind>, Fault> {
-    let known = [EventKind::TaskStarted, EventKind::TaskMatched, EventKind::TaskFinished, EventKind::TurnFinished];
+    let known = [
+        EventKind::TaskStarted,
+        EventKind::TaskMatched,
+        EventKind::TaskRestarting,
+        EventKind::TaskFinished,
+        EventKind::TurnFinished,
+    ];
     let find = |name: &String| known.into_iter().find(|kind| kind.to_string() == *name);
     let kinds: Option<Vec<_>> = names.get_ref().iter().map(find).collect();
     let refusal = || fault(&names, format!("expected one or more of {:?}", known.map(|kind| kind.to_string())));

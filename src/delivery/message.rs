@@ -66,10 +66,11 @@ impl<'a> Message<'a> {
 fn task_title(kind: EventKind, task: &Task) -> String {
     let happened = match task.status {
         _ if kind == EventKind::TaskMatched => "matched its watch".into(),
+        _ if kind == EventKind::TaskRestarting => "is restarting".into(),
         Status::Running => "started".into(),
         Status::TimedOut => "timed out".into(),
         Status::OutputLimit => "reached its output limit".into(),
-        Status::Cancelled | Status::Lost => format!("was {}", task.status),
+        Status::Cancelled | Status::Skipped | Status::Lost => format!("was {}", task.status),
         other => other.to_string(),
     };
     format!("{} {happened}", text::abridged(&task.name, NAME_CHARS))
@@ -77,10 +78,16 @@ fn task_title(kind: EventKind, task: &Task) -> String {
 
 fn facts(event: &Event) -> String {
     let task = event.task.as_ref();
-    let duration = event.duration().filter(|_| !matches!(event.kind, EventKind::TaskStarted | EventKind::TaskMatched));
+    let duration = event
+        .duration()
+        .filter(|_| !matches!(event.kind, EventKind::TaskStarted | EventKind::TaskMatched | EventKind::TaskRestarting));
     let held_back = event.untold.held_back;
+    let restarted =
+        task.and_then(|task| task.previous_attempt.as_ref()).filter(|_| event.kind == EventKind::TaskRestarting);
+    let reason = restarted.map(|attempt| &attempt.reason).or(task.map(|task| &task.reason));
     let facts = [
-        task.and_then(|task| task.reason.as_deref()).map(|reason| text::abridged(reason, REASON_CHARS)),
+        reason.and_then(Option::as_deref).map(|reason| text::abridged(reason, REASON_CHARS)),
+        task.and_then(Task::attempt_of_all).map(|attempt| format!("attempt {attempt}")),
         duration.filter(|duration| !duration.is_zero()).map(|duration| format!("took {}", text::duration(duration))),
         (held_back > 0).then(|| format!("matches held back: {held_back}")),
         task.map(|task| format!("task {}", task.id)),

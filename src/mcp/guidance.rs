@@ -34,7 +34,11 @@ impl Kind {
 
 /// For a task that `bg_run` hands back unfinished.
 pub fn for_start(task: &Task, told: Told, kind: Kind) -> String {
-    let queued = (task.status == Status::Queued).then_some("It is queued, and starts when a slot is free.");
+    let queued = (task.status == Status::Queued).then_some(match task.waiting_for.is_empty() {
+        true => "It is queued, and starts when a slot is free.",
+        false => "It starts once the tasks that it waits for have succeeded, and is skipped if one does not.",
+    });
+    let restarts = task.restart.map(|_| "It ends only with its last attempt, and a restart sends no notice.");
     let next = match kind {
         Kind::Job => None,
         Kind::Service => Some("To know when it is ready, call bg_wait with `port` or `pattern`. End it with bg_stop."),
@@ -54,13 +58,16 @@ pub fn for_start(task: &Task, told: Told, kind: Kind) -> String {
         }
         (Told::Never, false) => "Nothing will tell you if it ends: use bg_wait to find out.",
     };
-    [queued, next, Some(end)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    [queued, restarts, next, Some(end)].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 pub fn for_result(task: &Task) -> String {
     let mut sentences = vec![FINAL.to_owned()];
     if task.status == Status::TimedOut {
         sentences.push("To give it longer, run it again with a larger timeout, or as a `service`.".to_owned());
+    }
+    if task.status == Status::Skipped {
+        sentences.push("It never ran. bg_logs shows the output of the task that its reason names last.".to_owned());
     }
     if task.leftover_processes > 0 {
         let programs = text::one_line(&task.leftover_programs.join(", "), text::MAX_NAME_CHARS);

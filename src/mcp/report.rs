@@ -11,6 +11,7 @@ use super::guidance;
 
 const COMMAND_CHARS: usize = 500;
 const PATH_CHARS: usize = 4096;
+const MOST_AWAITED: usize = 10;
 /// How the tag of every kind of notice begins.
 const NOTICE_TAGS: &str = "background-task-";
 
@@ -70,6 +71,12 @@ pub struct Summary {
     /// How long it ran, or has run so far.
     #[serde(skip_serializing_if = "Option::is_none")]
     duration: Option<String>,
+    /// Which attempt it is at, if it may restart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempt: Option<u64>,
+    /// The tasks that must still succeed before it starts: the first 10.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting_for: Option<Vec<String>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -82,6 +89,12 @@ pub struct Details {
     /// How far a bg_fusion run has come, and at its end the tokens and the cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     progress: Option<String>,
+    /// How the attempt before the latest backoff ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_attempt: Option<String>,
+    /// When the next attempt begins, during a backoff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    restart_at: Option<String>,
     command: String,
     /// The command's process id, while it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,6 +119,9 @@ impl Report {
             summary: Summary::of(task),
             reason: task.reason.clone(),
             progress: task.progress.clone(),
+            previous_attempt: (task.previous_attempt.as_ref())
+                .map(|attempt| attempt.reason.clone().unwrap_or_else(|| attempt.status.to_string())),
+            restart_at: task.restart_at.map(String::from),
             command: text::abridged(&task.command, COMMAND_CHARS),
             pid: task.pid.filter(|_| is_live),
             deadline: task.deadline.filter(|_| is_live).map(String::from),
@@ -153,13 +169,21 @@ impl Summary {
             exit_code: task.exit_code,
             signal: task.signal.map(|signal| signal.to_string()),
             duration: task.duration().map(text::duration),
+            attempt: task.restart.map(|_| task.attempt),
+            waiting_for: (!task.waiting_for.is_empty())
+                .then(|| task.waiting_for.iter().take(MOST_AWAITED).map(ToString::to_string).collect()),
         }
     }
 
     fn line(&self) -> String {
-        let Self { id, name, status, exit_code, signal, duration } = self;
-        let facts =
-            [field("exit_code", *exit_code), field("signal", signal.as_ref()), field("duration", duration.as_ref())];
+        let Self { id, name, status, exit_code, signal, duration, attempt, waiting_for } = self;
+        let facts = [
+            field("exit_code", *exit_code),
+            field("signal", signal.as_ref()),
+            field("duration", duration.as_ref()),
+            field("attempt", *attempt),
+            field("waiting_for", waiting_for.as_ref().map(|ids| ids.join(" "))),
+        ];
         let facts: String = facts.into_iter().flatten().map(|fact| format!(", {fact}")).collect();
         format!("task {id} ({name}): {status}{facts}")
     }
@@ -171,6 +195,8 @@ impl Details {
             Some(self.summary.line()),
             field("reason", self.reason.as_ref()),
             field("progress", self.progress.as_ref()),
+            field("previous_attempt", self.previous_attempt.as_ref()),
+            field("restart_at", self.restart_at.as_ref()),
             field("command", Some(&self.command)),
             field("pid", self.pid),
             field("deadline", self.deadline.as_ref()),

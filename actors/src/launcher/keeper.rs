@@ -137,6 +137,16 @@ impl Launcher for Keepers {
     }
 }
 
+/// Leaves nothing of the keeper of an attempt whose result is stored. A crash may have come before its release.
+pub async fn dismiss_keeper(folder: &Folder, task: &TaskId) {
+    let files = Files::of(folder, task);
+    if let Found::Keeper(link, state) = persist("reach a keeper", || Keepers::find(&files)).await {
+        let launched = link.into_launched(task.clone(), state, Reporter::channel().0);
+        launched.process.into_iter().for_each(|mut keeper| keeper.release());
+    }
+    files.remove();
+}
+
 /// Kills what can be proved the task's, for a task that must end though its keeper has not said that it is gone.
 pub async fn kill_without_keeper(folder: &Folder, record: &Record) {
     if !strays::is_of_this_boot(record) {

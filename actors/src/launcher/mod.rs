@@ -14,7 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use keeper::kill_without_keeper;
+pub use keeper::{dismiss_keeper, kill_without_keeper};
 pub use link::wake;
 pub use set::Launchers;
 use tokio::sync::mpsc;

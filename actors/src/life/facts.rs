@@ -98,6 +98,11 @@ impl Facts {
         }
     }
 
+    /// Whether another attempt could follow: nothing of this one runs, and the log takes more.
+    pub fn allow_restart(&self) -> bool {
+        !self.unkillable && self.lost_capture.as_ref().is_none_or(|loss| loss.status == Status::Lost)
+    }
+
     /// Writes the result into `task`.
     pub fn conclude(&self, task: &mut Task) {
         let (status, mut reasons) = match (&self.cause, self.exit) {

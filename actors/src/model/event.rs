@@ -43,7 +43,7 @@ pub struct Event {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum EventKind {
-    /// A task's command was launched.
+    /// A task's command was launched for the first time.
     #[serde(rename = "task.started")]
     TaskStarted,
     /// Lines of a running task's output matched its `watch`.
@@ -52,6 +52,9 @@ pub enum EventKind {
     /// A task's `progress` changed. Only the event stream gets it.
     #[serde(rename = "task.progressed")]
     TaskProgressed,
+    /// An attempt has ended, and another follows after a backoff.
+    #[serde(rename = "task.restarting")]
+    TaskRestarting,
     /// A task became final. Each task has exactly one.
     #[serde(rename = "task.finished")]
     TaskFinished,
@@ -120,7 +123,12 @@ impl Event {
     }
 
     /// Whether it tells of a turn that failed, or of a task that ended other than by success or on request.
+    /// A restart counts as its attempt's ending does.
     pub fn is_error(&self) -> bool {
+        let attempt = self.task.as_ref().and_then(|task| task.previous_attempt.as_ref());
+        if let (EventKind::TaskRestarting, Some(attempt)) = (self.kind, attempt) {
+            return attempt.status != Status::Succeeded;
+        }
         let went_wrong = |status: Status| status.is_final() && !matches!(status, Status::Succeeded | Status::Cancelled);
         self.task.as_ref().is_some_and(|task| went_wrong(task.status)) || self.turn.as_ref().is_some_and(|t| t.failed)
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Leftovers, OsText, Overflow, Size, Status, Stderr, Task, Timestamp, WatchRecord, text};
+use super::{Leftovers, OsText, Overflow, RestartRecord, Size, Status, Stderr, Task, Timestamp, WatchRecord, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -17,6 +17,8 @@ pub struct Record {
     pub trace: Trace,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub watch: Option<WatchRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restarts: Option<RestartRecord>,
     /// Whether it runs without holding a slot.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub slotless: bool,
@@ -113,6 +115,20 @@ impl Cause {
 
     pub fn unspawned(error: &std::io::Error) -> Self {
         Self::now(Status::Failed, format!("could not be started: {error}"))
+    }
+
+    /// For a task that waited for `awaited`. However long a chain is, each link names the one before it and the first.
+    pub fn skipped(awaited: &Task) -> Self {
+        const BECAUSE: &str = "was skipped, because";
+        let (id, reason) = (&awaited.id, awaited.reason.as_deref().unwrap_or_default());
+        let reason = if awaited.status == Status::Skipped {
+            let after_its_id = reason.splitn(3, ' ').nth(2);
+            let first = after_its_id.and_then(|rest| rest.strip_prefix(BECAUSE)).unwrap_or(reason);
+            format!("task {id} {BECAUSE} {}", first.trim_start())
+        } else {
+            format!("task {id} ({}) ended as {}: {reason}", text::abridged(&awaited.name, 60), awaited.status)
+        };
+        Self::now(Status::Skipped, reason)
     }
 
     /// For a task that was not to outlive its supervisor.

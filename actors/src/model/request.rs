@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    DEFAULT_SESSION, Error, Limits, OsText, Overflow, Pty, Result, Size, Stderr, Stdin, check_input, check_range,
-    check_session_name,
+    DEFAULT_SESSION, Error, Limits, OsText, Overflow, Pty, Restart, Result, Size, Stderr, Stdin, check_input,
+    check_range, check_session_name,
 };
 
 pub const MAX_NOTICE_CHARS: u32 = 50_000;
 /// The kernel's limit on one argument or environment entry, less its closing NUL.
 const MAX_WORD_BYTES: usize = 128 * 1024 - 1;
+const MAX_AFTER: usize = 1000;
 const MAX_LABELS: usize = 64;
 const MAX_LABEL_BYTES: usize = 1024;
 
@@ -81,6 +82,13 @@ pub struct Request {
     /// With no free slot: wait for one if true, else be refused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub queue: bool,
+    /// Up to 1,000 tasks that must succeed first, each by id, prefix or name in the session. If one ends otherwise,
+    /// this one is `skipped`. It implies `queue`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    /// Runs the command again when it ends. Each attempt has the whole timeout. Default: never.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
     /// Stay attached this long. A task that ends in that time has its result in the reply, and no notice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_secs: Option<u64>,
@@ -179,6 +187,7 @@ impl Request {
     pub(crate) fn checked(mut self, limits: &Limits) -> Result<Self> {
         self.check_command()?;
         self.check_streams()?;
+        self.restart.map_or(Ok(()), Restart::check)?;
         check_session_name(self.session_name())?;
         for (name, value) in &self.env {
             if name.is_empty() || name.contains(['=', '\0']) {
@@ -188,6 +197,9 @@ impl Request {
         }
         if self.labels.len() > MAX_LABELS || self.labels.iter().any(|(k, v)| k.len() + v.len() > MAX_LABEL_BYTES) {
             return Err(Error::invalid(format!("labels: give at most {MAX_LABELS}, of {MAX_LABEL_BYTES} bytes each")));
+        }
+        if self.after.len() > MAX_AFTER {
+            return Err(Error::invalid(format!("after: give at most {MAX_AFTER} tasks")));
         }
         if self.idempotency_key.as_ref().is_some_and(|key| !(1..=200).contains(&key.len())) {
             return Err(Error::invalid("idempotency_key: must have 1 to 200 bytes"));
@@ -221,7 +233,12 @@ impl Request {
     pub(crate) fn needs_process(&self) -> Option<&'static str> {
         let stays_open = self.stdin.as_ref().is_some_and(|stdin| stdin.keep_open);
         let separate = self.stderr == Some(Stderr::Separate);
-        let fields = [("pty", self.pty.is_some()), ("stdin.keep_open", stays_open), ("stderr", separate)];
+        let fields = [
+            ("pty", self.pty.is_some()),
+            ("stdin.keep_open", stays_open),
+            ("stderr", separate),
+            ("restart", self.restart.is_some()),
+        ];
         fields.into_iter().find_map(|(name, asked)| asked.then_some(name))
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Error, Extent, Overflow, Result, Signal, StderrLog, Stream, TaskId, Timestamp, Untold};
+use super::{Attempt, Error, Extent, Overflow, Restart, Result, Signal, StderrLog, Stream, TaskId, Timestamp, Untold};
 
 /// Where a task is in its life. All but `Queued` and `Running` are final, and never change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ use super::{Error, Extent, Overflow, Result, Signal, StderrLog, Stream, TaskId, 
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
-    /// Waiting for a slot.
+    /// Waiting for other tasks, or for a slot.
     Queued,
     /// Holding a slot. Some process of the task may be alive.
     Running,
@@ -27,13 +27,15 @@ pub enum Status {
     Cancelled,
     /// Stopped at a byte limit.
     OutputLimit,
+    /// Never started, as a task in its `after` did not succeed.
+    Skipped,
     /// How the command ended cannot be known.
     Lost,
 }
 
 impl Status {
-    pub(crate) const FINAL: [Self; 6] =
-        [Self::Succeeded, Self::Failed, Self::TimedOut, Self::Cancelled, Self::OutputLimit, Self::Lost];
+    pub(crate) const FINAL: [Self; 7] =
+        [Self::Succeeded, Self::Failed, Self::TimedOut, Self::Cancelled, Self::OutputLimit, Self::Skipped, Self::Lost];
 
     /// Whether the task has ended.
     pub fn is_final(self) -> bool {
@@ -69,6 +71,24 @@ pub struct Task {
     pub status: Status,
     /// True while a running task is on its way out.
     pub stopping: bool,
+    /// The tasks that must succeed before it starts.
+    #[serde(default)]
+    pub after: Vec<TaskId>,
+    /// Those of them that it still waits for.
+    #[serde(default)]
+    pub waiting_for: Vec<TaskId>,
+    /// When its command is run again.
+    #[serde(default)]
+    pub restart: Option<Restart>,
+    /// How many attempts have begun: 0 while it is queued, and more than 1 only with `restart`.
+    #[serde(default)]
+    pub attempt: u64,
+    /// When the next attempt begins. It is set only during a backoff.
+    #[serde(default)]
+    pub restart_at: Option<Timestamp>,
+    /// How the attempt ended that led to the latest backoff.
+    #[serde(default)]
+    pub previous_attempt: Option<Attempt>,
     /// The command's exit code, if it is known to have exited.
     pub exit_code: Option<i32>,
     /// The signal that ended the command.
@@ -85,7 +105,7 @@ pub struct Task {
     pub ended_at: Option<Timestamp>,
     /// When it will be stopped.
     pub deadline: Option<Timestamp>,
-    /// The time it may run, from its start.
+    /// The time it may run, from the start of each attempt.
     pub timeout_secs: u64,
     /// How much it has logged. A separate stderr has its own count.
     pub bytes: u64,
@@ -112,7 +132,7 @@ pub struct Task {
     pub leftover_processes: u32,
     /// The names of those processes' programs, at most 10.
     pub leftover_programs: Vec<String>,
-    /// What its processes used, once it is final. Only the keeper measures this.
+    /// What its processes used, in all attempts that have ended. Only the keeper measures this.
     pub usage: Option<Usage>,
     /// The request's labels.
     pub labels: BTreeMap<String, String>,
@@ -197,6 +217,14 @@ pub struct Usage {
     pub cpu_secs: f64,
     /// The peak resident memory of the largest one.
     pub peak_memory_bytes: u64,
+}
+
+impl Usage {
+    /// Of two runs, one after the other.
+    pub(crate) fn and(self, other: Self) -> Self {
+        let peak_memory_bytes = self.peak_memory_bytes.max(other.peak_memory_bytes);
+        Self { cpu_secs: self.cpu_secs + other.cpu_secs, peak_memory_bytes }
+    }
 }
 
 /// A task with the end of its output: what a wait returns.

@@ -3,7 +3,7 @@
 use super::state::{Live, Registry};
 use crate::log;
 use crate::model::text::{self};
-use crate::model::{Error, ErrorCode, Record, Request, Result, Status, Task, TaskId};
+use crate::model::{Cause, Error, ErrorCode, Record, Request, Result, Status, Task, TaskId};
 use crate::task::Begin;
 
 const NAMED_IN_REFUSAL: usize = 10;
@@ -19,7 +19,10 @@ impl Registry {
         self.join_parent(&request, &mut record)?;
         record.slotless |= self.can_share_callers_slot(&request) && self.has_free_slot(&session, false).is_err();
         record.slotless.then(|| self.check_room_without_slot()).transpose()?;
-        if record.slotless || self.has_free_slot(&session, request.queue)? {
+        let skip = self.resolve_after(&request.after, &mut record.task).await?;
+        if !record.task.waiting_for.is_empty() {
+            self.check_queue_limit()?;
+        } else if record.slotless || self.has_free_slot(&session, request.queue || !request.after.is_empty())? {
             super::supervise::mark_running(&mut record);
         }
         // Last, as eviction is the one check that has an effect.
@@ -28,9 +31,13 @@ impl Registry {
             return Err(ErrorCode::BudgetExhausted.with(format!("{}, {advice}", full.describe())));
         }
 
-        let (seq, request) = self.record_new(&record, request).await?;
+        let (seq, request) = self.record_new(&record, request, skip.clone()).await?;
         let task = record.task.clone();
         self.enter(Live::new(seq, record, None));
+        if let Some(cause) = skip {
+            self.carry_out_stop(vec![task.id.clone()], cause).await;
+            return Ok(self.find(task.id.to_string(), None).await.map_or(task, |found| found.task));
+        }
         if task.status == Status::Running {
             self.context.metrics.started.increment(1);
             self.spawn_actor(&task.id, Begin::Launch(Some(Box::new(request)))).await;
@@ -39,7 +46,7 @@ impl Registry {
     }
 
     /// The record comes before the log, so that a crash between the two leaves no file that nothing names.
-    async fn record_new(&mut self, record: &Record, request: Request) -> Result<(u64, Request)> {
+    async fn record_new(&mut self, record: &Record, request: Request, skip: Option<Cause>) -> Result<(u64, Request)> {
         let session = &record.task.session;
         let settings = self.renewed(self.settings(session));
         let changed = self.sessions.get(session).is_none_or(|known| known.settings != settings).then_some(settings);
@@ -49,7 +56,9 @@ impl Registry {
             .store
             .write(move |db| {
                 stored_settings.map(|settings| db.save_session(&stored.task.session, &settings)).transpose()?;
-                Ok((db.insert_task(&stored, &request)?, request))
+                let seq = db.insert_task(&stored, &request)?;
+                skip.map(|cause| db.record_cause(&[stored.task.id], &cause)).transpose()?;
+                Ok((seq, request))
             })
             .await?;
         crate::crash::point("recorded");
@@ -66,6 +75,15 @@ impl Registry {
         Ok((seq, request))
     }
 
+    fn check_queue_limit(&self) -> Result<()> {
+        let limit = self.context.limits.queue;
+        if self.slots.queued + self.dependencies.waiting < limit {
+            return Ok(());
+        }
+        Err(ErrorCode::QueueFull
+            .with(format!("the queue is full, at {limit} tasks; wait for some to end, or stop some")))
+    }
+
     /// True if the task can start now, false if it is to queue, and else the refusal.
     fn has_free_slot(&self, session: &str, may_queue: bool) -> Result<bool> {
         let limits = &self.context.limits;
@@ -74,12 +92,8 @@ impl Registry {
         if !session_full && self.slots.running < limits.slots {
             return Ok(true);
         }
-        if may_queue && self.slots.queued < limits.queue {
-            return Ok(false);
-        }
         if may_queue {
-            let message = format!("the queue is full, at {} tasks; wait for some to end, or stop some", limits.queue);
-            return Err(ErrorCode::QueueFull.with(message));
+            return self.check_queue_limit().map(|()| false);
         }
         let holders = self.ids(|live| {
             !live.is_queued() && !live.record.slotless && (!session_full || live.record.task.session == session)

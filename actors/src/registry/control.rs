@@ -23,8 +23,9 @@ impl Registry {
             return Err(ErrorCode::Conflict.with(message));
         }
         let change = |record: &mut Record| {
+            let attempt_began = record.task.deadline.map(|deadline| deadline.before(record.timeout()));
             record.task.timeout_secs = timeout_secs;
-            record.task.deadline = record.task.started_at.map(|start| start.after(record.timeout()));
+            record.task.deadline = attempt_began.map(|start| start.after(record.timeout()));
         };
         let old_secs = self.live[id].record.task.timeout_secs;
         self.update(id, change).await?;
@@ -42,6 +43,9 @@ impl Registry {
             Some(live) if live.is_queued() => {
                 answer(reply, Err(Line::refusal(id, "is still queued; try again once it runs")));
             }
+            Some(live) if live.is_backing_off() => {
+                answer(reply, Err(Line::refusal(id, "is between two attempts; try again once it has restarted")));
+            }
             Some(live) => live.send(task::Message::Console(ask, reply)),
             None => {}
         }
@@ -50,7 +54,8 @@ impl Registry {
     pub fn signal(&self, id: &TaskId, signal: Signal) -> Result<Task> {
         let not_running =
             || ErrorCode::Conflict.with(format!("task {id} is not running, so it has no process to signal"));
-        let live = self.live.get(id).filter(|live| !live.is_queued()).ok_or_else(not_running)?;
+        let live =
+            self.live.get(id).filter(|live| !live.is_queued() && !live.is_backing_off()).ok_or_else(not_running)?;
         if live.record.coordinates() {
             return Err(ErrorCode::Conflict.with(format!("task {id} has no process; stop it, or signal a child of it")));
         }

@@ -7,7 +7,9 @@ mod callers;
 mod cleanup;
 mod control;
 mod coordinated;
+mod dependencies;
 mod query;
+mod restarts;
 mod sessions;
 mod settle;
 mod slots;
@@ -84,6 +86,7 @@ pub enum Message {
     WatchEnded(TaskId, Untold),
     /// A lease may have lapsed. Carries the expiry that the timer was set for.
     LeaseDue(String, Timestamp),
+    RestartDue(TaskId),
     RetentionDue,
     /// Tries again what the store refused.
     Retry,
@@ -139,6 +142,7 @@ impl Actor for RegistryActor {
             Message::Matched(id, matches, reply) => answer(reply, r.tell_matches(&id, matches).await),
             Message::WatchEnded(id, untold) => r.end_watch(&id, untold).await,
             Message::LeaseDue(name, expiry) => r.lapse_lease(&name, expiry).await,
+            Message::RestartDue(id) => r.begin_attempt(&id).await,
             Message::RetentionDue => r.apply_retention().await,
             Message::Retry => r.retry().await,
         }

@@ -39,7 +39,7 @@ impl Registry {
             lease_secs: settings.lease_secs,
             lease_expires_at: settings.lease_expires_at,
             running,
-            queued,
+            queued: queued + self.dependencies.waiting_in(name),
             log_bytes: self.ledger.used(name),
         }
     }
@@ -103,7 +103,8 @@ impl Registry {
 
     /// Removes a closing session's logs and settings, once its last task is final.
     pub async fn finish_close(&mut self, name: &str) -> Result<()> {
-        if !self.settings(name).closing || self.slots.of(name) != (0, 0) || !self.tasks_of(name).is_empty() {
+        let is_busy = || self.slots.of(name) != (0, 0) || self.dependencies.waiting_in(name) > 0;
+        if !self.settings(name).closing || is_busy() || !self.tasks_of(name).is_empty() {
             return Ok(());
         }
         let session = name.to_owned();

@@ -27,9 +27,11 @@ impl Registry {
 
     pub async fn settle(&mut self, mut outcome: Outcome) {
         let id = outcome.task.id.clone();
-        let Some(live) = self.live.get(&id) else { return };
+        let Some(live) = self.live.get_mut(&id) else { return };
+        live.is_last_attempt = true;
         let (task, recorded) = (&mut outcome.task, &live.record.task);
         (task.timeout_secs, task.deadline) = (recorded.timeout_secs, recorded.deadline);
+        task.waiting_for.clear();
         (task.progress, task.folder) = (recorded.progress.clone(), recorded.folder.clone());
         // Its keeper took the failed actor for a dead supervisor, and may have given that as the cause.
         if let Some(fault) = live.fault.as_ref().filter(|fault| fault.status != task.status) {
@@ -37,12 +39,19 @@ impl Registry {
         }
 
         crate::crash::point("finished");
+        live.take_in_earlier_attempts(&mut outcome.task);
+        let live = &self.live[&id];
         let (seq, event) = (live.seq, Event::finished(&outcome));
         let record = Record { task: outcome.task.clone(), ..live.record.clone() };
         let is_told = record.terms.notify && record.handed_back && !self.settings(&record.task.session).closing;
         let hold = if live.feed.has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
         let notice = is_told.then(|| Notice { wake: record.terms.wake, held_until: event.time.after(hold) });
-        match self.context.store.write(move |db| db.settle(seq, &record, event, notice)).await {
+        let skip = self.dependencies.skip_after(&outcome.task);
+        let stored = self.context.store.write(move |db| {
+            skip.map(|skip| db.record_cause(&skip.tasks, &skip.cause)).transpose()?;
+            db.settle(seq, &record, event, notice)
+        });
+        match stored.await {
             Ok(published) => {
                 crate::crash::point("settled");
                 self.announce(outcome).await;
@@ -58,6 +67,7 @@ impl Registry {
         let Some(mut live) = self.leave(&outcome.task.id) else { return };
         let session = outcome.task.session.clone();
         self.store_failures = 0;
+        self.pass_on(&live, &outcome.task);
         self.context.metrics.finished.count(outcome.task.status);
         outcome.task.duration().inspect(|&duration| self.context.metrics.duration.record(duration));
         live.send(task::Message::Release);
@@ -72,7 +82,7 @@ impl Registry {
     }
 
     /// The task stays unfinished, as nobody may learn a result that a crash could take back.
-    fn hold_unsettled(&mut self, outcome: Outcome, error: &Error) {
+    pub fn hold_unsettled(&mut self, outcome: Outcome, error: &Error) {
         if let Some(live) = self.live.get_mut(&outcome.task.id) {
             if live.is_queued() {
                 self.slots.dequeue(&live.record.task.session, live.seq);
@@ -109,7 +119,8 @@ impl Registry {
         self.retry_timer = None;
         for id in self.ids(|live| live.unsettled.is_some()) {
             if let Some(outcome) = self.live.get_mut(&id).and_then(|live| live.unsettled.take()) {
-                self.settle(outcome).await;
+                let is_decided = self.live[&id].is_last_attempt;
+                if is_decided { self.settle(outcome).await } else { self.end_attempt(outcome).await }
             }
         }
         self.resume_sessions().await;

@@ -10,6 +10,8 @@ pub struct Slots {
     pub queued: u32,
     /// Running tasks that take no slot.
     pub without: u32,
+    /// Tasks that take no slot and have done waiting for others. They start at once.
+    unhindered: BTreeMap<u64, TaskId>,
     lanes: HashMap<String, Lane>,
     /// The sessions that have queued tasks, next first.
     turns: VecDeque<String>,
@@ -51,16 +53,23 @@ impl Slots {
         self.change(session, |lane| lane.running -= 1);
     }
 
-    pub fn enqueue(&mut self, session: &str, seq: u64, id: TaskId) {
+    pub fn enqueue(&mut self, session: &str, seq: u64, id: TaskId, slotless: bool) {
+        if slotless {
+            return drop(self.unhindered.insert(seq, id));
+        }
         self.change(session, |lane| drop(lane.queue.insert(seq, id)));
     }
 
     pub fn dequeue(&mut self, session: &str, seq: u64) {
+        self.unhindered.remove(&seq);
         self.change(session, |lane| drop(lane.queue.remove(&seq)));
     }
 
     /// The task that should start next, whose session then goes to the back. It stays queued until it is dequeued.
     pub fn next(&mut self, total: u32, limit_of: impl Fn(&str) -> u32) -> Option<TaskId> {
+        if let Some(id) = self.unhindered.values().next() {
+            return Some(id.clone());
+        }
         if self.running >= total {
             return None;
         }

@@ -7,6 +7,7 @@ use ractor::ActorRef;
 
 use super::Message;
 use super::callers::PendingStart;
+use super::dependencies::Dependencies;
 use super::slots::Slots;
 use super::steady::SteadyClock;
 use super::watches::Watching;
@@ -33,6 +34,7 @@ pub struct Registry {
     /// Every task that is not final.
     pub live: HashMap<TaskId, Live>,
     pub slots: Slots,
+    pub dependencies: Dependencies,
     pub ledger: Ledger,
     pub sessions: BTreeMap<String, SessionState>,
     pub admission: bool,
@@ -44,6 +46,7 @@ pub struct Registry {
     pub store_failures: u32,
     running: Level,
     queued: Level,
+    waiting: Level,
     _slots_limit: Level,
 }
 
@@ -77,6 +80,10 @@ pub struct Live {
     /// Its result, while the store refuses it.
     pub unsettled: Option<Outcome>,
     pub watching: Option<Watching>,
+    /// The timer of its next attempt.
+    pub backoff: Option<Job>,
+    /// Whether it ends with this attempt, whatever its `restart` says.
+    pub is_last_attempt: bool,
 }
 
 impl Live {
@@ -95,6 +102,8 @@ impl Live {
             fault,
             unsettled,
             watching: None,
+            backoff: None,
+            is_last_attempt: false,
         }
     }
 
@@ -126,6 +135,7 @@ impl Registry {
             publish,
             live: HashMap::new(),
             slots: Slots::default(),
+            dependencies: Dependencies::default(),
             ledger: Ledger::new(context.limits.total_bytes, &context.metrics.budget),
             sessions: BTreeMap::new(),
             admission,
@@ -136,6 +146,7 @@ impl Registry {
             store_failures: 0,
             running: Level::new(context.metrics.running.clone()),
             queued: Level::new(context.metrics.queued.clone()),
+            waiting: Level::new(context.metrics.waiting.clone()),
             _slots_limit: slots_limit,
             context,
         };
@@ -145,6 +156,7 @@ impl Registry {
         }
         for Unfinished { seq, mut record, cause } in unfinished {
             registry.measure_folder(&mut record);
+            record.task.waiting_for.retain(|awaited| registry.live.contains_key(awaited));
             if record.task.pid.is_none() {
                 // The log is made just after the record, and the crash may have come between the two.
                 let _ = crate::log::create(&record.task);
@@ -156,11 +168,13 @@ impl Registry {
         Ok(registry)
     }
 
-    /// Gives a recorded task its slot, or its place in the queue.
+    /// Gives a recorded task its slot, its place in the queue, or its place behind other tasks.
     pub fn enter(&mut self, live: Live) {
         let Task { id, session, .. } = &live.record.task;
-        if live.is_queued() {
-            self.slots.enqueue(session, live.seq, id.clone())
+        if live.is_waiting() {
+            self.dependencies.add(&live)
+        } else if live.is_queued() {
+            self.slots.enqueue(session, live.seq, id.clone(), live.record.slotless)
         } else if live.record.slotless {
             self.slots.without += 1;
         } else {
@@ -173,7 +187,9 @@ impl Registry {
     pub fn leave(&mut self, id: &TaskId) -> Option<Live> {
         let live = self.live.remove(id)?;
         let session = &live.record.task.session;
-        if live.is_queued() {
+        if live.is_waiting() {
+            self.dependencies.count_out(session)
+        } else if live.is_queued() {
             self.slots.dequeue(session, live.seq)
         } else if live.record.slotless {
             self.slots.without -= 1;
@@ -197,6 +213,7 @@ impl Registry {
 
     /// Does what the last message has made possible.
     pub async fn carry_on(&mut self) {
+        self.skip_doomed().await;
         match &mut self.stage {
             Stage::Open => self.start_queued().await,
             Stage::Closing(reply) if self.live.is_empty() => drop(reply.take().map(|reply| reply.send(Ok(())))),
@@ -204,5 +221,6 @@ impl Registry {
         }
         self.running.set(self.slots.running.into());
         self.queued.set(self.slots.queued.into());
+        self.waiting.set(self.dependencies.waiting.into());
     }
 }

@@ -62,6 +62,8 @@ impl Registry {
             live.stop = Some(cause.clone());
             if live.is_queued() {
                 self.end_without_actor(&id, cause.clone()).await;
+            } else if live.backoff.take().is_some() {
+                self.spawn_actor(&id, task::Begin::Forgo(cause.clone())).await;
             } else {
                 live.send(task::Message::Stop(cause.clone()));
             }
@@ -110,7 +112,7 @@ impl Registry {
         self.stop(doomed, Cause::cancelled("its supervisor was shut down")).await;
         for id in self.ids(|live| live.record.outlives_supervisor() && how == Shutdown::KeepSurvivors) {
             match &self.live[&id] {
-                live if live.is_queued() => self.leave_running(&id),
+                live if live.is_queued() || live.is_backing_off() => self.leave_running(&id),
                 live => live.send(task::Message::Detach),
             }
         }

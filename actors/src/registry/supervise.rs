@@ -15,7 +15,8 @@ use crate::task::{Assignment, Begin, Report, TaskActor};
 pub fn mark_running(record: &mut Record) {
     let now = Timestamp::now();
     record.task.status = Status::Running;
-    record.task.started_at = Some(now);
+    record.task.started_at.get_or_insert(now);
+    (record.task.attempt, record.task.restart_at) = (record.task.attempt + 1, None);
     record.task.deadline = Some(now.after(record.timeout()));
     record.boot_id = Some(crate::os::process::boot_id().to_owned());
 }
@@ -72,7 +73,7 @@ impl Registry {
         for id in self.ids(|_| true) {
             let Some(live) = self.live.get(&id) else { continue };
             if !live.is_queued() {
-                self.spawn_actor(&id, Begin::Recover(live.stop.clone())).await;
+                self.recover_attempt(&id).await;
                 continue;
             }
             let orphaned = (!live.record.outlives_supervisor()).then(|| Cause::orphaned(live.record.handed_back));
@@ -120,7 +121,8 @@ impl Registry {
         match report {
             Report::Launched { pid, trace, hints } => self.note_launch(id, pid, trace, &hints).await,
             Report::NeedsRoom(reply) => drop(reply.send(self.find_room(id).await)),
-            Report::Finished(outcome) => self.settle_after_watch(*outcome).await,
+            Report::Unrepeatable => drop(self.live.entry(id.clone()).and_modify(|live| live.is_last_attempt = true)),
+            Report::Finished(outcome) => self.end_attempt(*outcome).await,
             Report::Detached => self.leave_running(id),
         }
     }
@@ -137,11 +139,12 @@ impl Registry {
         if is_news {
             let (seq, record, event) = (live.seq, live.record.clone(), Event::about(EventKind::TaskStarted, &task));
             let pushed = record.terms.notify && record.handed_back;
+            let is_first = record.restarts.is_none_or(|restarts| !restarts.has_run);
             let stored = self.context.store.write(move |db| {
                 db.update_task(seq, &record)?;
-                db.add_event(Some(seq), event, pushed)
+                is_first.then(|| db.add_event(Some(seq), event, pushed)).transpose()
             });
-            stored.await.map(&*self.publish).unwrap_or_default();
+            stored.await.into_iter().flatten().for_each(&*self.publish);
         }
     }
 }

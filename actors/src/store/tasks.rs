@@ -8,8 +8,8 @@ use crate::model::{Cause, Event, ListQuery, Record, Request, Status, Stream, Tas
 
 const RECORD: &str = "SELECT record, log_evicted, seq, cause FROM tasks";
 const LATEST: u32 = 20;
-/// So that a watch on a task that runs for weeks does not fill the store.
-const KEPT_MATCH_EVENTS: u32 = 1000;
+/// So that the matches and restarts of a task that runs for weeks do not fill the store.
+const KEPT_EVENTS_OF_A_KIND: u32 = 1000;
 const UNTOLD: &str = "seq IN (SELECT seq FROM tasks WHERE status IN ('queued', 'running')
         AND record ->> '$.task.parent' IS NULL
     UNION ALL SELECT events.task FROM inbox JOIN events ON events.seq = inbox.event WHERE inbox.status != 'running')";
@@ -59,10 +59,11 @@ impl Db {
         self.run("UPDATE tasks SET status = 'running', record = ? WHERE seq = ?", params![Json(record), seq]).map(drop)
     }
 
-    /// The first cause wins.
+    /// The first cause wins. But a cancel replaces one that ends only an attempt, or a crash would undo it.
     pub fn record_cause(&self, tasks: &[TaskId], cause: &Cause) -> Result<()> {
-        let record =
-            |id| self.run("UPDATE tasks SET cause = ? WHERE id = ? AND cause IS NULL", params![Json(cause), id]);
+        let sql = "UPDATE tasks SET cause = ? WHERE id = ? AND (cause IS NULL
+            OR (? AND cause ->> 'status' != 'cancelled' AND status = 'running' AND record ->> '$.task.restart' NOT NULL))";
+        let record = |id| self.run(sql, params![Json(cause), id, cause.status == Status::Cancelled]);
         tasks.iter().try_for_each(|id| record(id).map(drop))
     }
 
@@ -75,7 +76,7 @@ impl Db {
         )?;
         // Nobody learned of it and nothing ran, so a retry of the start should run it.
         let never_ran = task.capture_complete && (task.pid, task.exit_code, task.signal) == (None, None, None);
-        if !record.handed_back && task.status == Status::Cancelled && never_ran {
+        if !record.handed_back && task.status == Status::Cancelled && never_ran && record.restarts.is_none() {
             self.run("UPDATE tasks SET idempotency_key = NULL WHERE seq = ?", [seq])?;
         }
         let published = self.add_event(Some(seq), event, notice.is_some())?;
@@ -88,12 +89,23 @@ impl Db {
         self.update_task(seq, record)?;
         let published = self.add_event(Some(seq), event, notice.is_some())?;
         notice.map(|notice| self.add_notice(&published.event, Status::Running, notice)).transpose()?;
+        self.trim_events(seq, &published.event).map(|()| published)
+    }
+
+    /// Stores the end of an attempt with its `task.restarting` event. Its cause must not stop the next.
+    pub fn back_off(&self, seq: u64, record: &Record, event: Event) -> Result<Published> {
+        self.run("UPDATE tasks SET cause = NULL, record = ? WHERE seq = ?", params![Json(record), seq])?;
+        let published = self.add_event(Some(seq), event, record.terms.notify && record.handed_back)?;
+        self.trim_events(seq, &published.event).map(|()| published)
+    }
+
+    fn trim_events(&self, task: u64, newest: &Event) -> Result<()> {
         self.run(
             "DELETE FROM events WHERE seq IN
                 (SELECT seq FROM events WHERE task = ? AND type = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)",
-            params![seq, published.event.kind.to_string(), KEPT_MATCH_EVENTS],
-        )?;
-        Ok(published)
+            params![task, newest.kind.to_string(), KEPT_EVENTS_OF_A_KIND],
+        )
+        .map(drop)
     }
 
     pub fn request(&self, id: &TaskId) -> Result<Option<Request>> {

@@ -90,8 +90,9 @@ impl Supervisor {
         loop {
             let watched = self.watch_again(id).await?;
             let Some(mut progress) = watched.progress else { return Ok(false) };
-            // Before the task starts and once it is ending, whoever listens is no reason to go ahead.
-            if watched.task.status == Status::Running && !watched.task.stopping && is_open(port).await {
+            // Unless the task's command runs, whoever listens is no reason to go ahead.
+            let task = &watched.task;
+            if task.status == Status::Running && !task.stopping && task.restart_at.is_none() && is_open(port).await {
                 return Ok(true);
             }
             let left = deadline.saturating_duration_since(Instant::now());

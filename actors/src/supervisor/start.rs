@@ -29,10 +29,20 @@ impl Supervisor {
     }
 
     /// Starts a new task from the same request as this one, environment included.
+    ///
+    /// Its `after` is looked up afresh, so a name means the newest task that has it.
     pub async fn rerun(&self, id: &str) -> Result<Started> {
-        let id = self.task(id).await?.id;
+        let Task { id, session, started_at, .. } = self.task(id).await?;
         let request = self.0.context.store.read(move |db| db.request(&id)).await?;
-        let request = request.ok_or_else(|| ErrorCode::UnknownTask.with("the task has just been removed"))?;
+        let mut request = request.ok_or_else(|| ErrorCode::UnknownTask.with("the task has just been removed"))?;
+        // If it started, all that it named had succeeded, and their removal since then does not undo that.
+        if started_at.is_some() {
+            for reference in std::mem::take(&mut request.after) {
+                if !self.find(&reference, &session).await.is_err_and(|error| error.code == ErrorCode::UnknownTask) {
+                    request.after.push(reference);
+                }
+            }
+        }
         self.start(Request { idempotency_key: None, wait_secs: None, ..request }).await
     }
 

@@ -8,7 +8,7 @@ use ractor::ActorRef;
 use super::Message;
 use crate::context::Context;
 use crate::job::persist;
-use crate::launcher::{Launched, Launcher, Reporter};
+use crate::launcher::{Launched, Launcher, Reporter, tmux};
 use crate::life::{Event, Facts};
 use crate::metrics::Recovered;
 use crate::model::{Cause, Launch, Record, Request, Status, Timestamp};
@@ -20,6 +20,8 @@ pub enum Begin {
     Recover(Option<Cause>),
     /// Its actor has failed. Take it up only to stop it.
     Replace(Cause),
+    /// It was stopped during a backoff. Launch nothing, and end it.
+    Forgo(Cause),
 }
 
 impl Begin {
@@ -27,7 +29,7 @@ impl Begin {
         match self {
             Self::Launch(_) => None,
             Self::Recover(cause) => cause.clone(),
-            Self::Replace(cause) => Some(cause.clone()),
+            Self::Replace(cause) | Self::Forgo(cause) => Some(cause.clone()),
         }
     }
 
@@ -43,7 +45,14 @@ impl Begin {
                 launched
             }
             Self::Replace(cause) => recover(&context, &*launcher, &record, Some(cause), reporter).await.0,
+            Self::Forgo(cause) => Launched::over(Facts::unlaunched(cause)),
         };
+        // The last attempt's pane goes only now, as tmux would end its session with its last pane.
+        if let (Some(last), 2..) = (&record.trace.pane, record.task.attempt)
+            && launched.trace.pane.as_ref() != Some(last)
+        {
+            tmux::close_pane(last, &record.task.id).await;
+        }
         let _ = actor.send_message(Message::Launched(Box::new(launched)));
         while let Some(event) = reports.recv().await {
             let is_last = matches!(event, Event::Emptied(..));
@@ -80,7 +89,7 @@ async fn stored_request(context: &Context, record: &Record) -> io::Result<Reques
         return Err(io::Error::other(format!("this supervisor has no launcher {:?}", record.task.launcher)));
     }
     if !record.task.log_path.exists() {
-        return Err(io::Error::other("its log was removed while it was queued"));
+        return Err(io::Error::other("its log was removed while it waited"));
     }
     let read = || {
         let id = record.task.id.clone();

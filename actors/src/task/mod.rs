@@ -57,6 +57,8 @@ pub enum Report {
     },
     /// A shared budget is full.
     NeedsRoom(oneshot::Sender<Room>),
+    /// Comes before a result that no further attempt may follow.
+    Unrepeatable,
     Finished(Box<Outcome>),
     Detached,
 }

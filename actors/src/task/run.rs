@@ -273,6 +273,9 @@ impl Run {
             facts.lose_capture(log::vanished());
         }
         facts.conclude(&mut task);
+        if !facts.allow_restart() {
+            (self.tell)(Report::Unrepeatable);
+        }
         // A launch that was given up may have written output that nobody read.
         task.capture_complete &= !(facts.unkillable && self.outputs.is_empty());
         // A terminal goes with its keeper, which reports the exit only once it has passed on all that was shown.

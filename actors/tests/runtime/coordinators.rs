@@ -43,6 +43,21 @@ async fn stage(limits: impl FnOnce(&mut Limits)) -> Stage {
     Stage::of(Supervisor::builder().limits(limits).coordinator("scripted", Scripted)).await
 }
 
+#[tokio::test(start_paused = true)]
+async fn one_that_waits_for_a_task_needs_no_slot_to_begin_and_none_can_restart() {
+    let stage = stage(|limits| limits.slots = 1).await;
+    let first = stage.run(job()).await;
+    let next = stage.start(job().with(|r| r.queue = true)).await.unwrap().task.id;
+    let waiting = stage.start(script("show:x").with(|r| r.after = vec![first.id.to_string()])).await.unwrap().task;
+    assert_eq!(waiting.status, Status::Queued);
+    stage.end(first, 0).await;
+    assert_eq!(stage.wait(&waiting.id).await.unwrap().task.status, Status::Succeeded);
+    assert_eq!(stage.status(&next).await, Status::Running);
+
+    let refusal = stage.start(script("show:x").with(|r| r.restart = Some(Restart::default()))).await.unwrap_err();
+    assert!(refusal.message.starts_with("restart: "), "{refusal}");
+}
+
 async fn started(events: &mut Subscription, name: &str) -> Task {
     loop {
         let event = events.next().await.unwrap();

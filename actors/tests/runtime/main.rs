@@ -3,10 +3,12 @@
 mod budgets;
 mod coordinators;
 mod deliveries;
+mod dependencies;
 mod embedding;
 mod fake;
 mod inbox;
 mod lives;
+mod restarts;
 mod slots;
 mod store;
 mod watches;

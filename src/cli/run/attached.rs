@@ -39,7 +39,7 @@ pub fn run(caller: &Caller, request: Request) -> Result<Exit> {
 fn speaks_for_itself(task: &Task) -> bool {
     let has_exited = task.pid.is_some() && task.exit_code.is_some();
     let is_own_status = task.status == Status::Succeeded || (task.status == Status::Failed && has_exited);
-    is_own_status && task.capture_complete && task.leftover_processes == 0
+    is_own_status && task.capture_complete && task.leftover_processes == 0 && task.attempt <= 1
 }
 
 enum Progress {

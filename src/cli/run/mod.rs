@@ -1,5 +1,6 @@
 mod attached;
 mod request;
+mod restart;
 mod streams;
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ Examples:
   taskward run -- cargo build --release            Several words are a program and its arguments
   taskward run -- 'make && make check'             One word is a shell line
   taskward run --name site --timeout 8h -- hugo    Later commands can call it `site`
+  taskward run --after site -- ./deploy            Start once `site` has succeeded
   taskward run --wait -- cargo test                Stay with it, and exit as it does";
 
 #[derive(clap::Args)]
@@ -50,7 +52,7 @@ pub fn announce(caller: &Caller, started: &Started) -> Result<()> {
     caller.show(started, |started| started.task.id.to_string())?;
     print_hints(started);
     let task = &started.task;
-    if task.status == Status::Failed && task.pid.is_none() && started.output.is_none() {
+    if matches!(task.status, Status::Failed | Status::Skipped) && task.pid.is_none() && started.output.is_none() {
         output::hint(render::result(task));
     }
     Ok(())
@@ -58,7 +60,10 @@ pub fn announce(caller: &Caller, started: &Started) -> Result<()> {
 
 fn print_hints(started: &Started) {
     started.hints.iter().for_each(output::hint);
-    if started.task.status == Status::Queued {
+    render::backoff(&started.task).into_iter().for_each(output::hint);
+    if let Some(awaited) = render::ids(&started.task.waiting_for, render::FEW_IDS) {
+        output::hint(format_args!("the task is queued, and waits for {awaited}"));
+    } else if started.task.status == Status::Queued {
         output::hint("no slot is free, so the task is queued");
     }
 }

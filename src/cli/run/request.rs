@@ -45,6 +45,11 @@ pub struct Flags {
     /// Be refused, and not queued, when no slot is free
     #[arg(long)]
     no_queue: bool,
+    /// Start once this task has succeeded, and be skipped if it does not; by id or name, and may be repeated
+    #[arg(long, value_name = "TASK", value_parser = values::task, conflicts_with = "no_queue")]
+    after: Vec<String>,
+    #[command(flatten)]
+    restart: super::restart::Flags,
     /// Outlive the daemon (the default, but for the direct launcher)
     #[arg(long, overrides_with = "no_survive")]
     survive: bool,
@@ -93,6 +98,8 @@ impl Flags {
         request.grace_secs = self.grace;
         request.task_bytes = self.task_bytes;
         request.queue = !self.no_queue;
+        request.after = self.after;
+        request.restart = self.restart.policy();
         request.wait_secs = self.wait_secs;
         request.survive = (self.survive || self.no_survive).then_some(self.survive);
         request.leftovers = self.leftovers;

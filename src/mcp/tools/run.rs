@@ -1,7 +1,7 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskward::{Leftovers, Pty, Request, Started, Stdin};
+use taskward::{Leftovers, Pty, Request, Restart, RestartOn, Started, Stdin};
 use taskward_actors::shared::{check_range, present};
 
 use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool};
@@ -45,6 +45,16 @@ pub struct Run {
     wake: Option<bool>,
     /// True: when too many tasks are running, start later and do not be refused.
     queue: Option<bool>,
+    /// Ids or names of tasks that must succeed first. If one ends otherwise, this one is skipped. Never name a server.
+    after: Option<Vec<String>>,
+    /// Run the command again when it fails or times out, or always. It stays one task, with one log and one notice.
+    #[schemars(with = "Option<String>", extend("enum" = ["failure", "always"]))]
+    restart: Option<RestartOn>,
+    /// With `restart`: the most restarts. Default: 5.
+    restart_max: Option<u32>,
+    /// With `restart`: the pause before the first one, which then doubles. Default: 1.
+    #[schemars(range(min = 0))]
+    restart_backoff_secs: Option<f64>,
     /// Processes that outlive the command: stop them (default), wait for them, or leave them unsupervised.
     #[schemars(with = "Option<String>", extend("enum" = ["stop", "wait", "leave"]))]
     leftovers: Option<Leftovers>,
@@ -62,7 +72,11 @@ Follow it, and never sleep or poll. The notice has the status, the exit code and
 and needs no status call.
 
 For a server, set `service`, then bg_wait with `port` or `pattern` until it is ready. For an interactive program, set \
-`pty`, then use bg_input. For a command that is probably quick, set `wait_secs` to get its result in this reply.";
+`pty`, then use bg_input. For a command that is probably quick, set `wait_secs` to get its result in this reply.
+
+To chain steps (build, then test), start them all now, each `after` the one before, with `notify: false` on all but the \
+last: its one notice gives the result, or names the step that failed. To keep a server up, or to retry a flaky \
+command, set `restart`.";
     const EFFECT: Effect = Effect::Any;
 
     fn call(self, agent: &Agent) -> Result<Report> {
@@ -101,6 +115,17 @@ impl Run {
         request.notify = self.notify;
         request.wake = self.wake;
         request.queue = self.queue == Some(true);
+        request.after = self.after.unwrap_or_default();
+        let is_tuned = self.restart_max.is_some() || self.restart_backoff_secs.is_some();
+        ensure!(
+            self.restart.is_some() || !is_tuned,
+            "restart_max and restart_backoff_secs need `restart`; set that too"
+        );
+        request.restart = self.restart.map(Restart::on);
+        if let Some(restart) = &mut request.restart {
+            restart.max = self.restart_max.unwrap_or(restart.max);
+            restart.backoff_secs = self.restart_backoff_secs.unwrap_or(restart.backoff_secs);
+        }
         request.leftovers = self.leftovers;
         Ok((request, hints))
     }

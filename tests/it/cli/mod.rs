@@ -2,6 +2,7 @@
 
 mod attached;
 mod autostart;
+mod chains;
 mod logs;
 mod manage;
 mod notices;

@@ -22,6 +22,7 @@ mod endings;
 mod escapes;
 mod leftovers;
 mod panes;
+mod restarts;
 mod stop_paths;
 mod stopping;
 mod surroundings;

@@ -1,5 +1,6 @@
 //! `taskward mcp`, with the official Python clients and with raw JSON-RPC.
 
+mod chains;
 mod channel;
 pub mod host;
 mod input;

@@ -1,8 +1,10 @@
 //! What becomes of tasks when the daemon, a keeper or the machine dies.
 
 mod adoption;
+mod chains;
 mod crashes;
 mod hand_over;
+mod restarts;
 mod strangers;
 mod upgrades;
 
@@ -44,13 +46,18 @@ fn result(home: &Home, id: &str) -> Value {
     home.http().post(&format!("/v1/tasks/{id}/wait"), json!({"consume": false})).json(200)
 }
 
+fn events_so_far(home: &Home) -> impl Iterator<Item = Value> {
+    let end = format!("the end, at {:?}", std::time::Instant::now());
+    home.http().post("/v1/notify", json!({"summary": end})).json(200);
+    let mut stream = home.http().header("Last-Event-ID", "0").open("GET", "/v1/events", "");
+    let lines = std::iter::from_fn(move || stream.line());
+    let events = lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok());
+    events.take_while(move |event| event["turn"]["summary"] != end)
+}
+
 /// The ids in every `task.finished` event so far, in order.
 fn completions(home: &Home) -> Vec<String> {
-    home.http().post("/v1/notify", json!({"summary": "the end"})).json(200);
-    let mut stream = home.http().header("Last-Event-ID", "0").open("GET", "/v1/events", "");
-    let lines = std::iter::from_fn(|| stream.line());
-    let events = lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok());
-    let finished = events.take_while(|event| event["type"] != "turn.finished").filter(|e| e["type"] == "task.finished");
+    let finished = events_so_far(home).filter(|event| event["type"] == "task.finished");
     finished.map(|event| event["task"]["id"].as_str().unwrap().to_owned()).collect()
 }
 

@@ -76,6 +76,7 @@ fn notice(block: &mut String, task: &Task, event: &Event, output_chars: usize) {
         ("exit-code", task.exit_code.map(|code| code.to_string())),
         ("signal", task.signal.map(|signal| signal.to_string())),
         ("reason", task.reason.clone()),
+        ("attempt", task.attempt_of_all()),
         ("duration", task.duration().map(text::duration)),
         ("progress", task.progress.clone()),
         ("leftovers", leftovers(task)),
