@@ -12,10 +12,11 @@ Examples:
 type Cell = fn(&Task) -> Option<String>;
 
 /// Each is shown only if some task has a value for it.
-const LAST_COLUMNS: [(&str, Cell); 3] = [
+const LAST_COLUMNS: [(&str, Cell); 4] = [
     ("ATTEMPT", Task::attempt_of_all),
     ("WAITS FOR", |task| render::ids(&task.waiting_for, render::FEW_IDS)),
     ("NAME", |task| Some(render::name(task))),
+    ("PROGRESS", |task| task.progress.as_deref().filter(|_| !task.status.is_final()).map(render::plain)),
 ];
 
 #[derive(clap::Args)]
@@ -79,7 +80,5 @@ fn row(task: &Task, with_session: bool) -> Vec<String> {
         Size(task.bytes).to_string(),
     ];
     row.extend(with_session.then(|| render::plain(&task.session)));
-    row.push(render::name(task));
-    row.extend(task.progress.as_deref().filter(|_| !task.status.is_final()).map(render::plain));
     row
 }

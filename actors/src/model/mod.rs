@@ -1,7 +1,9 @@
 //! Plain types: what callers send, what they get back, and what is stored.
 
+mod checks;
 mod error;
 mod event;
+mod fields;
 mod hints;
 mod id;
 mod launch;
@@ -13,6 +15,7 @@ mod request;
 mod restart;
 mod session;
 mod signal;
+mod status;
 mod streams;
 mod task;
 pub mod text;
@@ -21,6 +24,7 @@ mod watch;
 
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Event, EventKind, Turn};
+pub use fields::present;
 pub(crate) use hints::hints;
 pub use id::{TaskId, random_token};
 pub use launch::{Launch, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, base_environment};
@@ -29,12 +33,13 @@ pub use limits::{Limits, Size};
 pub use os_text::OsText;
 pub use query::{CleanFilter, ListQuery, TaskList};
 pub use record::{Cause, Pane, ProcessId, Record, Terms, Trace};
-pub use request::{Leftovers, MAX_NOTICE_CHARS, Request, present};
+pub use request::{Leftovers, MAX_NOTICE_CHARS, Request};
 pub use restart::{Attempt, Restart, RestartOn, RestartRecord};
 pub use session::{DEFAULT_SESSION, Session, SessionChange, SessionSettings, check_session_name};
 pub use signal::Signal;
+pub use status::Status;
 pub(crate) use streams::check_input;
 pub use streams::{Extent, MAX_INPUT, Overflow, Pty, Stderr, StderrLog, Stdin, Stream};
-pub use task::{Outcome, Started, Status, Task, TaskFolder, Usage};
+pub use task::{Outcome, Started, Task, TaskFolder, Usage};
 pub use time::Timestamp;
 pub use watch::{LinePart, Position, Untold, WatchRecord};

@@ -1,20 +1,12 @@
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use super::{
-    DEFAULT_SESSION, Error, Limits, OsText, Overflow, Pty, Restart, Result, Size, Stderr, Stdin, check_input,
-    check_range, check_session_name,
-};
+use super::fields::{object, present};
+use super::{DEFAULT_SESSION, OsText, Overflow, Pty, Restart, Size, Stderr, Stdin};
 
 pub const MAX_NOTICE_CHARS: u32 = 50_000;
-/// The kernel's limit on one argument or environment entry, less its closing NUL.
-const MAX_WORD_BYTES: usize = 128 * 1024 - 1;
-const MAX_AFTER: usize = 1000;
-const MAX_LABELS: usize = 64;
-const MAX_LABEL_BYTES: usize = 1024;
 
 /// A command to run, and the terms to run it on. A field left at `None` takes its default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -73,7 +65,7 @@ pub struct Request {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub service: bool,
     /// Its input. Default: none, or with `pty` an open one.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "object", skip_serializing_if = "Option::is_none")]
     pub stdin: Option<Stdin>,
     /// Runs it on a terminal. In JSON: true, or the terminal's size.
     #[serde(deserialize_with = "Pty::switch_or_size", skip_serializing_if = "Option::is_none")]
@@ -87,7 +79,7 @@ pub struct Request {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
     /// Runs the command again when it ends. Each attempt has the whole timeout. Default: never.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "object", skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,
     /// Stay attached this long. A task that ends in that time has its result in the reply, and no notice.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,11 +128,6 @@ pub enum Leftovers {
     Leave,
 }
 
-/// Reads a field that may be absent, where `null` is not the same as absent.
-pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(deserializer).map(Some)
-}
-
 impl Request {
     /// Runs a shell line.
     pub fn shell(line: impl Into<OsText>) -> Self {
@@ -183,41 +170,6 @@ impl Request {
         }
     }
 
-    /// Checks all that does not depend on the session's state, and makes `cwd` absolute.
-    pub(crate) fn checked(mut self, limits: &Limits) -> Result<Self> {
-        self.check_command()?;
-        self.check_streams()?;
-        self.restart.map_or(Ok(()), Restart::check)?;
-        check_session_name(self.session_name())?;
-        for (name, value) in &self.env {
-            if name.is_empty() || name.contains(['=', '\0']) {
-                return Err(Error::invalid(format!("env: {name:?} is no name; it must not be empty or hold = or NUL")));
-            }
-            check_word(&format!("env.{name}"), value, name.len() + 1)?;
-        }
-        if self.labels.len() > MAX_LABELS || self.labels.iter().any(|(k, v)| k.len() + v.len() > MAX_LABEL_BYTES) {
-            return Err(Error::invalid(format!("labels: give at most {MAX_LABELS}, of {MAX_LABEL_BYTES} bytes each")));
-        }
-        if self.after.len() > MAX_AFTER {
-            return Err(Error::invalid(format!("after: give at most {MAX_AFTER} tasks")));
-        }
-        if self.idempotency_key.as_ref().is_some_and(|key| !(1..=200).contains(&key.len())) {
-            return Err(Error::invalid("idempotency_key: must have 1 to 200 bytes"));
-        }
-        self.timeout_secs.map(|secs| limits.check_timeout(secs)).transpose()?;
-        let bounded = [
-            ("grace_secs", self.grace_secs, Limits::MAX_GRACE.as_secs()),
-            ("wait_secs", self.wait_secs, Limits::MAX_DURATION.as_secs()),
-            ("notice_chars", self.notice_chars.map(u64::from), MAX_NOTICE_CHARS.into()),
-            ("umask", self.umask.map(u64::from), 0o777),
-        ];
-        for (field, value, most) in bounded {
-            value.map(|value| check_range(field, value, 0, most)).transpose()?;
-        }
-        self.cwd = Some(existing_folder(self.cwd.as_ref())?.into());
-        Ok(self)
-    }
-
     pub(crate) fn overflow_policy(&self) -> Overflow {
         self.overflow.unwrap_or(if self.service { Overflow::KeepTail } else { Overflow::Stop })
     }
@@ -240,54 +192,5 @@ impl Request {
             ("restart", self.restart.is_some()),
         ];
         fields.into_iter().find_map(|(name, asked)| asked.then_some(name))
-    }
-
-    fn check_streams(&self) -> Result<()> {
-        if self.pty.is_some() && self.stderr == Some(Stderr::Separate) {
-            return Err(Error::invalid(
-                "stderr: a terminal has one output, so it cannot be separate; leave out one of `stderr` and `pty`",
-            ));
-        }
-        self.pty.map_or(Ok(()), Pty::check).map_err(|error| Error::invalid(format!("pty.{error}")))?;
-        self.stdin.iter().flat_map(|stdin| &stdin.text).try_for_each(|text| check_input("stdin.text", text))?;
-        let idle = |secs| check_range("idle_timeout_secs", secs, 1, Limits::MAX_DURATION.as_secs()).map(drop);
-        self.idle_timeout_secs.map_or(Ok(()), idle)
-    }
-
-    fn check_command(&self) -> Result<()> {
-        let (field, words) = match (&self.command, &self.argv) {
-            (Some(line), None) => ("command", std::slice::from_ref(line)),
-            (None, Some(words)) => ("argv", words.as_slice()),
-            (None, None) => return Err(Error::invalid("give `command` (a shell line) or `argv` (a list of words)")),
-            (Some(_), Some(_)) => return Err(Error::invalid("give either `command` or `argv`, not both")),
-        };
-        if words.first().is_none_or(|first| first.lossy().trim().is_empty()) {
-            return Err(Error::invalid(format!("{field}: is blank; give something to run")));
-        }
-        words.iter().try_for_each(|word| check_word(field, word, 0))
-    }
-}
-
-fn check_word(field: &str, word: &OsText, prefix_bytes: usize) -> Result<()> {
-    let bytes = word.as_os_str().as_bytes();
-    if bytes.contains(&0) {
-        return Err(Error::invalid(format!("{field}: holds a NUL, which cannot be passed to a program; remove it")));
-    }
-    if prefix_bytes + bytes.len() > MAX_WORD_BYTES {
-        return Err(Error::invalid(format!("{field}: is past the kernel's limit of 128 KiB; put the text in a file")));
-    }
-    Ok(())
-}
-
-fn existing_folder(cwd: Option<&OsText>) -> Result<PathBuf> {
-    cwd.map(|cwd| check_word("cwd", cwd, 0)).transpose()?;
-    let given = cwd.map_or(Path::new("."), |cwd| cwd.as_os_str().as_ref());
-    let refuse =
-        |why: String| Error::invalid(format!("cwd: cannot run in {given:?}: {why}; give a folder that exists"));
-    let folder = std::path::absolute(given).map_err(|error| refuse(error.to_string()))?;
-    match folder.metadata() {
-        Ok(found) if found.is_dir() => Ok(folder.components().collect()),
-        Ok(_) => Err(refuse("it is not a folder".into())),
-        Err(error) => Err(refuse(error.to_string())),
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::fields::Object;
 use super::{Error, Result, Signal, Status, Task, Timestamp};
 
 const LONGEST_BACKOFF_SECS: f64 = 86_400.0;
@@ -40,6 +41,10 @@ pub enum RestartOn {
     Failure,
     /// Those, and `succeeded`.
     Always,
+}
+
+impl Object for Restart {
+    const FIELDS: &str = "`on`, `max` or `backoff_secs`";
 }
 
 impl Default for Restart {

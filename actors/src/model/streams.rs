@@ -7,6 +7,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::fields::Object;
 use super::{ErrorCode, OsText, Result, Size, check_range};
 
 /// The most input that may wait for a task to read it.
@@ -16,7 +17,7 @@ const MAX_TERMINAL_CELLS: u64 = 10_000;
 /// A command's input.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(default, deny_unknown_fields, expecting = "an object with `text` or `keep_open`")]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Stdin {
     /// What it reads first, up to 1 MiB.
@@ -24,6 +25,10 @@ pub struct Stdin {
     pub text: Option<OsText>,
     /// Whether more can be sent later. If not, the input ends after `text`.
     pub keep_open: bool,
+}
+
+impl Object for Stdin {
+    const FIELDS: &str = "`text` or `keep_open`";
 }
 
 impl Stdin {

@@ -2,17 +2,24 @@ use serde_json::json;
 
 use crate::support::{Home, Run, eventually};
 
+/// The cells of `list`'s first row, from the column `title` on.
+fn cells_from(list: &str, title: &str) -> Vec<String> {
+    let (header, row) = (list.lines().next().unwrap(), list.lines().nth(1).unwrap());
+    let cells = row[header.find(title).unwrap()..].split("  ").map(str::trim);
+    cells.filter(|cell| !cell.is_empty()).map(str::to_owned).collect()
+}
+
 #[test]
 fn list_and_status_show_what_a_task_waits_for_and_a_wait_says_why_it_was_skipped() {
     let home = Home::new();
     let gate = home.gate();
     let build = home.start_with(&["--name", "build"], &format!("{}; exit 2", gate.wait()));
-    assert!(!home.run(&["list"]).ok().contains("WAITS FOR"));
+    assert_eq!(cells_from(&home.run(&["list"]).ok(), "OUTPUT"), ["0 B", "build"]);
     let started = home.run(&["run", "--name", "test", "--after", "build", "--", "true"]);
     assert!(started.stderr.contains(&format!("waits for {build}")), "{}", started.stderr);
     assert_eq!(home.status("test")["waiting_for"], json!([build]));
     let list = home.run(&["list"]).ok();
-    assert!(list.contains("WAITS FOR") && list.lines().nth(1).unwrap().contains(&build), "{list}");
+    assert_eq!(cells_from(&list, "WAITS FOR"), [&build, "test"]);
     assert!(
         home.run(&["status", "test"]).ok().lines().any(|line| line.starts_with("waits for") && line.ends_with(&build))
     );
@@ -50,7 +57,8 @@ fn list_status_events_and_metrics_show_a_restart() {
         events.stdout().contains("attempt 1 of 3 failed: exited with code 3; the next")
     });
     let list = home.run(&["list"]).ok();
-    assert!(["ATTEMPT", "1 of 3", "running (restarting)"].iter().all(|part| list.contains(part)), "{list}");
+    assert_eq!(cells_from(&list, "STATUS")[0], "running (restarting)");
+    assert_eq!(cells_from(&list, "ATTEMPT"), ["1 of 3", "exit 3"]);
     let status = home.run(&["status", &id]).ok();
     assert!(
         ["1 of 3", "failed: exited with code 3", "restarts at"].iter().all(|part| status.contains(part)),

@@ -1,6 +1,7 @@
 //! Tasks that restart, through crashes of the daemon.
 
 use std::fs;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -58,7 +59,7 @@ fn attempts_are_counted_truly_through_kills_at_any_moment() {
     let ids: Vec<_> = (0..4).map(|_| home.start_with(&flags, &COUNT.replace("runs", "$TASKWARD_TASK_ID"))).collect();
     for _ in 0..kills {
         // Not a wait: it scatters the kills.
-        std::thread::sleep(std::time::Duration::from_millis(random.u64(..kills as u64 * 3)));
+        std::thread::sleep(Duration::from_millis(random.u64(..kills as u64 * 3)));
         home.crash();
         home.serve();
     }
@@ -86,6 +87,37 @@ fn a_backoff_outlasts_a_crash_a_shutdown_and_a_reboot_and_keeps_its_time() {
     edit_record(&home, &id, "$.task.restart_at", &json!("2020-01-01T00:00:00Z"));
     home.serve();
     assert_eq!(result(&home, &id)["output"], "1\n2\n");
+}
+
+#[test]
+fn usage_is_summed_over_the_attempts() {
+    let home = Home::new();
+    home.serve();
+    let line = "[ -e runs ] && exit; : >runs; for i in $(seq 100000); do :; done; exit 1";
+    let id = home.start_with(&["--restart", "failure", "--restart-backoff", "0"], line);
+    let last = result(&home, &id)["usage"].clone();
+    let first = &events_so_far(&home).find(|event| event["type"] == "task.restarting").unwrap()["task"]["usage"];
+    assert!(last["cpu_secs"].as_f64().unwrap() > first["cpu_secs"].as_f64().unwrap(), "{first} {last}");
+    assert!(last["peak_memory_bytes"].as_u64() >= first["peak_memory_bytes"].as_u64(), "{first} {last}");
+}
+
+#[test]
+fn the_pauses_start_over_after_an_attempt_that_ran_for_ten_minutes() {
+    for (minutes, pause_hours) in [(5, 8), (10, 1)] {
+        let home = Home::new();
+        let gate = home.gate();
+        let id = start_stored(&home, &["--restart", "always", "--restart-backoff", "1h"], &gate.wait());
+        let time = |value: &Value| humantime::parse_rfc3339(value.as_str().unwrap()).unwrap();
+        let earlier = time(&home.status(&id)["deadline"]) - Duration::from_secs(minutes * 60);
+        home.crash();
+        edit_record(&home, &id, "$.restarts", &json!({"streak": 3, "has_run": true}));
+        edit_record(&home, &id, "$.task.deadline", &json!(humantime::format_rfc3339_millis(earlier).to_string()));
+        gate.release();
+        home.serve();
+        let task = await_backoff(&home, &id);
+        let pause = time(&task["restart_at"]).duration_since(time(&task["previous_attempt"]["ended_at"]));
+        assert_eq!(pause.unwrap().as_secs(), pause_hours * 3600);
+    }
 }
 
 #[test]

@@ -7,8 +7,9 @@ mod tests;
 use self::shell::{Command, Ending};
 use super::{Leftovers, Request};
 
-const UNTOLD: &str = "Nothing will tell you about this task, as it has no notice and no watch. To hear of its end, set \
-    `notify` to true (leave out --no-notify). To hear of a line of its output, set `watch` (--watch REGEX).";
+const UNTOLD: &str = "Nothing will tell you about this task, as it has no notice and no watch. That suits a step \
+    that a later task names in `after`. To hear of its end, set `notify` to true (leave out --no-notify). To hear of a \
+    line of its output, set `watch` (--watch REGEX).";
 const POLLER: &str = "This looks like a home-made CI poller. Make `gh pr checks --watch` the `command` instead \
     (taskward run -- gh pr checks --watch): it runs until the checks end, and its exit code says how they went.";
 const AMPERSAND: &str = "Remove the trailing `&`: the task is in the background already. With it the command ends at \
