@@ -62,6 +62,11 @@ impl Home {
         self.root.join("conversations")
     }
 
+    /// The web console's port and passes, while it is open.
+    pub fn console_file(&self) -> PathBuf {
+        self.root.join("console.json")
+    }
+
     /// The secret that calls over TCP must present.
     pub fn token_file(&self) -> PathBuf {
         self.root.join("token")

@@ -53,6 +53,7 @@ pub mod api {
 /// What the program shares with the runtime, and does not export.
 #[doc(hidden)]
 pub mod shared {
+    pub use crate::job::blocking;
     pub use crate::log::{clean_text, whole_sequences};
     pub use crate::model::{
         DEFAULT_SESSION, MAX_INPUT, ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_range,

@@ -30,6 +30,7 @@ mod stop;
 mod systemd_unit;
 mod values;
 mod wait;
+mod web_console;
 
 use std::io;
 use std::process::ExitCode;
@@ -107,6 +108,8 @@ enum Verb {
     Session(session::Args),
     /// Show or switch whether tasks may run at all
     Admission(admission::Args),
+    /// Open the web console, signed in
+    Console(web_console::Args),
     /// Run the daemon in the foreground
     Serve(serve::Args),
     /// End the daemon, and return when it is gone
@@ -151,6 +154,7 @@ impl Cli {
             Verb::Mcp(args) => args.run(self.session),
             Verb::Session(args) => args.run(&caller()?),
             Verb::Admission(args) => args.run(&caller()?),
+            Verb::Console(args) => args.run(&caller()?),
             Verb::Serve(args) => args.run(),
             Verb::Shutdown(args) => args.run(),
             Verb::Completions(args) => args.run(),

@@ -12,6 +12,7 @@ mod reply;
 mod shutdown;
 mod start;
 mod surroundings;
+mod web_console;
 
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;

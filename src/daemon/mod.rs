@@ -112,7 +112,9 @@ impl Daemon {
             tracing::warn!("cannot remove {}: {error}", home.stopped_mark().display());
         }
         tracing::info!("taskward {} is serving at {}", env!("CARGO_PKG_VERSION"), home.socket().display());
-        Ok(Self { app: App::new(home.clone(), supervisor, meter), home, listeners, signals, _lock: lock })
+        let app = App::new(home.clone(), supervisor, meter);
+        app.door.restore(&app).await;
+        Ok(Self { app, home, listeners, signals, _lock: lock })
     }
 
     async fn run(mut self) {

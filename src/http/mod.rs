@@ -9,6 +9,7 @@ mod phase;
 mod reply;
 mod routes;
 mod server;
+mod web_console;
 pub mod wire;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use routes::{Access, Route};
 pub use server::serve;
 use taskward::{ErrorCode, Supervisor};
 use taskward_actors::shared::text;
+use web_console::Door;
 
 use crate::home::Home;
 
@@ -32,13 +34,20 @@ use crate::home::Home;
 pub struct App {
     pub supervisor: Supervisor,
     pub phase: Phase,
+    pub door: Door,
     home: Arc<Home>,
     meter: Arc<Meter>,
 }
 
 impl App {
     pub fn new(home: Home, supervisor: Supervisor, meter: Meter) -> Self {
-        Self { home: Arc::new(home), supervisor, phase: Phase::default(), meter: Arc::new(meter) }
+        Self {
+            door: Door::new(home.console_file()),
+            home: Arc::new(home),
+            supervisor,
+            phase: Phase::default(),
+            meter: Arc::new(meter),
+        }
     }
 }
 
@@ -49,10 +58,11 @@ pub fn socket_router(app: &App) -> Router {
     router(app, routes::all(), SEE_OPENAPI)
 }
 
-/// Every route, behind the token.
+/// Every route, behind the token, and the web console.
 pub fn tcp_router(app: &App, token: String) -> Router {
-    let guard = auth::Guard::new(token, &routes::all());
-    socket_router(app).layer(from_fn_with_state(Arc::new(guard), auth::require_token))
+    let guard = Arc::new(auth::Guard::new(token, &routes::all()));
+    let api = socket_router(app).layer(from_fn_with_state(guard.clone(), auth::require_token));
+    web_console::token_router(app, guard).merge(api)
 }
 
 /// What a monitoring system may read with no token.

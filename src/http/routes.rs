@@ -12,6 +12,7 @@ use super::call::Call;
 use super::calls::{daemon, events, fusion, logs, notices, sessions, start, tasks};
 use super::openapi::{self, Schemas};
 use super::reply::{Reply, refusal};
+use super::web_console;
 
 #[rustfmt::skip]
 pub fn all() -> Vec<Route> {
@@ -51,6 +52,8 @@ pub fn all() -> Vec<Route> {
         route(GET, "/v1/deliveries", "listDeliveries", notices::deliveries, "Shows each delivery's state, backlog and last error"),
         route(POST, "/v1/deliveries/test", "testDeliveries", notices::test_deliveries, "Sends a test event through the deliveries"),
 
+        route(POST, "/v1/console", "openConsole", web_console::open, "Opens the web console's port, and returns a link that signs in"),
+        route(DELETE, "/v1/console", "closeConsole", web_console::close, "Signs every page of the web console out, and closes its port"),
         route(POST, "/v1/shutdown", "shutDown", daemon::shutdown, "Ends the daemon"),
         route(GET, "/healthz", "getHealth", daemon::health, "Says whether the daemon is serving").open_to(Access::Anyone),
         route(GET, "/metrics", "getMetrics", daemon::metrics, "Shows the metrics, for Prometheus").open_to(Access::Monitoring),

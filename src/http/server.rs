@@ -34,6 +34,11 @@ pub trait Listener: Send + Sync + 'static {
     /// How many connections it may hold, in a process that may have this many descriptors.
     fn most_connections(descriptors: u64) -> u64;
     fn next(&self) -> impl Future<Output = io::Result<Self::Connection>> + Send;
+
+    /// A chance to tell the handlers about the connection.
+    fn router_for(_: &Self::Connection, router: Router) -> Router {
+        router
+    }
 }
 
 impl Listener for UnixListener {
@@ -76,7 +81,8 @@ pub async fn serve<L: Listener>(listener: L, router: Router, phase: Phase) {
                     spares.refill();
                 }
                 Ok(place) => {
-                    let (router, phase, spares) = (router.clone(), phase.clone(), spares.clone());
+                    let router = L::router_for(&connection, router.clone());
+                    let (phase, spares) = (phase.clone(), spares.clone());
                     tokio::spawn(async move {
                         answer(connection, router, phase).await;
                         spares.refill();

@@ -160,6 +160,24 @@ pub struct TrialList {
     pub deliveries: Vec<DeliveryTrial>,
 }
 
+/// How to open the web console.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConsoleBody {
+    /// Its port on 127.0.0.1. Default: the one that is open, else a free one.
+    #[schemars(range(min = 1))]
+    pub port: Option<u16>,
+    /// Makes a link that only the daemon's own user can use, for one that others may see.
+    pub same_user: bool,
+}
+
+/// The way into the web console.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ConsoleLink {
+    /// It signs in once, within 5 minutes.
+    pub url: String,
+}
+
 /// A daemon that is serving.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Health {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::dashboards::console::Link;
 use crate::support::{Home, eventually};
 
 /// Longer than the period of any poll that would be of use.
@@ -38,6 +39,10 @@ fn a_daemon_with_running_tasks_and_waiting_callers_and_its_keepers_do_not_wake()
         http.open("POST", "/v1/sessions/default/inbox/claim", json!({"wait_secs": 600}).to_string()),
         http.open("GET", "/v1/events", ""),
     ];
+    let page = Link::new(&home).sign_in();
+    let mut console =
+        ["overview", &format!("tasks/{id}/log")].map(|it| page.open("GET", &format!("/console/api/{it}"), ""));
+    assert!(console.iter_mut().all(|stream| stream.head().status == 200));
     let pids: Vec<i32> = keepers.wait_for(3).iter().map(|keeper| keeper.pid).chain([daemon.pid]).collect();
 
     let (mut seen, mut since) = (0, Instant::now());

@@ -65,6 +65,12 @@ impl Route {
         self.health.borrow().status.clone()
     }
 
+    /// Completes at the first change of its status after this call.
+    pub fn changed(&self) -> impl Future<Output = ()> + use<> {
+        let mut health = self.health.subscribe();
+        async move { drop(health.changed().await) }
+    }
+
     pub fn is_disabled(&self) -> bool {
         self.health.borrow().status.state == DeliveryState::Disabled
     }

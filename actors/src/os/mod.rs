@@ -9,6 +9,7 @@ pub mod alarm;
 pub mod exec;
 pub mod family;
 pub mod hole;
+pub mod loopback;
 pub mod names;
 pub mod pipe;
 pub mod process;

@@ -8,6 +8,7 @@ mod cleanup;
 mod control;
 mod coordinated;
 mod dependencies;
+mod observe;
 mod query;
 mod restarts;
 mod sessions;
@@ -21,6 +22,7 @@ mod terms;
 mod watches;
 
 pub use callers::{Accepted, Attachment};
+pub use observe::Observed;
 pub use query::Watched;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 pub use state::Setup;
@@ -50,6 +52,7 @@ pub enum Message {
         reply: Reply<Watched>,
     },
     List(ListQuery, Reply<TaskList>),
+    Observe(Reply<Observed>),
     Stop {
         scope: Scope,
         reader: Option<String>,
@@ -111,12 +114,16 @@ impl Actor for RegistryActor {
     }
 
     async fn handle(&self, _: ActorRef<Message>, message: Message, r: &mut Registry) -> Result<(), ActorProcessingErr> {
+        if !message.only_reads() {
+            r.wake_observers();
+        }
         match message {
             Message::Start { request, attached, reply } => r.start(*request, attached, reply).await,
             Message::HandBack(id, reply) => r.hand_back_and_reply(id, reply).await,
             Message::Detached(id) => r.caller_left(&id).await,
             Message::Find { reference, session, reply } => answer(reply, r.find(reference, session).await),
             Message::List(query, reply) => answer(reply, r.list(query).await),
+            Message::Observe(reply) => answer(reply, Ok(r.observe())),
             Message::Stop { scope, reader, reply } => answer(reply, r.stop_on_request(scope, reader.as_deref()).await),
             Message::Extend(id, secs, reply) => answer(reply, r.extend(&id, secs).await),
             Message::Signal(id, signal, reply) => answer(reply, r.signal(&id, signal)),
@@ -163,6 +170,7 @@ impl Actor for RegistryActor {
         registry: &mut Registry,
     ) -> Result<(), ActorProcessingErr> {
         if let SupervisionEvent::ActorFailed(actor, error) = event {
+            registry.wake_observers();
             registry.replace_actor(actor.get_id(), &error.to_string()).await;
             registry.carry_on().await;
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use ractor::ActorRef;
+use tokio::sync::watch;
 
 use super::Message;
 use super::callers::PendingStart;
@@ -44,6 +45,8 @@ pub struct Registry {
     /// Set while the store refuses writes.
     pub retry_timer: Option<Job>,
     pub store_failures: u32,
+    /// Wakes the surveys.
+    pub observers: watch::Sender<()>,
     running: Level,
     queued: Level,
     waiting: Level,
@@ -144,6 +147,7 @@ impl Registry {
             retention_clock: SteadyClock::new(),
             retry_timer: None,
             store_failures: 0,
+            observers: watch::Sender::default(),
             running: Level::new(context.metrics.running.clone()),
             queued: Level::new(context.metrics.queued.clone()),
             waiting: Level::new(context.metrics.waiting.clone()),

@@ -1,5 +1,7 @@
 //! Tasks' records and requests.
 
+mod settled;
+
 use rusqlite::{Result, Row, params};
 
 use super::sql::{Db, Filter, Json, json};

@@ -7,6 +7,7 @@ mod read;
 mod ready;
 mod sessions;
 mod start;
+mod survey;
 mod wait;
 
 use std::sync::{Arc, Weak};

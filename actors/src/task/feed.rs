@@ -100,6 +100,11 @@ impl Watcher {
         self.progress.wait_for(is_met).await.ok().map(|progress| progress.clone())
     }
 
+    /// Returns at the first change that this watcher has not seen, or when the registry is gone.
+    pub async fn changed(mut self) {
+        let _ = self.progress.changed().await;
+    }
+
     /// `None` if time runs out, or the registry is gone.
     pub async fn end_within(&mut self, limit: Option<Duration>) -> Option<Arc<End>> {
         let ended = self.until(|progress| progress.end.is_some());

@@ -1,0 +1,45 @@
+//! Showing a survey all that is live, and waking it when that may have changed.
+
+use tokio::sync::watch;
+
+use super::Message;
+use super::state::{Live, Registry};
+use crate::model::{Session, Task};
+use crate::task::Watcher;
+
+pub struct Observed {
+    pub tasks: Vec<Task>,
+    pub sessions: Vec<Session>,
+    pub admission: bool,
+    /// Changes with the registry.
+    pub registry: watch::Receiver<()>,
+    /// Output and the beginning of a stop do not pass through the registry.
+    pub running: Vec<Watcher>,
+}
+
+impl Message {
+    pub(super) fn only_reads(&self) -> bool {
+        use Message::{Admission, Find, List, Observe, Session, Sessions};
+        matches!(self, Find { .. } | List(..) | Sessions(_) | Session(..) | Admission(_) | Observe(_))
+    }
+}
+
+impl Registry {
+    pub fn observe(&self) -> Observed {
+        // Before the snapshots, so that no change falls between the two.
+        let running = self.live.values().filter(|live| !live.is_queued());
+        let running = running.map(|live| live.feed.watcher(live.record.terms.notice_chars)).collect();
+        Observed {
+            tasks: self.live.values().map(Live::snapshot).collect(),
+            sessions: self.all_sessions(),
+            admission: self.admission,
+            registry: self.observers.subscribe(),
+            running,
+        }
+    }
+
+    pub fn wake_observers(&self) {
+        // With no observer, this is one atomic load.
+        let _ = self.observers.send(());
+    }
+}

@@ -1,0 +1,223 @@
+//! Raw output as lines of styled text. vte reads the escape sequences, and only colours and styles are kept of them.
+//!
+//! As in the text views, a carriage return redraws its line, and a stray escape hides at most the rest of one.
+
+use std::collections::VecDeque;
+
+use anstyle::{Ansi256Color, RgbColor};
+use serde::Serialize;
+use vte::ansi::{self, Attr, Handler, Processor};
+
+const MAX_LINES: usize = 5000;
+/// A longer line is broken.
+const LINE_CHARS: usize = 4096;
+/// The parser holds all of a sequence, so one that never ends is ended after this many bytes that drew nothing.
+const SEQUENCE_BYTES: usize = 64 * 1024;
+/// Ends any escape sequence.
+const CANCEL: &[u8] = b"\x18";
+
+pub type Line = Vec<Span>;
+
+#[derive(Clone, Serialize)]
+pub struct Span {
+    text: String,
+    #[serde(flatten)]
+    style: Style,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize)]
+struct Style {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fg: Option<Colour>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bg: Option<Colour>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    effects: Vec<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(untagged)]
+enum Colour {
+    /// One of the sixteen whose look is the page's choice.
+    Named(u8),
+    Rgb([u8; 3]),
+}
+
+impl Colour {
+    fn of(colour: ansi::Color) -> Option<Self> {
+        match colour {
+            // The default colours have numbers past a byte.
+            ansi::Color::Named(name) => u8::try_from(name as usize).ok().map(Self::Named),
+            ansi::Color::Indexed(index @ ..16) => Some(Self::Named(index)),
+            ansi::Color::Indexed(index) => {
+                let RgbColor(r, g, b) = anstyle_lossy::xterm_to_rgb(Ansi256Color(index), anstyle_lossy::palette::VGA);
+                Some(Self::Rgb([r, g, b]))
+            }
+            ansi::Color::Spec(ansi::Rgb { r, g, b }) => Some(Self::Rgb([r, g, b])),
+        }
+    }
+}
+
+/// What a piece of output has drawn.
+pub struct Painted {
+    /// Whether it had more lines than these.
+    pub gap: bool,
+    pub lines: Vec<Line>,
+    pub open: Line,
+}
+
+#[derive(Default)]
+pub struct Painter {
+    parser: Processor,
+    sheet: Sheet,
+    undrawn_bytes: usize,
+}
+
+impl Painter {
+    /// A piece may end anywhere, even within a character.
+    pub fn paint(&mut self, piece: &[u8]) -> Painted {
+        self.sheet.allowance = piece.len() + LINE_CHARS;
+        for part in piece.split_inclusive(|&byte| byte == b'\n') {
+            let (text, allowance) = (part.strip_suffix(b"\n"), self.sheet.allowance);
+            self.parser.advance(&mut self.sheet, text.unwrap_or(part));
+            // A program can ask for its output to be held back until it is whole.
+            self.parser.stop_sync(&mut self.sheet);
+            self.undrawn_bytes = if self.sheet.allowance < allowance { 0 } else { self.undrawn_bytes + part.len() };
+            if text.is_some() || self.undrawn_bytes > SEQUENCE_BYTES {
+                self.parser.advance(&mut self.sheet, CANCEL);
+                self.undrawn_bytes = 0;
+            }
+            if text.is_some() {
+                self.sheet.end_line();
+            }
+        }
+        let Sheet { gap, lines, open, .. } = &mut self.sheet;
+        Painted { gap: std::mem::take(gap), lines: lines.drain(..).collect(), open: open.clone() }
+    }
+}
+
+#[derive(Default)]
+struct Sheet {
+    style: Style,
+    lines: VecDeque<Line>,
+    gap: bool,
+    open: Line,
+    open_chars: usize,
+    returned: bool,
+    /// How many more characters this piece may draw. One short sequence can repeat a character 65,535 times.
+    allowance: usize,
+}
+
+impl Sheet {
+    fn end_line(&mut self) {
+        if self.lines.len() == MAX_LINES {
+            self.lines.pop_front();
+            self.gap = true;
+        }
+        self.lines.push_back(std::mem::take(&mut self.open));
+        (self.open_chars, self.returned) = (0, false);
+    }
+
+    fn draw(&mut self, c: char) {
+        let Some(allowance) = self.allowance.checked_sub(1) else { return };
+        if std::mem::take(&mut self.returned) {
+            (self.open, self.open_chars) = (Line::new(), 0);
+        } else if self.open_chars == LINE_CHARS {
+            self.end_line();
+        }
+        (self.allowance, self.open_chars) = (allowance, self.open_chars + 1);
+        match self.open.last_mut() {
+            Some(span) if span.style == self.style => span.text.push(c),
+            _ => self.open.push(Span { text: c.into(), style: self.style.clone() }),
+        }
+    }
+
+    fn switch(&mut self, effect: &'static str, on: bool) {
+        self.style.effects.retain(|&other| other != effect);
+        self.style.effects.extend(on.then_some(effect));
+    }
+}
+
+impl Handler for Sheet {
+    fn input(&mut self, c: char) {
+        if !c.is_control() {
+            self.draw(c);
+        }
+    }
+
+    fn put_tab(&mut self, _: u16) {
+        self.draw('\t');
+    }
+
+    fn carriage_return(&mut self) {
+        self.returned = true;
+    }
+
+    /// npm and others redraw with this in place of a carriage return.
+    fn goto_col(&mut self, column: usize) {
+        self.returned |= column == 0;
+    }
+
+    fn terminal_attribute(&mut self, attribute: Attr) {
+        match attribute {
+            Attr::Reset => self.style = Style::default(),
+            Attr::Foreground(colour) => self.style.fg = Colour::of(colour),
+            Attr::Background(colour) => self.style.bg = Colour::of(colour),
+            Attr::Bold | Attr::CancelBold => self.switch("bold", attribute == Attr::Bold),
+            Attr::Dim => self.switch("dim", true),
+            Attr::CancelBoldDim => self.style.effects.retain(|effect| !["bold", "dim"].contains(effect)),
+            Attr::Italic | Attr::CancelItalic => self.switch("italic", attribute == Attr::Italic),
+            Attr::Underline | Attr::CancelUnderline => self.switch("underline", attribute == Attr::Underline),
+            Attr::Strike | Attr::CancelStrike => self.switch("strike", attribute == Attr::Strike),
+            Attr::Reverse | Attr::CancelReverse => self.switch("reverse", attribute == Attr::Reverse),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Every line, the open one last.
+    fn painted(raw: &[u8], piece_size: usize) -> Value {
+        let (mut painter, mut all, mut last) = (Painter::default(), Vec::new(), Line::new());
+        for Painted { lines, open, .. } in raw.chunks(piece_size).map(|piece| painter.paint(piece)) {
+            all.extend(lines);
+            last = open;
+        }
+        all.push(last);
+        json!(all)
+    }
+
+    #[test]
+    fn colours_and_styles_are_kept_wherever_the_pieces_are_cut() {
+        let raw = "\x1b[1;31mé\n漢\x1b[22;39m \x1b[38;5;196;48;2;1;2;3m🙂\x1b[m\r\n10%\r\x1b[2K\x1b[94m99%";
+        let expected = json!([
+            [{"text": "é", "fg": 1, "effects": ["bold"]}],
+            [{"text": "漢", "fg": 1, "effects": ["bold"]}, {"text": " "}, {"text": "🙂", "fg": [255, 0, 0], "bg": [1, 2, 3]}],
+            [{"text": "99%", "fg": 12}],
+        ]);
+        for size in [1, 2, 3, 7, 1000] {
+            assert_eq!(painted(raw.as_bytes(), size), expected, "in pieces of {size}");
+        }
+    }
+
+    #[test]
+    fn links_titles_and_unfinished_sequences_leave_only_text() {
+        let raw = b"\x1b]8;;javascript:x\x1b\\link\x1b]8;;\x07\x1b]0;never ends\n\x1b[?2026hheld\x07\xff";
+        assert_eq!(painted(raw, 1000), json!([[{"text": "link"}], [{"text": "held\u{fffd}"}]]));
+    }
+
+    #[test]
+    fn no_output_draws_more_than_a_bounded_amount() {
+        let repeats = Painter::default().paint(format!("x{}", "\x1b[65535b".repeat(10)).as_bytes());
+        assert_eq!(repeats.lines.len(), 1);
+        let long = Painter::default().paint(&[b'x'; 3 * LINE_CHARS + 1]);
+        assert_eq!((long.lines.len(), json!(long.open)), (3, json!([{"text": "x"}])));
+        let many = Painter::default().paint(&[b'\n'; MAX_LINES + 1]);
+        assert_eq!((many.lines.len(), many.gap), (MAX_LINES, true));
+    }
+}

@@ -1,0 +1,117 @@
+//! The two streams that feed the page, as lines of JSON. Both are silent while nothing happens.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use taskward::{Error, LogReader, Result, Stream, Supervisor};
+use taskward_actors::shared::blocking;
+use tokio::time::{Instant, sleep_until};
+
+use super::paint::{Line, Painter};
+use crate::http::call::Call;
+
+const OVERVIEW_PAUSE: Duration = Duration::from_millis(250);
+const LOG_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// A reader begins this far from the log's end, and goes there again when it is twice as far behind.
+const WINDOW_BYTES: u64 = 256 * 1024;
+
+/// Changes that come in a pause make one frame. Pauses grow with the work, so that a page cannot keep the daemon busy.
+fn next_turn(began: Instant, shortest: Duration) -> Instant {
+    Instant::now() + (began.elapsed() * 9).clamp(shortest, LONGEST_PAUSE)
+}
+
+/// An error aborts the connection, and the page opens another.
+fn json_lines<T: Serialize + Send + 'static>(
+    frames: impl futures_util::Stream<Item = Result<T>> + Send + 'static,
+) -> Response {
+    let line = |frame: T| blocking(move || anyhow::Ok(serde_json::to_string(&frame)? + "\n"));
+    ([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(frames.err_into().and_then(line))).into_response()
+}
+
+pub async fn overview(call: Call) -> Result<Response> {
+    let start = (call.app.supervisor.survey(), Instant::now());
+    Ok(json_lines(stream::try_unfold(start, |(mut survey, turn)| async move {
+        survey.changed().await;
+        sleep_until(turn).await;
+        let began = Instant::now();
+        let findings = survey.look().await?;
+        Ok(Some((findings, (survey, next_turn(began, OVERVIEW_PAUSE)))))
+    })))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LogQuery {
+    stream: Stream,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum LogFrame {
+    Lines {
+        /// Whether output before these lines is left out.
+        gap: bool,
+        lines: Vec<Line>,
+        /// The line that has no end yet. The next frame replaces it.
+        open: Line,
+    },
+    End,
+}
+
+struct Tail {
+    supervisor: Supervisor,
+    stream: Stream,
+    reader: LogReader,
+    /// The offset after the last piece.
+    painted: u64,
+    painter: Option<Painter>,
+    turn: Instant,
+}
+
+impl Tail {
+    async fn open(supervisor: &Supervisor, id: &str, stream: Stream) -> Result<LogReader> {
+        let bytes = supervisor.task(id).await?.seen_by(stream)?.bytes;
+        supervisor.follow_stream(id, stream, bytes.saturating_sub(WINDOW_BYTES)).await
+    }
+
+    async fn next(&mut self) -> Result<LogFrame> {
+        sleep_until(self.turn).await;
+        let task = self.supervisor.task(&self.reader.task().id).await?.seen_by(self.stream)?;
+        if task.bytes.saturating_sub(self.reader.offset()) > 2 * WINDOW_BYTES {
+            self.reader = Self::open(&self.supervisor, &task.id, self.stream).await?;
+        }
+        let Some(mut piece) = self.reader.next().await? else { return Ok(LogFrame::End) };
+        let (began, end) = (Instant::now(), self.reader.offset());
+        let skipped = std::mem::replace(&mut self.painted, end) + (piece.len() as u64) < end;
+        let mut painter = self.painter.take().filter(|_| !skipped);
+        if skipped {
+            // What is left of the first line may begin within a character or an escape sequence.
+            let second_line = piece.iter().position(|&byte| byte == b'\n').map(|newline| newline + 1);
+            piece = piece.slice(second_line.filter(|&start| start < piece.len()).unwrap_or(0)..);
+        }
+        let painted;
+        (painted, self.painter) = blocking(move || (painter.get_or_insert_default().paint(&piece), painter)).await;
+        self.turn = next_turn(began, LOG_PAUSE);
+        Ok(LogFrame::Lines { gap: skipped || painted.gap, lines: painted.lines, open: painted.open })
+    }
+}
+
+pub async fn log(call: Call<LogQuery>) -> Result<Response> {
+    let (supervisor, stream) = (call.app.supervisor, call.query.stream);
+    let reader = Tail::open(&supervisor, &call.subject, stream).await?;
+    let tail = Tail { supervisor, stream, reader, painted: 0, painter: None, turn: Instant::now() };
+    // At once, so that the page can tell a silent task from a slow connection.
+    let first = LogFrame::Lines { gap: false, lines: Vec::new(), open: Line::new() };
+    let first = (tail.reader.task().bytes == tail.reader.offset()).then_some(Ok(first));
+    Ok(json_lines(stream::iter(first).chain(stream::try_unfold(Some(tail), |tail| async move {
+        let Some(mut tail) = tail else { return Ok::<_, Error>(None) };
+        let frame = tail.next().await?;
+        let rest = (!matches!(frame, LogFrame::End)).then_some(tail);
+        Ok(Some((frame, rest)))
+    }))))
+}

@@ -1,0 +1,155 @@
+//! The page, as its user meets it.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::browser::{Browser, DOWN, END, ENTER, ESCAPE, TAB};
+use crate::http::address;
+use crate::support::Home;
+
+const DELIVERIES: &str = r#"
+[[delivery]]
+name = "sound"
+kind = "command"
+command = "cat"
+[[delivery]]
+name = "broken"
+kind = "command"
+command = "false"
+"#;
+
+#[test]
+fn an_empty_page_fills_as_tasks_run_and_asks_for_nothing_more() {
+    let home = Home::with_config(DELIVERIES);
+    let Some(page) = Browser::signed_in(&home) else { return };
+    page.shows(".empty h3", ["No tasks yet"]);
+    assert_eq!(page.value("location.hash + document.cookie"), "");
+    page.value("(window.calls = 0, window.fetch = new Proxy(fetch, {apply: (f, _, it) => (calls++, f(...it))}), 0)");
+
+    home.http().put("/v1/sessions/web", json!({"slots": 1})).json(200);
+    for (session, name) in [("web", "server"), ("web", "later"), ("api", "build")] {
+        home.start_with(&["--session", session, "--name", name], "sleep 600");
+    }
+    home.wait(&home.start_with(&["--name", "lint"], "head -c 2048 /dev/zero; exit 3"));
+    page.shows(".row .name", ["api", "build", "web", "server", "later", "Finished", "lint"]);
+    page.shows(".row .badge", ["Running", "Running", "Queued", "Failed"]);
+    page.shows(".row .tag", ["exit 3"]);
+    page.shows(".gauge p", ["2 of 256", "1 of 10,000", "2 KiB of 10 GiB", "1 of 1 finished"]);
+    page.shows("#deliveries .badge", ["Healthy", "Retrying"]);
+    page.shows("#deliveries .note", ["1 delivered", "0 delivered, 1 waiting"]);
+    page.until("all('#timeline')[0].ariaLabel.split(' ran')[0]", json!("3 tasks"));
+
+    page.click("#sessions [value=web]");
+    page.shows(".row .name", ["web", "server", "later"]);
+    page.shows(".gauge p", ["1 of 1", "1 of 10,000", "0 B of 1 GiB", "0 of 0 finished"]);
+    page.click("#filter [value=problems]");
+    page.shows(".empty h3", ["No task matches"]);
+    page.click("#filter [value=all]");
+    assert_eq!(page.value("calls"), 0);
+
+    // Its one bar ends at the present, in the middle of the only lane.
+    page.shows(".row .name", ["web", "server", "later"]);
+    page.click_at("(({right, y, height}) => [right - 15, y + (height - 22) / 2])(timeline.getBoundingClientRect())");
+    page.shows("#name", ["server"]);
+    assert_eq!(page.errors(), [""; 0]);
+}
+
+#[test]
+fn by_keyboard_a_log_is_followed_in_colour_and_its_task_is_stopped_and_run_again() {
+    let (home, colour) = (Home::new(), "getComputedStyle(all('#lines span')[0]).color");
+    let gate = home.gate();
+    let line = format!(r"printf '\033[31mred\033[0m plain\n10%%'; {}; printf '\r99%%\nlast\n'; sleep 600", gate.wait());
+    let bystander = home.start_with(&["--name", "bystander"], "sleep 600");
+    let id = home.start_with(&["--name", "painter"], &line);
+    let Some(page) = Browser::signed_in(&home) else { return };
+    page.press("/paint");
+    page.shows(".task .name", ["painter"]);
+    page.press(&[DOWN, ENTER].concat());
+    page.shows("#lines > div, #open-line", ["red plain", "10%"]);
+    assert_eq!(page.value(&format!("[document.activeElement.id, {colour}]")), json!(["log", "rgb(247, 118, 126)"]));
+    gate.release();
+    page.shows("#lines > div, #open-line", ["red plain", "99%", "last", ""]);
+
+    page.press("s");
+    page.shows("#question", ["Stop painter?"]);
+    page.press(ESCAPE);
+    page.shows("#question", []);
+    assert_eq!(home.status(&id)["stopping"], false);
+    page.press(&["s", ENTER].concat());
+    page.shows("#status", ["Cancelled"]);
+    assert_eq!([&home.status(&id)["status"], &home.status(&bystander)["status"]], ["cancelled", "running"]);
+
+    page.press(&["r", ENTER].concat());
+    page.shows("#status", ["Running"]);
+    page.shows("#lines > div, #open-line", ["red plain", "10%"]);
+    let again = home.status("painter")["id"].as_str().unwrap().to_owned();
+    assert!(again != id && page.value("location.hash") == format!("#task={again}"));
+    home.run(&["admission", "off"]).ok();
+    page.mentions("#banner", "Admission is off");
+    page.press(&["r", ENTER].concat());
+    page.mentions("#toast", "Cannot rerun painter");
+
+    page.press(ESCAPE);
+    page.shows("#name", []);
+    assert_eq!(page.value("document.activeElement.id"), "list");
+}
+
+#[test]
+fn on_the_listen_port_the_page_asks_for_the_token_and_keeps_its_theme() {
+    let home = Home::with_config("[http]\nlisten = \"127.0.0.1:0\"");
+    home.serve();
+    let id = home.start_with(&["--stderr", "separate"], "echo out; echo err >&2");
+    let Some(page) = Browser::start(&home) else { return };
+    page.go(&format!("http://{}/console#task={id}", address(&home, "listen")));
+    page.shows("#door button", ["Sign in"]);
+    page.press(&[TAB, TAB, TAB, "wrong", ENTER].concat());
+    page.shows("#door-reason", ["That token is wrong."]);
+    page.press(&[fs::read_to_string(home.root().join("token")).unwrap().trim(), ENTER].concat());
+    page.shows("#lines", ["out"]);
+    page.click("#stream [value=stderr]");
+    page.shows("#lines", ["err"]);
+
+    let ground = "getComputedStyle(document.documentElement).backgroundColor";
+    let (light, dark) = (json!("rgb(245, 246, 248)"), json!("rgb(14, 17, 22)"));
+    let prefer = |scheme: &str| {
+        let params = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        page.call("/goog/cdp/execute", json!({"cmd": "Emulation.setEmulatedMedia", "params": params}));
+    };
+    prefer("light");
+    page.until(ground, light.clone());
+    prefer("dark");
+    page.until(ground, dark);
+    page.press("t");
+    page.call("/refresh", json!({}));
+    page.shows("#lines", ["out"]);
+    page.until(ground, light);
+}
+
+#[test]
+fn what_a_task_waits_for_its_attempts_and_its_children_are_shown() {
+    let model = "\"sleep 600\"";
+    let home = Home::with_config(format!(
+        "[fusion]\ncandidates = [{model}, {model}, {model}]\nevaluator = {model}\nmerger = {model}"
+    ));
+    let gate = home.gate();
+    let line = format!("if [ -e ran ]; then {}; fi; touch ran; exit 3", gate.wait());
+    home.start_with(&["--name=flaky", "--restart=failure", "--restart-max=1", "--restart-backoff=0s"], &line);
+    home.start_with(&["--name=deploy", "--after=flaky"], "true");
+    let Some(page) = Browser::signed_in(&home) else { return };
+    page.shows(".task :is(.badge, .name, .tag)", ["Running", "flaky", "attempt 2", "Waiting", "deploy", "after flaky"]);
+    page.press(&[END, ENTER].concat());
+    page.click("#facts a");
+    page.shows("#name", ["flaky"]);
+    page.mentions("#facts", "Attempt2 of 2");
+    page.mentions("#facts", "Previous attemptFailed: exited with code 3");
+    gate.release();
+    page.until("texts('.task .badge').sort()", json!(["Failed", "Skipped"]));
+
+    let run = home.run(&["fusion", "--background", "why?"]).ok();
+    page.until("all('.task .nested').length", json!(3));
+    page.shows(".task .note", [home.status(run.trim())["progress"].as_str().unwrap()]);
+    page.click(".task");
+    page.until("all('#facts a').length", json!(3));
+    assert_eq!(page.errors(), [""; 0]);
+}
