@@ -18,8 +18,8 @@ use crate::fusion::{Manifest, Question};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward fusion Is a B-tree right for a write-heavy log?    Wait, and print the answer
-  taskward fusion --background - <question.md                 Print the run's id; its notice has the answer
+  taskward fusion 'Is a B-tree right for a busy log?'    Wait, and print the answer
+  taskward fusion --background - <question.md            Print the run's id; its notice has the answer
 
 The models are named under [fusion] in the configuration. Ctrl-C stops the run.";
 /// How long the last line of progress may trail the result.
@@ -127,6 +127,10 @@ fn stop_on_signal(caller: &Caller, run: &TaskId) -> Result<mpsc::Receiver<Signal
         let _ = signals.wait().map(|signal| tell.send(signal));
         let _ = signals.thread_unblock();
         let _ = client.stop(&run, &session);
+        // Only this thread lets the second signal through.
+        loop {
+            thread::park();
+        }
     })?;
     Ok(told)
 }

@@ -113,7 +113,9 @@ impl Run<'_> {
         (attempt.state, attempt.error) = match (verdict, ended) {
             (Ok(()), _) => (AttemptState::Answered, None),
             (_, Ok(child)) if was_stopped && child.started_at.is_none() => (AttemptState::NeverRan, None),
-            (_, Ok(child)) if was_stopped && child.status == Status::Cancelled => (AttemptState::Stopped, None),
+            (_, Ok(child)) if was_stopped && matches!(child.status, Status::Cancelled | Status::TimedOut) => {
+                (AttemptState::Stopped, None)
+            }
             (Err(error), _) => (AttemptState::Failed, Some(format!("{error:#}"))),
         };
     }

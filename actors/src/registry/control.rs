@@ -29,12 +29,12 @@ impl Registry {
         };
         let old_secs = self.live[id].record.task.timeout_secs;
         self.update(id, change).await?;
+        // The parent first, so that a timeout that has passed is its own and not a child's failure.
+        self.live[id].send(task::Message::Timeout(self.live[id].record.timeout()));
         if self.live[id].record.coordinates() {
             self.extend_children(id, old_secs, timeout_secs).await;
         }
-        let live = &self.live[id];
-        live.send(task::Message::Timeout(live.record.timeout()));
-        Ok(live.snapshot())
+        Ok(self.live[id].snapshot())
     }
 
     /// A reply that is dropped means that the task has ended.

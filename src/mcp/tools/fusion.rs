@@ -1,12 +1,11 @@
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskward::Started;
 use taskward_actors::shared::{check_range, present};
 
-use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool};
+use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool, report_start};
 use crate::fusion::Question;
-use crate::mcp::guidance::{self, Kind};
+use crate::mcp::guidance::Kind;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,13 +56,6 @@ and its progress line has the tokens and the cost. The answer is models' opinion
             ..Question::default()
         };
         question.check()?;
-        let Started { task, hints, output, output_cut, .. } =
-            agent.client.start_fusion(question, self.cwd.map(Into::into))?;
-        let report = match output {
-            None if task.status.is_final() => Report::of_outcome(agent.take_result(&task)?),
-            _ => Report { output, output_cut, ..Report::of(&task) },
-        };
-        let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, told, Kind::Job)));
-        Ok(Report { guidance, hints: Some(hints).filter(|hints| !hints.is_empty()), ..report })
+        report_start(agent, agent.client.start_fusion(question, self.cwd.map(Into::into))?, told, Kind::Job)
     }
 }

@@ -15,12 +15,15 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use taskward::Started;
 use taskward_actors::shared::{check_range, text};
 
 use super::agent::Agent;
+use super::guidance::{self, Kind};
 use super::report::Report;
 use super::schema;
 use crate::client::Deadline;
+use crate::conversation::Told;
 use crate::http::misfit;
 
 /// The longest that a call may be asked to block.
@@ -91,6 +94,17 @@ fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<Report> {
     let refuse =
         |error| anyhow!("{}. Nothing was done; correct the arguments and call {} again", misfit(error), T::NAME);
     serde_path_to_error::deserialize::<_, T>(Value::Object(arguments)).map_err(refuse)?.call(agent)
+}
+
+fn report_start(agent: &Agent, started: Started, told: Told, kind: Kind) -> Result<Report> {
+    let Started { task, hints, output, output_cut, .. } = started;
+    let report = match output {
+        // It could not be spawned, or was very quick.
+        None if task.status.is_final() => Report::of_outcome(agent.take_result(&task)?),
+        _ => Report { output, output_cut, ..Report::of(&task) },
+    };
+    let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, told, kind)));
+    Ok(Report { guidance, hints: Some(hints).filter(|hints| !hints.is_empty()), ..report })
 }
 
 fn deadline(field: &str, secs: u64) -> Result<Deadline> {

@@ -1,12 +1,12 @@
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskward::{Leftovers, Pty, Request, Restart, RestartOn, Started, Stdin};
+use taskward::{Leftovers, Pty, Request, Restart, RestartOn, Stdin};
 use taskward_actors::shared::{check_range, present};
 
-use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool};
+use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool, report_start};
 use crate::client::inherit_surroundings;
-use crate::mcp::guidance::{self, Kind};
+use crate::mcp::guidance::Kind;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -81,17 +81,11 @@ command, set `restart`.";
 
     fn call(self, agent: &Agent) -> Result<Report> {
         let told = agent.told(self.notify != Some(false), self.wake != Some(false));
-        let (request, mut all_hints) = self.into_request(agent)?;
+        let (request, hints) = self.into_request(agent)?;
         let kind = Kind::of(&request);
-        let Started { task, hints, output, output_cut, .. } = agent.client.start(request)?;
-        all_hints.extend(hints);
-        let report = match output {
-            // It could not be spawned, or was very quick.
-            None if task.status.is_final() => Report::of_outcome(agent.take_result(&task)?),
-            _ => Report { output, output_cut, ..Report::of(&task) },
-        };
-        let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, told, kind)));
-        Ok(Report { guidance, hints: Some(all_hints).filter(|hints| !hints.is_empty()), ..report })
+        let mut started = agent.client.start(request)?;
+        started.hints.splice(..0, hints);
+        report_start(agent, started, told, kind)
     }
 }
 

@@ -77,6 +77,34 @@ fn a_daemon_that_dies_at_the_same_step_of_every_child_still_gets_through() {
     }
 }
 
+/// Runs up to the merger's `script`, and then has one daemon die at each of `points`.
+fn die_after_the_merger(script: &str, points: [&str; 2]) -> Panel {
+    let panel = Panel::new();
+    let gate = panel.gate();
+    panel.before(MERGER, &format!("{}; {script}", gate.wait()));
+    panel.begin(&[]);
+    panel.await_progress("merger: writing the answer");
+    panel.run(&["shutdown"]).ok();
+    gate.release();
+    for point in points {
+        panel.command(&["serve"]).env("TASKWARD_CRASH_AT", point).run().exits(-9);
+    }
+    panel
+}
+
+#[test]
+fn an_answer_that_was_logged_just_before_a_crash_is_not_logged_again() {
+    assert_answered_once(&die_after_the_merger(":", ["settled", "finished"]), [1; 5]);
+}
+
+#[test]
+fn a_failure_that_was_only_recorded_is_told_in_full_after_a_crash() {
+    let run = die_after_the_merger("echo why >&2; exit 3", ["settled", "cause-recorded"]).result();
+    assert_eq!((&run["status"], &run["exit_code"]), (&json!("failed"), &json!(1)));
+    assert_has(run["reason"].as_str().unwrap(), "stage merger, slot 1, attempt 1");
+    assert_eq!(run["output"], "The end of its stderr:\nwhy\n");
+}
+
 #[test]
 fn kills_at_random_moments_repeat_no_child() {
     let rounds = if std::env::var_os("TASKWARD_LONG_TESTS").is_some() { 100 } else { 4 };

@@ -97,3 +97,15 @@ fn the_tool_starts_one_task_that_the_other_tools_follow() {
     assert_eq!(panel.notices().len(), 0);
     assert_has(&host.refusal("bg_fusion", json!({"question": ""})), "question: is blank");
 }
+
+#[test]
+fn another_task_can_wait_for_a_run() {
+    let panel = Panel::new();
+    let gate = panel.gate();
+    panel.before(MERGER, &gate.wait());
+    panel.begin(&[]);
+    let next = panel.start_with(&["--after", "run"], &format!("cat {}", panel.status("run")["log_path"]));
+    assert_eq!(panel.status(&next)["status"], "queued");
+    gate.release();
+    assert_eq!((panel.wait(&next), &*panel.log(&next)), (0, ANSWER));
+}

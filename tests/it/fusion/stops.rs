@@ -49,6 +49,27 @@ fn the_timeout_is_the_whole_runs() {
 }
 
 #[test]
+fn a_run_that_outlasts_its_timeout_with_no_daemon_has_timed_out_and_not_failed() {
+    let (panel, pids, _never) = hanging();
+    panel.begin(&[]);
+    let evaluator = pids.wait_for(1).remove(0);
+    panel.run(&["extend", "run", "2s"]).ok();
+    panel.run(&["shutdown"]).ok();
+    evaluator.wait_gone();
+    assert_wound_up(&panel, &pids, "timed_out");
+}
+
+#[test]
+fn closing_the_session_stops_the_run_and_removes_its_folder() {
+    let (panel, pids, _never) = hanging();
+    panel.begin(&[]);
+    pids.wait_for(1);
+    panel.http().delete("/v1/sessions/default").json(200);
+    pids.assert_gone();
+    assert_eq!((panel.folder().exists(), panel.notices().len()), (false, 0));
+}
+
+#[test]
 fn an_interrupt_of_the_caller_stops_the_run() {
     let (panel, pids, _never) = hanging();
     let caller = panel.command(&["fusion", "--name", "run", QUESTION]).begin();
