@@ -7,12 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::folder::{private_file, remove_file};
 use crate::job::blocking;
-use crate::model::{Error, ErrorCode, Request, Result, Task, TaskId};
+use crate::model::{Error, ErrorCode, Request, Result, Task, TaskFolder, TaskId};
 use crate::registry::{Message, Scope};
 use crate::supervisor::Supervisor;
-
-/// A file is written under this name first, so that none is ever seen in part.
-const UNFINISHED: &str = ".unfinished";
 
 /// A [`Coordinator`](super::Coordinator)'s hold on its task.
 pub struct Coordination {
@@ -100,7 +97,7 @@ impl Coordination {
         let (path, content, _alone) = (self.path_of(name)?, content.into(), self.writing.lock().await);
         let (before, after) = (path.metadata().map_or(0, |file| file.len()), content.len() as u64);
         self.account(before, after).await?;
-        let (unfinished, target) = (self.folder.join(UNFINISHED), path.clone());
+        let (unfinished, target) = (self.folder.join(TaskFolder::UNFINISHED), path.clone());
         let written = blocking(move || {
             let written = private_file().truncate(true).open(&unfinished).and_then(|mut file| file.write_all(&content));
             written.and_then(|()| std::fs::rename(&unfinished, target)).inspect_err(|_| drop(remove_file(&unfinished)))

@@ -167,6 +167,11 @@ pub struct TaskFolder {
     pub bytes: u64,
 }
 
+impl TaskFolder {
+    /// A file is written under this name first, so that none is ever seen in part.
+    pub(crate) const UNFINISHED: &str = ".unfinished";
+}
+
 /// What a task's processes used.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

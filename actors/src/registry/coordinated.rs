@@ -3,7 +3,7 @@
 use super::state::{Live, Registry};
 use super::{Message, Scope};
 use crate::model::{
-    Error, ErrorCode, Event, EventKind, Record, Request, Result, Status, TASK_ID_VARIABLE, TaskId, text,
+    Error, ErrorCode, Event, EventKind, Record, Request, Result, Status, TASK_ID_VARIABLE, TaskFolder, TaskId, text,
 };
 
 const MAX_PROGRESS_CHARS: usize = 500;
@@ -91,9 +91,10 @@ impl Registry {
         Ok(())
     }
 
-    /// Counts what an earlier registry's coordinator left in its folder.
+    /// Counts what an earlier registry's coordinator left in its folder, less any file that it was writing.
     pub fn measure_folder(&self, record: &mut Record) {
         if let Some(folder) = &mut record.task.folder {
+            let _ = crate::folder::remove_file(&folder.path.join(TaskFolder::UNFINISHED));
             let files = std::fs::read_dir(&folder.path).into_iter().flatten().flatten();
             folder.bytes = files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
             self.ledger.account(&record.task.session).charge(folder.bytes);

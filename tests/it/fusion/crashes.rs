@@ -106,6 +106,20 @@ fn a_failure_that_was_only_recorded_is_told_in_full_after_a_crash() {
 }
 
 #[test]
+fn a_file_that_a_crash_left_half_written_is_not_counted() {
+    let panel = Panel::new();
+    let gate = panel.gate();
+    panel.before(MERGER, &gate.wait());
+    panel.begin(&[]);
+    panel.await_progress("merger: writing the answer");
+    let folder = panel.folder();
+    panel.crash();
+    fs::write(folder.join(".unfinished"), "half").unwrap();
+    gate.release();
+    assert_answered_once(&panel, [1; 5]);
+}
+
+#[test]
 fn kills_at_random_moments_repeat_no_child() {
     let rounds = if std::env::var_os("TASKWARD_LONG_TESTS").is_some() { 100 } else { 4 };
     let mut random = fastrand::Rng::with_seed(7);
