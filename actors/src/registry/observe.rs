@@ -8,6 +8,7 @@ use crate::model::{Session, Task};
 use crate::task::Watcher;
 
 pub struct Observed {
+    /// In their order of arrival, which their times cannot tell within a millisecond.
     pub tasks: Vec<Task>,
     pub sessions: Vec<Session>,
     pub admission: bool,
@@ -29,8 +30,10 @@ impl Registry {
         // Before the snapshots, so that no change falls between the two.
         let running = self.live.values().filter(|live| !live.is_queued());
         let running = running.map(|live| live.feed.watcher(live.record.terms.notice_chars)).collect();
+        let mut live: Vec<&Live> = self.live.values().collect();
+        live.sort_unstable_by_key(|live| live.seq);
         Observed {
-            tasks: self.live.values().map(Live::snapshot).collect(),
+            tasks: live.into_iter().map(Live::snapshot).collect(),
             sessions: self.all_sessions(),
             admission: self.admission,
             registry: self.observers.subscribe(),

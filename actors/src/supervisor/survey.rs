@@ -84,10 +84,11 @@ impl Survey {
 
         // A task that has ended since the registry answered is among the final ones too, and they know better.
         let ended: HashSet<&TaskId> = changed.iter().map(|task| &task.id).collect();
-        let live = tasks.into_iter().filter(|task| !ended.contains(&task.id));
-        let before = std::mem::replace(&mut self.live, live.map(|task| (task.id.clone(), task)).collect());
-        gone.extend(before.keys().filter(|id| !self.live.contains_key(id) && !ended.contains(id)).cloned());
-        changed.extend(self.live.values().filter(|task| before.get(&task.id) != Some(task)).cloned());
+        let live: Vec<Task> = tasks.into_iter().filter(|task| !ended.contains(&task.id)).collect();
+        let different: Vec<Task> = live.iter().filter(|task| self.live.get(&task.id) != Some(task)).cloned().collect();
+        let before = std::mem::replace(&mut self.live, live.into_iter().map(|task| (task.id.clone(), task)).collect());
+        gone.extend(before.into_keys().filter(|id| !self.live.contains_key(id) && !ended.contains(id)));
+        changed.extend(different);
         changed.iter_mut().for_each(|task| task.command = text::abridged(&task.command, COMMAND_CHARS));
 
         Ok(Findings {

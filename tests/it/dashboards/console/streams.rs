@@ -84,6 +84,17 @@ fn after_a_burst_the_page_has_exactly_what_the_daemon_lists() {
 }
 
 #[test]
+fn a_queue_is_sent_in_its_order() {
+    let home = Home::with_config("[limits]\nsession_slots = 1");
+    let (link, request) = (Link::new(&home), json!({"command": "sleep 600", "queue": true}));
+    let started: Vec<_> =
+        (0..20).map(|_| home.http().post("/v1/tasks", request.clone()).json(201)["id"].take()).collect();
+    let first = link.sign_in().open("GET", "/console/api/overview", "").json_line();
+    let sent: Vec<_> = first["changed"].as_array().unwrap().iter().map(|task| task["id"].clone()).collect();
+    assert_eq!(sent, started);
+}
+
+#[test]
 fn a_long_log_is_sent_from_near_its_end_in_whole_lines() {
     let home = Home::new();
     let id = home.start("seq -f 'line %.0f of a long log, with some words to fill it up a little more' 100000");

@@ -28,6 +28,14 @@ fn the_page_says_when_the_daemon_is_gone_and_catches_up_when_it_is_back() {
     page.shows(".task .name, button:disabled, #banner", ["survivor", "newcomer"]);
     page.shows("#lines > div", ["before", "meanwhile"]);
 
+    // A hidden tab lets its streams go, and takes them up again.
+    page.call("/window/minimize", json!({}));
+    page.until("document.hidden", json!(true));
+    home.run(&["stop", "newcomer"]).ok();
+    page.call("/window/maximize", json!({}));
+    page.shows(".task .badge", ["Running", "Cancelled"]);
+    page.shows("#lines > div", ["before", "meanwhile"]);
+
     home.run(&["console", "--close"]).ok();
     page.shows("#link", ["Signed out"]);
     page.shows(".task, #lines > div", []);
