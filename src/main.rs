@@ -1,5 +1,7 @@
 //! The `taskward` program.
 
+#![cfg_attr(all(static_glibc, not(test)), no_main)]
+
 mod cli;
 mod client;
 mod config;
@@ -12,7 +14,15 @@ mod hook;
 mod http;
 mod mcp;
 
-fn main() -> std::process::ExitCode {
+fn run() -> u8 {
     taskward::use_keeper();
-    cli::main()
+    cli::main().code()
+}
+
+#[cfg(all(static_glibc, not(test)))]
+taskward_actors::entry!(run);
+
+#[cfg(any(not(static_glibc), test))]
+fn main() -> std::process::ExitCode {
+    run().into()
 }

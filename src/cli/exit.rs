@@ -1,5 +1,4 @@
 use std::num::NonZeroU8;
-use std::process::ExitCode;
 
 use taskward::{Outcome, Status, Task};
 
@@ -17,6 +16,10 @@ impl Exit {
     pub const OWN_FAILURE: Self = Self(125);
     /// What a shell shows for any program that wrote to a closed pipe.
     pub const CLOSED_PIPE: Self = Self(141);
+
+    pub fn code(self) -> u8 {
+        self.0
+    }
 
     /// Like [`Exit::of`], but a wait for readiness succeeds exactly if the task became ready.
     pub fn of_wait(outcome: &Outcome) -> Self {
@@ -46,11 +49,5 @@ impl Exit {
             }
             _ => Self::OTHER_END,
         }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        exit.0.into()
     }
 }

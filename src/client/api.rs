@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use taskward::{
-    Claim, CleanFilter, ListQuery, Notices, Outcome, Output, Pty, Session, SessionChange, Signal, Started, Stream,
-    Task, TaskList, Turn,
+    Claim, CleanFilter, ErrorCode, ListQuery, Notices, Outcome, Output, Pty, Session, SessionChange, Signal, Started,
+    Stream, Task, TaskList, Turn,
 };
 
-use super::{Call, Client, Deadline, Result, persist};
+use super::{Call, Client, Deadline, Failure, Result, persist};
 use crate::http::wire::{
     AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, InputBody, Notified, SessionList, SignalBody,
     StopBody, Stopped, TestBody, TrialList, WaitBody,
@@ -55,24 +55,23 @@ impl Client {
 
     /// Like [`Client::wait`], with the pattern and port of `until`.
     pub fn wait_until(&self, id: &str, until: &WaitBody, deadline: Deadline) -> Result<Outcome> {
-        self.wait_by(until, deadline, || Ok(Call::new("POST", &["tasks", id, "wait"])))
+        persist(|| {
+            let timeout_secs = deadline.left().as_ref().map(Duration::as_secs_f64);
+            let body = WaitBody { timeout_secs, ..until.clone() };
+            self.ask_once(&Call::new("POST", &["tasks", id, "wait"]).body(&body)?)
+        })
     }
 
     /// Like [`Client::wait`], for whatever [`Client::find`] takes. An id costs one request.
     pub fn find_and_wait(&self, reference: &str, session: &str, deadline: Deadline) -> Result<Outcome> {
         if reference.len() == 12 && reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            let call = || Call::new("POST", &["tasks", reference, "wait"]).query([("session", session)]);
-            return self.wait_by(&WaitBody::default(), deadline, call);
+            match self.wait(reference, deadline) {
+                Err(Failure::Refused(error)) if error.code == ErrorCode::UnknownTask => {}
+                outcome => return outcome,
+            }
         }
         // Resolved once, as a name may mean a newer task by the time of a reconnection.
         self.wait(&self.find(reference, session)?.id, deadline)
-    }
-
-    fn wait_by(&self, until: &WaitBody, deadline: Deadline, call: impl Fn() -> Result<Call>) -> Result<Outcome> {
-        persist(|| {
-            let timeout_secs = deadline.left().as_ref().map(Duration::as_secs_f64);
-            self.ask_once(&call()?.body(&WaitBody { timeout_secs, ..until.clone() })?)
-        })
     }
 
     /// The `tail` view, or this many last lines.

@@ -85,12 +85,16 @@ fn parse_json<B: DeserializeOwned>(body: &[u8]) -> Result<B> {
     if malformed {
         return Err(invalid(r#"the body is not UTF-8; encode it so, and give other bytes as {"base64": "…"}"#));
     }
-    let json = match json.trim_start().chars().next() {
+    let json = match json.trim_start_matches([' ', '\t', '\r', '\n']).chars().next() {
         None => "{}",
         Some('{') => &json,
         // serde would fill a struct from an array, field by field.
         Some(_) => return Err(invalid("the body must be a JSON object, in braces")),
     };
+    // Keeping track of the path costs more than the parsing, so that is left to a second look at a bad body.
+    if let Ok(parsed) = serde_json::from_str(json) {
+        return Ok(parsed);
+    }
     // The syntax first, as serde_json takes some values of the wrong type for bad syntax too.
     serde_json::from_str::<IgnoredAny>(json)
         .map_err(|error| invalid(format!("the body is not valid JSON: {error}")))?;

@@ -3,6 +3,7 @@
 //! All here but `protocol` and `files` runs in the nursery or in a keeper, with no async runtime.
 
 pub mod files;
+mod intake;
 mod mirror;
 mod process;
 pub mod protocol;
@@ -49,7 +50,7 @@ pub fn use_keeper() {
     family::set_name(c"taskward-keeper");
     family::ignore(&[SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTSTP, SIGTTOU, SIGXFSZ]);
     let outcome = match arguments.next() {
-        Some(path) => socket::connect(Path::new(&path)).map(process::keep),
+        Some(path) => socket::connect(Path::new(&path)).map(intake::keep),
         None => nursery(),
     };
     std::process::exit(outcome.inspect_err(|error| eprintln!("taskward keeper: {error}")).is_err().into());
@@ -74,7 +75,7 @@ fn nursery() -> io::Result<()> {
                 // The supervisor must see the nursery's socket close when the nursery dies.
                 nix::unistd::dup2_stdin(null)?;
                 nix::unistd::setsid()?;
-                process::keep(link);
+                intake::keep(link);
                 return Ok(());
             }
             Ok(Err(error)) => error.to_string(),

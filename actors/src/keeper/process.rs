@@ -2,41 +2,27 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, ppoll};
 
 use super::files::Files;
+use super::intake::{Footing, Link, identify};
 use super::mirror::Mirror;
-use super::protocol::{self, Charter, Inbound, Order, Report, State};
+use super::protocol::{self, Charter, Order, Report, State};
 use super::run::Run;
 use super::stand_in::StandIn;
 use super::tree::Tree;
 use crate::folder::Folder;
 use crate::launcher::command::{self, Spawned};
 use crate::life::{Event, Facts};
-use crate::model::{Cause, Leftovers, ProcessId, Stream, Timestamp, Trace};
-use crate::os::family::Reaper;
-use crate::os::{process, socket};
+use crate::model::{Cause, Leftovers, Stream, Timestamp, Trace};
 
 /// How long past the deadline a supervisor that is still linked gets to act by itself.
 const BACKSTOP: Duration = Duration::from_secs(2);
-
-struct Link {
-    socket: UnixStream,
-    inbound: Inbound,
-}
-
-impl Link {
-    /// A failure shows as the link's end when it is next read, after any orders that are still in it.
-    fn send(&self, report: &Report, descriptors: &[BorrowedFd<'_>]) {
-        let _ = socket::send(&self.socket, &protocol::encode(report), descriptors);
-    }
-}
 
 enum Mode {
     /// A supervisor logs the output and decides. The keeper only takes notes.
@@ -44,7 +30,7 @@ enum Mode {
     Alone(StandIn),
 }
 
-struct Keeper {
+pub struct Keeper {
     run: Run,
     mode: Mode,
     files: Files,
@@ -56,45 +42,8 @@ struct Keeper {
     mirror: Option<Mirror>,
 }
 
-/// Runs a keeper to its end. It launches nothing unless a whole charter arrives.
-pub fn keep(socket: UnixStream) {
-    let mut link = Link { socket, inbound: Inbound::default() };
-    let mut charter = loop {
-        match link.inbound.next::<Charter>() {
-            Some(charter) => break charter,
-            None if link.inbound.fill(&link.socket).unwrap_or(false) => {}
-            None => return,
-        }
-    };
-    let folder = Folder::at(Path::new(charter.folder.as_os_str()));
-    let files = Files::of(&folder, &charter.launch.task);
-    let prepared =
-        link.inbound.take_descriptor().map(UnixListener::from).ok_or_else(|| io::Error::other("no socket came"));
-    let trace = Trace { command: None, keeper: identify(std::process::id().cast_signed()), pane: charter.pane.take() };
-    let prepared = prepared.and_then(|listener| {
-        Ok(Footing { listener, reaper: Reaper::new()?, mark: files.create_mark(&trace)?, files, trace })
-    });
-    match prepared {
-        Ok(footing) => Keeper::launch(charter, &folder, link, footing).watch(),
-        Err(error) => link.send(&Report::Refused(format!("its keeper could not set itself up: {error}")), &[]),
-    }
-}
-
-/// All that must be in place before the command is spawned.
-struct Footing {
-    listener: UnixListener,
-    reaper: Reaper,
-    mark: File,
-    files: Files,
-    trace: Trace,
-}
-
-fn identify(pid: i32) -> Option<ProcessId> {
-    Some(process::look_up(pid).ok()??.id)
-}
-
 impl Keeper {
-    fn launch(Charter { launch, mirror, .. }: Charter, folder: &Folder, link: Link, footing: Footing) -> Self {
+    pub fn launch(Charter { launch, mirror, .. }: Charter, folder: &Folder, link: Link, footing: Footing) -> Self {
         let Footing { listener, reaper, mark, files, trace } = footing;
         let (command, outputs, console, facts) = match command::spawn(&launch) {
             Ok(Spawned { child, outputs, console }) => (Some(child.pid()), outputs, console, Facts::default()),
@@ -155,8 +104,17 @@ impl Keeper {
         }
     }
 
-    fn watch(mut self) {
-        while !self.obey() && !self.leave_exit_record() {
+    /// Returns the link if the keeper is to stay for another task.
+    pub fn watch(mut self) -> Option<Link> {
+        loop {
+            match self.obey() {
+                Some(Order::Stay) if self.run.tree.is_empty() => break,
+                None if !self.leave_exit_record() => {}
+                _ => {
+                    self.leave();
+                    return None;
+                }
+            }
             let [children, peer, console, stdout, stderr] = self.sleep();
             self.run.news(!children.is_empty(), !console.is_empty()).into_iter().for_each(|event| self.observe(event));
             for (stream, seen) in [(Stream::Stdout, stdout), (Stream::Stderr, stderr)] {
@@ -167,7 +125,7 @@ impl Keeper {
             // Orders first: one may have moved the deadline.
             if peer.is_empty() { self.keep_time() } else { self.hear_peer() }
         }
-        self.leave();
+        if let Mode::Linked(link, _) = self.mode { Some(link) } else { None }
     }
 
     /// Sleeps until something happens to the children, to the link or listener, to the console, or to an output.
@@ -257,15 +215,15 @@ impl Keeper {
             }
             Mode::Alone(stand_in) => {
                 if let Ok((socket, _)) = self.listener.accept() {
-                    self.mode = Mode::Linked(Link { socket, inbound: Inbound::default() }, stand_in.facts().clone());
+                    self.mode = Mode::Linked(Link::new(socket), stand_in.facts().clone());
                     self.greet();
                 }
             }
         }
     }
 
-    /// Carries out the orders that have arrived. Returns true once the supervisor has stored the result.
-    fn obey(&mut self) -> bool {
+    /// Carries out the orders that have arrived. Returns the one which says that the result is stored.
+    fn obey(&mut self) -> Option<Order> {
         while let Mode::Linked(link, facts) = &mut self.mode
             && let Some(order) = link.inbound.next()
         {
@@ -277,10 +235,10 @@ impl Keeper {
                 Order::Terminate => self.terminate(),
                 Order::Kill => self.run.tree.kill(),
                 Order::Signal(signal) => self.run.tree.signal(signal),
-                Order::Release => return true,
+                Order::Release | Order::Stay => return Some(order),
             }
         }
-        false
+        None
     }
 
     /// Returns true once the result is on disk. If it cannot be written, the keeper holds it for a supervisor.

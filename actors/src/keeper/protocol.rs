@@ -48,6 +48,8 @@ pub enum Order {
     Signal(Signal),
     /// The result is stored, and the keeper may go.
     Release,
+    /// The same, but it is to wait for another charter. Only the supervisor that sent it the last one says this.
+    Stay,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

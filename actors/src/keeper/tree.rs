@@ -60,7 +60,7 @@ impl Tree {
             }
         });
         if !any_left && !matches!(std::mem::replace(&mut self.stage, Stage::Empty), Stage::Empty) {
-            events.push(Event::Emptied(self.reaper.usage(), Timestamp::now()));
+            events.push(Event::Emptied(Some(self.reaper.usage()), Timestamp::now()));
         }
         events
     }

@@ -57,12 +57,14 @@ impl Keepers {
     async fn new_keeper(&self, launch: Launch, files: &Files) -> io::Result<(Link, Vec<String>)> {
         let listener = files.listen()?;
         crate::crash::point("bound");
-        let (socket, pane, hints) = match &self.place {
+        let (mut link, pane, hints) = match &self.place {
             Place::Nursery(nursery) => (nursery.new_keeper().await?, None, vec![]),
-            Place::Pane => tmux::open_pane(&launch, &files.socket, &listener).await?,
+            Place::Pane => {
+                let (socket, pane, hints) = tmux::open_pane(&launch, &files.socket, &listener).await?;
+                (Link::new(socket)?, pane, hints)
+            }
         };
         crate::crash::point("forked");
-        let link = Link::new(socket)?;
         let charter = Charter::new(launch, &self.folder, pane, matches!(self.place, Place::Pane));
         match link.send_charter(&charter, &listener).await {
             // A keeper that could not be forked has closed the link, and has left word of why.

@@ -1,5 +1,6 @@
 //! The supervisor's end of the link to one keeper.
 
+use super::nursery::Nursery;
 use super::strays::{Orders, Tree};
 use super::{Launched, Process, Reporter};
 use crate::job::{self, Job};
@@ -11,13 +12,15 @@ use crate::os;
 use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 use tokio::io::Interest;
 use tokio::sync::mpsc;
 
 const WAKE_AFTER: Duration = Duration::from_millis(250);
+/// Only beside a task this brief does a fork cost enough to use a keeper again.
+const BRIEF: Duration = Duration::from_secs(1);
 pub const KILLED: &str = "its keeper was killed";
 
 /// Adds what the keeper says of the command.
@@ -31,23 +34,38 @@ pub fn wake(keeper: Option<ProcessId>) {
     keeper.inspect(|&keeper| os::process::signal(keeper, &[Signal::CONT]));
 }
 
+pub type Socket = Arc<tokio::net::UnixStream>;
+
+pub fn register(socket: UnixStream) -> io::Result<Socket> {
+    socket.set_nonblocking(true)?;
+    tokio::net::UnixStream::from_std(socket).map(Arc::new)
+}
+
 pub struct Link {
-    socket: Arc<tokio::net::UnixStream>,
+    socket: Socket,
+    /// Where the keeper may go back to, if it comes from there.
+    nursery: Weak<Nursery>,
     inbound: Inbound,
+    /// The timeout that the keeper is known to have, in seconds.
+    timeout: Option<u64>,
 }
 
 impl Link {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
-        socket.set_nonblocking(true)?;
-        Ok(Self { socket: Arc::new(tokio::net::UnixStream::from_std(socket)?), inbound: Inbound::default() })
+        Ok(Self { socket: register(socket)?, nursery: Weak::new(), inbound: Inbound::default(), timeout: None })
     }
 
-    pub async fn send_charter(&self, charter: &Charter, listener: &impl AsFd) -> io::Result<()> {
+    pub fn from_nursery(socket: Socket, nursery: &Arc<Nursery>) -> Self {
+        Self { socket, nursery: Arc::downgrade(nursery), inbound: Inbound::default(), timeout: None }
+    }
+
+    pub async fn send_charter(&mut self, charter: &Charter, listener: &impl AsFd) -> io::Result<()> {
         let line = protocol::encode(charter);
-        let mut sent = 0;
+        self.timeout = Some(charter.launch.timeout_secs);
+        // The socket is empty, so there is no need to wait until the runtime has seen that.
+        let mut sent = os::socket::send(&*self.socket, &line, &[listener.as_fd()])?;
         while sent < line.len() {
-            let descriptors = if sent == 0 { &[listener.as_fd()][..] } else { &[] };
-            let send = || os::socket::send(&*self.socket, &line[sent..], descriptors);
+            let send = || os::socket::send(&*self.socket, &line[sent..], &[]);
             sent += self.socket.async_io(Interest::WRITABLE, send).await?;
         }
         Ok(())
@@ -80,15 +98,23 @@ impl Link {
         let outputs = self.inbound.take_descriptors().into_iter().map(PipeReader::from).collect();
         let (orders, inbox) = mpsc::unbounded_channel();
         let (socket, command, emptied) = (self.socket.clone(), state.trace.command, state.facts.emptied_at.is_some());
-        let released = Arc::new(AtomicBool::new(false));
-        let was_released = released.clone();
+        let (marks, timeout) = (Arc::new(Marks::default()), self.timeout);
+        let (shared, way_back) = (marks.clone(), (self.nursery.clone(), Instant::now() + BRIEF));
         let relay = job::spawn(async move {
-            if !emptied && !self.relay(&reporter).await && !was_released.load(Ordering::SeqCst) {
+            if !emptied && !self.relay(&reporter, &shared).await && !shared.released.load(Ordering::SeqCst) {
                 reporter.send(Event::Stop(Cause::now(Status::Lost, KILLED)));
                 Tree::unwatched(&task, command).watch(inbox, reporter).await;
             }
         });
-        let process = Kept { socket, keeper: state.trace.keeper, if_killed: Orders(orders), released, _relay: relay };
+        let process = Kept {
+            socket,
+            keeper: state.trace.keeper,
+            timeout,
+            if_killed: Orders(orders),
+            marks,
+            way_back,
+            _relay: relay,
+        };
         described(
             Launched { outputs, line, process: Some(Box::new(process)), ..Launched::known(state.facts.clone()) },
             state,
@@ -96,13 +122,14 @@ impl Link {
     }
 
     /// Passes reports on until the tree is empty. Returns false if the keeper died first.
-    async fn relay(&mut self, reporter: &Reporter) -> bool {
+    async fn relay(&mut self, reporter: &Reporter, marks: &Marks) -> bool {
         while let Ok(Some(report)) = self.next().await {
             match report {
                 Report::Exited(exit, at) => reporter.send(Event::Exited(exit, at)),
                 Report::Found(census) => reporter.send(Event::Found(census)),
                 Report::Stopped(cause) => reporter.send(Event::Stop(cause)),
                 Report::Emptied(usage, at) => {
+                    marks.emptied.store(true, Ordering::SeqCst);
                     reporter.send(Event::Emptied(usage, at));
                     return true;
                 }
@@ -113,14 +140,24 @@ impl Link {
     }
 }
 
+#[derive(Default)]
+struct Marks {
+    /// A released keeper closes the link too. Taking that for its death would sweep the processes that were let go.
+    released: AtomicBool,
+    /// No process is left that could pause the keeper.
+    emptied: AtomicBool,
+}
+
 /// A task in a keeper's hands. Dropping this closes the link, and the keeper stands in.
 struct Kept {
-    socket: Arc<tokio::net::UnixStream>,
+    socket: Socket,
+    /// The nursery that takes the keeper back, and until when.
+    way_back: (Weak<Nursery>, Instant),
     keeper: Option<ProcessId>,
+    timeout: Option<u64>,
     /// Gets each order to stop as well, and acts on them if the keeper is killed.
     if_killed: Orders,
-    /// A released keeper closes the link too. Taking that for its death would sweep the processes that were let go.
-    released: Arc<AtomicBool>,
+    marks: Arc<Marks>,
     _relay: Job,
 }
 
@@ -143,11 +180,18 @@ impl Process for Kept {
     }
 
     fn release(&mut self) {
-        self.released.store(true, Ordering::SeqCst);
-        self.tell(Order::Release);
+        self.marks.released.store(true, Ordering::SeqCst);
+        let (nursery, socket) = (self.way_back.0.upgrade(), self.socket.clone());
+        let is_fresh = self.marks.emptied.load(Ordering::SeqCst) && Instant::now() < self.way_back.1;
+        if !nursery.is_some_and(|nursery| is_fresh && nursery.take_back(&socket, || self.tell(Order::Stay))) {
+            self.tell(Order::Release);
+        }
     }
 
     fn tell(&mut self, order: Order) {
+        if matches!(order, Order::Timeout(secs) if self.timeout.replace(secs) == Some(secs)) {
+            return;
+        }
         // An order is far smaller than the socket's buffer, and the relay notices a keeper that is gone.
         let _ = os::socket::send(&*self.socket, &protocol::encode(&order), &[]);
     }
@@ -155,6 +199,6 @@ impl Process for Kept {
 
 impl Drop for Kept {
     fn drop(&mut self) {
-        wake(self.keeper);
+        wake(self.keeper.filter(|_| !self.marks.emptied.load(Ordering::SeqCst)));
     }
 }

@@ -5,12 +5,19 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::io::Interest;
 use tokio::sync::Mutex;
 
-use crate::job::blocking;
+use super::link::{Link, Socket, register};
+use crate::job::{self, Job, blocking};
 use crate::{keeper, os};
+
+const MOST_SPARES: usize = 16;
+/// Spares are for a run of starts. Once that is over, they would only look like a leak.
+const SPARES_LAST: Duration = Duration::from_millis(250);
 
 /// Started on first use, and again if it has died.
 #[derive(Default)]
@@ -18,6 +25,9 @@ pub struct Nursery(Mutex<Option<Running>>);
 
 struct Running {
     socket: tokio::net::UnixStream,
+    /// Keepers with no task: forked ahead of need, or back from a brief one.
+    spares: Vec<Socket>,
+    _dismissal: Option<Job>,
     _process: Reaped,
 }
 
@@ -40,28 +50,70 @@ impl Running {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         let process = blocking(move || os::spawn::isolate(&mut command, None).spawn().map(Reaped)).await?;
         ours.set_nonblocking(true)?;
-        Ok(Self { socket: tokio::net::UnixStream::from_std(ours)?, _process: process })
+        Ok(Self {
+            socket: tokio::net::UnixStream::from_std(ours)?,
+            spares: Vec::new(),
+            _dismissal: None,
+            _process: process,
+        })
     }
 
-    async fn send(&self, link: &UnixStream) -> io::Result<()> {
-        let send = || os::socket::send(&self.socket, b"k", &[link.as_fd()]);
-        self.socket.async_io(Interest::WRITABLE, send).await.map(drop)
+    async fn fork(&self) -> io::Result<Socket> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let send = || os::socket::send(&self.socket, b"k", &[theirs.as_fd()]);
+        self.socket.async_io(Interest::WRITABLE, send).await?;
+        register(ours)
     }
 }
 
 impl Nursery {
-    /// Has a keeper forked, and returns the link to it.
-    pub async fn new_keeper(&self) -> io::Result<UnixStream> {
-        let (ours, theirs) = UnixStream::pair()?;
+    /// Returns the link to a keeper that has no task. If that was the last, the next one is forked meanwhile.
+    pub async fn new_keeper(self: &Arc<Self>) -> io::Result<Link> {
+        let (link, nursery) = (Link::from_nursery(self.take_keeper().await?, self), self.clone());
+        tokio::spawn(async move {
+            if let Some(running) = nursery.0.lock().await.as_mut().filter(|running| running.spares.is_empty())
+                && let Ok(spare) = running.fork().await
+            {
+                nursery.add_spare(running, spare);
+            }
+        });
+        Ok(link)
+    }
+
+    async fn take_keeper(&self) -> io::Result<Socket> {
         let mut running = self.0.lock().await;
-        if let Some(nursery) = &*running {
-            match nursery.send(&theirs).await {
+        if let Some(nursery) = &mut *running {
+            // One that has spoken could not be forked, or has died since.
+            if let Some(spare) = std::iter::from_fn(|| nursery.spares.pop()).find(|spare| os::socket::is_quiet(spare)) {
+                return Ok(spare);
+            }
+            match nursery.fork().await {
                 Err(error) if matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) => {}
-                sent => return sent.map(|()| ours),
+                forked => return forked,
             }
         }
-        running.insert(Running::start().await?).send(&theirs).await?;
-        Ok(ours)
+        running.insert(Running::start().await?).fork().await
+    }
+
+    /// Takes a keeper back if there is room, and then runs `tell_it` before anyone else can have it.
+    pub fn take_back(self: &Arc<Self>, keeper: &Socket, tell_it: impl FnOnce()) -> bool {
+        let Ok(mut running) = self.0.try_lock() else { return false };
+        let Some(running) = running.as_mut().filter(|running| running.spares.len() < MOST_SPARES) else { return false };
+        tell_it();
+        self.add_spare(running, keeper.clone());
+        true
+    }
+
+    /// A keeper with no task ends when its link is dropped.
+    fn add_spare(self: &Arc<Self>, running: &mut Running, spare: Socket) {
+        running.spares.push(spare);
+        let nursery = Arc::downgrade(self);
+        running._dismissal = Some(job::spawn(async move {
+            tokio::time::sleep(SPARES_LAST).await;
+            if let Some(nursery) = nursery.upgrade() {
+                nursery.0.lock().await.iter_mut().for_each(|running| running.spares.clear());
+            }
+        }));
     }
 
     pub async fn close(&self) {

@@ -25,7 +25,7 @@ impl Request {
             if name.is_empty() || name.contains(['=', '\0']) {
                 return Err(Error::invalid(format!("env: {name:?} is no name; it must not be empty or hold = or NUL")));
             }
-            check_word(&format!("env.{name}"), value, name.len() + 1)?;
+            check_word(format_args!("env.{name}"), value, name.len() + 1)?;
         }
         if self.labels.len() > MAX_LABELS || self.labels.iter().any(|(k, v)| k.len() + v.len() > MAX_LABEL_BYTES) {
             return Err(Error::invalid(format!("labels: give at most {MAX_LABELS}, of {MAX_LABEL_BYTES} bytes each")));
@@ -76,7 +76,7 @@ impl Request {
     }
 }
 
-fn check_word(field: &str, word: &OsText, prefix_bytes: usize) -> Result<()> {
+fn check_word(field: impl std::fmt::Display, word: &OsText, prefix_bytes: usize) -> Result<()> {
     let bytes = word.as_os_str().as_bytes();
     if bytes.contains(&0) {
         return Err(Error::invalid(format!("{field}: holds a NUL, which cannot be passed to a program; remove it")));

@@ -35,5 +35,5 @@ impl fmt::Display for TaskId {
 
 /// 32 hexadecimal digits from the system's secure random source.
 pub fn random_token() -> String {
-    uuid::Uuid::new_v4().simple().to_string()
+    format!("{:032x}", crate::os::random::number())
 }

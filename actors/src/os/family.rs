@@ -5,13 +5,12 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use nix::errno::Errno;
 use nix::libc;
-use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::sys::time::TimeValLike;
+use nix::sys::time::{TimeVal, TimeValLike};
 use nix::unistd::fork;
-use rustix::process::WaitOptions;
 
 use crate::model::Usage;
 
@@ -59,7 +58,10 @@ pub enum Side {
 }
 
 /// Makes this process the parent of all its orphaned descendants. Readable when a child has ended.
-pub struct Reaper(SignalFd);
+pub struct Reaper {
+    endings: SignalFd,
+    usage: Usage,
+}
 
 impl Reaper {
     pub fn new() -> io::Result<Self> {
@@ -67,35 +69,39 @@ impl Reaper {
         heed(&[Signal::SIGCHLD]);
         let child_ended = SigSet::from(Signal::SIGCHLD);
         child_ended.thread_block()?;
-        Ok(Self(SignalFd::with_flags(&child_ended, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?))
+        let endings = SignalFd::with_flags(&child_ended, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        Ok(Self { endings, usage: Usage { cpu_secs: 0.0, peak_memory_bytes: 0 } })
     }
 
     /// Reaps every child that has ended. Returns whether any child is left.
-    pub fn reap(&self, mut on_end: impl FnMut(i32, ExitStatus)) -> bool {
-        let _ = self.0.read_signal();
-        // Without `__WALL`, a child that was cloned with another exit signal would not count.
-        let options = WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WALL.cast_unsigned());
+    pub fn reap(&mut self, mut on_end: impl FnMut(i32, ExitStatus)) -> bool {
+        let _ = self.endings.read_signal();
         loop {
-            match rustix::process::wait(options) {
-                Ok(Some((pid, status))) => on_end(pid.as_raw_pid(), ExitStatus::from_raw(status.as_raw())),
-                Err(rustix::io::Errno::CHILD) => return false,
-                Ok(None) | Err(_) => return true,
+            // SAFETY: an `rusage` is all integers, for which zero is a value.
+            let (mut status, mut used) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+            // Without `__WALL`, a child that was cloned with another exit signal would not count.
+            // SAFETY: both pointers are to live values of the types that it writes.
+            match Errno::result(unsafe {
+                libc::wait4(-1, &raw mut status, libc::WNOHANG | libc::__WALL, &raw mut used)
+            }) {
+                Err(Errno::ECHILD) => return false,
+                Ok(0) | Err(_) => return true,
+                Ok(pid) => on_end(pid, ExitStatus::from_raw(status)),
             }
+            let micros = (TimeVal::from(used.ru_utime) + TimeVal::from(used.ru_stime)).num_microseconds();
+            self.usage.cpu_secs = ((self.usage.cpu_secs * 1e6).round() + micros as f64) / 1e6;
+            self.usage.peak_memory_bytes = self.usage.peak_memory_bytes.max(used.ru_maxrss.unsigned_abs() * 1024);
         }
     }
 
-    /// What the children reaped so far have used.
-    pub fn usage(&self) -> Option<Usage> {
-        let used = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
-        Some(Usage {
-            cpu_secs: (used.user_time() + used.system_time()).num_microseconds() as f64 / 1e6,
-            peak_memory_bytes: used.max_rss().unsigned_abs() * 1024,
-        })
+    /// What the children that this reaper has reaped have used.
+    pub fn usage(&self) -> Usage {
+        self.usage
     }
 }
 
 impl AsFd for Reaper {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.endings.as_fd()
     }
 }

@@ -6,6 +6,7 @@
 compile_error!("Taskward runs on Linux only");
 
 pub mod alarm;
+pub mod entry;
 pub mod exec;
 pub mod family;
 pub mod hole;
@@ -13,6 +14,7 @@ pub mod loopback;
 pub mod names;
 pub mod pipe;
 pub mod process;
+pub mod random;
 pub mod socket;
 pub mod spawn;
 pub mod terminal;

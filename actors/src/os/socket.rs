@@ -49,6 +49,11 @@ pub fn nobody_listens(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused)
 }
 
+/// Whether the other end is open, and has sent nothing.
+pub fn is_quiet(socket: impl AsFd) -> bool {
+    rustix::net::recv(socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT) == Err(rustix::io::Errno::AGAIN)
+}
+
 /// The pid of the process at the other end.
 pub fn peer_pid(socket: &UnixStream) -> io::Result<i32> {
     Ok(getsockopt(socket, PeerCredentials)?.pid())

@@ -54,6 +54,7 @@ impl Registry {
         let (seq, request) = self
             .context
             .store
+            .briefly()
             .write(move |db| {
                 stored_settings.map(|settings| db.save_session(&stored.task.session, &settings)).transpose()?;
                 let seq = db.insert_task(&stored, &request)?;

@@ -87,7 +87,7 @@ impl Registry {
         }
         let Some(key) = request.idempotency_key.clone() else { return Ok(None) };
         let session = request.session_name().to_owned();
-        self.context.store.read(move |db| db.task_by_key(&session, &key)).await
+        self.context.store.briefly().read(move |db| db.task_by_key(&session, &key)).await
     }
 
     /// Records that the task may go on without its caller, and has its keeper told.

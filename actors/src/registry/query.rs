@@ -32,7 +32,7 @@ impl Registry {
             return Ok(live.watch());
         }
         let wanted = reference.clone();
-        let mut found = self.context.store.read(move |db| db.find_tasks(&wanted, session.as_deref())).await?;
+        let mut found = self.context.store.briefly().read(move |db| db.find_tasks(&wanted, session.as_deref())).await?;
         if found.len() > 1 {
             let ids: Vec<&str> = found.iter().map(|task| &*task.id).collect();
             let message = format!("{reference:?} begins several ids, such as {}; give more of it", ids.join(", "));

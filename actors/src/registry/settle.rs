@@ -47,7 +47,7 @@ impl Registry {
         let hold = if live.feed.has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
         let notice = is_told.then(|| Notice { wake: record.terms.wake, held_until: event.time.after(hold) });
         let skip = self.dependencies.skip_after(&outcome.task);
-        let stored = self.context.store.write(move |db| {
+        let stored = self.context.store.briefly().write(move |db| {
             skip.map(|skip| db.record_cause(&skip.tasks, &skip.cause)).transpose()?;
             db.settle(seq, &record, event, notice)
         });

@@ -50,7 +50,8 @@ impl Registry {
             let Some(id) = self.slots.next(limits.slots, slots_of) else { return };
             let (seq, mut record) = (self.live[&id].seq, self.live[&id].record.clone());
             mark_running(&mut record);
-            let Ok(record) = self.context.store.write(move |db| db.mark_running(seq, &record).map(|()| record)).await
+            let Ok(record) =
+                self.context.store.briefly().write(move |db| db.mark_running(seq, &record).map(|()| record)).await
             else {
                 return self.retry_later();
             };
@@ -140,7 +141,8 @@ impl Registry {
             let (seq, record, event) = (live.seq, live.record.clone(), Event::about(EventKind::TaskStarted, &task));
             let pushed = record.terms.notify && record.handed_back;
             let is_first = record.restarts.is_none_or(|restarts| !restarts.has_run);
-            let stored = self.context.store.write(move |db| {
+            tokio::task::yield_now().await;
+            let stored = self.context.store.briefly().write(move |db| {
                 db.update_task(seq, &record)?;
                 is_first.then(|| db.add_event(Some(seq), event, pushed)).transpose()
             });

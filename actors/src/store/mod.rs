@@ -1,4 +1,4 @@
-//! The store: SQLite on a thread of its own, which also holds the folder's lock. Calls run in the order they were made.
+//! The store: SQLite with a thread of its own, which also holds the folder's lock. Calls run in the order they were made.
 
 mod cleanup;
 mod events;
@@ -9,7 +9,8 @@ mod sql;
 mod tasks;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 pub use cleanup::Victim;
 pub use events::Published;
@@ -22,29 +23,59 @@ use crate::folder::FolderLock;
 use crate::job::panic_message;
 use crate::model::{Error, Result};
 
+/// A checkpoint waits for the disk, so it is made on the store's thread before SQLite would make one within a call.
+const WRITES_PER_CHECKPOINT: u32 = 512;
+
+/// Returns how to answer, which is done once the store is free for the caller's next call.
+type Work = Box<dyn FnOnce(&Db) -> Box<dyn FnOnce()> + Send>;
+
 enum Call {
-    Run(Box<dyn FnOnce(&Db) + Send>),
+    Run(Work),
     Close(oneshot::Sender<()>),
 }
 
+#[derive(Default)]
+struct Shared {
+    /// `None` once it is closed.
+    db: Mutex<Option<Db>>,
+    /// The calls that the thread has been sent and has not finished.
+    backlog: AtomicU32,
+    writes: AtomicU32,
+}
+
+impl Shared {
+    fn serve(&self, calls: mpsc::Receiver<Call>, lock: FolderLock) {
+        let db = || self.db.lock().unwrap_or_else(PoisonError::into_inner);
+        let closer = calls.into_iter().find_map(|call| match call {
+            Call::Run(work) => {
+                let answer = db().as_ref().map(work);
+                self.backlog.fetch_sub(1, Ordering::SeqCst);
+                answer.into_iter().for_each(|answer| answer());
+                None
+            }
+            Call::Close(closer) => Some(closer),
+        });
+        drop((db().take(), lock, closer));
+    }
+}
+
 #[derive(Clone)]
-pub struct Store(mpsc::Sender<Call>);
+pub struct Store {
+    calls: mpsc::Sender<Call>,
+    shared: Arc<Shared>,
+    is_brief: bool,
+}
 
 impl Store {
     pub async fn open(lock: FolderLock) -> Result<Self> {
-        let (calls, inbox) = mpsc::channel();
-        let (opened, outcome) = oneshot::channel();
+        let ((calls, inbox), (opened, outcome)) = (mpsc::channel(), oneshot::channel());
+        let store = Self { calls, shared: Arc::default(), is_brief: false };
+        let shared = store.shared.clone();
         let serve = move || match open::open(&lock.folder) {
             Ok(db) => {
+                *shared.db.lock().unwrap_or_else(PoisonError::into_inner) = Some(db);
                 let _ = opened.send(Ok(()));
-                let closer = inbox.into_iter().find_map(|call| match call {
-                    Call::Run(work) => {
-                        work(&db);
-                        None
-                    }
-                    Call::Close(closer) => Some(closer),
-                });
-                drop((db, lock, closer));
+                shared.serve(inbox, lock);
             }
             Err(error) => {
                 drop(lock);
@@ -54,7 +85,13 @@ impl Store {
         let thread = std::thread::Builder::new().name("taskward-store".into()).spawn(serve);
         thread.map_err(|error| Error::storage("start the store's thread", error))?;
         outcome.await.unwrap_or_else(|_| Err(Error::storage("open the store", "its thread failed")))?;
-        Ok(Self(calls))
+        Ok(store)
+    }
+
+    /// For a call about one task, which takes less time than waking the thread would. If the store is idle, the
+    /// caller's own thread makes it.
+    pub fn briefly(&self) -> Self {
+        Self { is_brief: true, ..self.clone() }
     }
 
     pub fn read<T, F>(&self, work: F) -> impl Future<Output = Result<T>> + use<T, F>
@@ -71,7 +108,11 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
     {
-        self.call("write to the store", |db: &Db| db.transaction(work))
+        let written = self.call("write to the store", |db: &Db| db.transaction(work));
+        if self.shared.writes.fetch_add(1, Ordering::Relaxed) % WRITES_PER_CHECKPOINT == WRITES_PER_CHECKPOINT - 1 {
+            drop(Self { is_brief: false, ..self.clone() }.call("make a checkpoint of the store", Db::checkpoint));
+        }
+        written
     }
 
     fn call<T, F>(&self, doing: &'static str, work: F) -> impl Future<Output = Result<T>> + use<T, F>
@@ -80,20 +121,35 @@ impl Store {
         F: FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.send(Call::Run(Box::new(move |db| {
+        self.dispatch(Box::new(move |db| {
             let result = match catch_unwind(AssertUnwindSafe(|| work(db))) {
                 Ok(result) => result.map_err(|error| Error::storage(doing, error)),
                 Err(panic) => Err(Error::storage(doing, panic_message(&*panic))),
             };
-            let _ = reply.send(result.inspect_err(|error| tracing::warn!("{error}")));
-        })));
+            Box::new(move || drop(reply.send(result.inspect_err(|error| tracing::warn!("{error}")))))
+        }));
         async { answer.await.unwrap_or_else(|_| Err(Error::shut_down())) }
+    }
+
+    fn dispatch(&self, work: Work) {
+        let is_idle = self.is_brief && self.shared.backlog.load(Ordering::SeqCst) == 0;
+        match is_idle.then(|| self.shared.db.try_lock()) {
+            Some(Ok(db)) => {
+                let answer = db.as_ref().map(work);
+                drop(db);
+                answer.into_iter().for_each(|answer| answer());
+            }
+            _ => {
+                self.shared.backlog.fetch_add(1, Ordering::SeqCst);
+                let _ = self.calls.send(Call::Run(work));
+            }
+        }
     }
 
     /// Returns once the folder is free for another supervisor.
     pub async fn close(&self) {
         let (closer, closed) = oneshot::channel();
-        let _ = self.0.send(Call::Close(closer));
+        let _ = self.calls.send(Call::Close(closer));
         let _ = closed.await;
     }
 }

@@ -19,9 +19,23 @@ impl Db {
     }
 
     pub(super) fn transaction<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let transaction = self.connection.unchecked_transaction()?;
+        // Not the library's transactions, which parse these statements anew each time.
+        struct Open<'a>(&'a Db);
+        impl Drop for Open<'_> {
+            fn drop(&mut self) {
+                if !self.0.connection.is_autocommit() {
+                    let _ = self.0.run("ROLLBACK", []);
+                }
+            }
+        }
+        let open = self.run("BEGIN", []).map(|_| Open(self))?;
         let value = work(self)?;
-        transaction.commit().map(|()| value)
+        open.0.run("COMMIT", []).map(|_| value)
+    }
+
+    /// Moves what has been committed from the write-ahead log into the store's own file.
+    pub(super) fn checkpoint(&self) -> Result<()> {
+        self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())).map(drop)
     }
 
     /// Returns how many rows were changed.

@@ -77,7 +77,7 @@ impl Supervisor {
         if wait.consume {
             let id = outcome.task.id.clone();
             // A notice too many is better than a result withheld, so a failure here is only logged.
-            let _ = self.0.context.store.write(move |db| db.consume_notice(&id)).await;
+            let _ = self.0.context.store.briefly().write(move |db| db.consume_notice(&id)).await;
         }
         Ok(outcome)
     }
@@ -115,7 +115,7 @@ impl Supervisor {
     /// The text comes from the completion event, which outlasts an evicted log.
     async fn stored_outcome(&self, task: Task) -> Result<Outcome> {
         let id = task.id.clone();
-        let event = self.0.context.store.read(move |db| db.completion(&id)).await?;
+        let event = self.0.context.store.briefly().read(move |db| db.completion(&id)).await?;
         let event = event.ok_or_else(|| Error::unknown_task(&task.id))?;
         Ok(Outcome { untold: event.untold, ..Outcome::new(task, event.output.unwrap_or_default(), event.output_cut) })
     }

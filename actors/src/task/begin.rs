@@ -93,7 +93,7 @@ async fn stored_request(context: &Context, record: &Record) -> io::Result<Reques
     }
     let read = || {
         let id = record.task.id.clone();
-        context.store.read(move |db| db.request(&id))
+        context.store.briefly().read(move |db| db.request(&id))
     };
     persist("read a request", read).await.ok_or_else(|| io::Error::other("its request is not in the store"))
 }

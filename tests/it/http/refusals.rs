@@ -33,6 +33,7 @@ fn a_wrong_request_is_refused_by_name_and_leaves_nothing() {
         (br#"{"command": "true", "after": "build"}"#, "after: "),
         (br#"["true"]"#, "a JSON object"),
         (b"command=true", "a JSON object"),
+        (b"\x0b", "a JSON object"),
         (br#"{"command": "true""#, "not valid JSON"),
         (br#"{"command": "true"} {"command": "true"}"#, "not valid JSON"),
         (b"{\"command\": \"echo \xe9\"}", "not UTF-8"),

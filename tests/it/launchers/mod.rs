@@ -23,6 +23,7 @@ mod escapes;
 mod leftovers;
 mod panes;
 mod restarts;
+mod spares;
 mod stop_paths;
 mod stopping;
 mod surroundings;
