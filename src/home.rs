@@ -33,6 +33,11 @@ impl Home {
         self.config_file.clone()
     }
 
+    /// Where the configuration's relative paths start.
+    pub fn config_folder(&self) -> &Path {
+        self.config_file.parent().unwrap_or(&self.root)
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.root.join("api.sock")
     }
@@ -65,6 +70,12 @@ impl Home {
     /// The web console's port and passes, while it is open.
     pub fn console_file(&self) -> PathBuf {
         self.root.join("console.json")
+    }
+
+    /// The request that a worker is in the middle of taking from a pool.
+    #[cfg(feature = "fleet")]
+    pub fn taking_file(&self) -> PathBuf {
+        self.root.join("taking.json")
     }
 
     /// The secret that calls over TCP must present.

@@ -19,7 +19,8 @@
 //! [`use_keeper`] and give the builder a [folder](Builder::folder). A host can bring its own [`Launcher`] and
 //! [`Delivery`].
 //!
-//! The default `cli` feature builds the `taskward` program. A host that embeds the library can turn it off.
+//! The default features, `cli` and `fleet`, build the `taskward` program. A host that embeds the library can turn them
+//! off.
 
 #[doc(inline)]
 pub use taskward_actors::api::*;

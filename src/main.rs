@@ -8,6 +8,8 @@ mod config;
 mod conversation;
 mod daemon;
 mod delivery;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod fusion;
 mod home;
 mod hook;

@@ -1,5 +1,7 @@
 //! What all of one supervisor's actors share.
 
+use std::sync::Arc;
+
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -7,7 +9,8 @@ use tokio_util::task::TaskTracker;
 use crate::folder::Folder;
 use crate::launcher::Launchers;
 use crate::metrics::Metrics;
-use crate::model::Limits;
+use crate::model::{Limits, Result};
+use crate::pool::Pools;
 use crate::store::Store;
 
 const STARTS_IN_FLIGHT: usize = 256;
@@ -19,6 +22,8 @@ pub struct Context {
     pub lasting: bool,
     pub store: Store,
     pub launchers: Launchers,
+    /// The way to other nodes, or why there is none.
+    pub pools: Result<Arc<dyn Pools>>,
     pub metrics: Metrics,
     pub starts: Semaphore,
     /// Ends the few jobs that outlive their actor.
@@ -34,10 +39,11 @@ impl Context {
         lasting: bool,
         store: Store,
         launchers: Launchers,
+        pools: Result<Arc<dyn Pools>>,
         metrics: Metrics,
     ) -> Self {
         let (starts, closed) = (Semaphore::new(STARTS_IN_FLIGHT), CancellationToken::new());
-        Self { limits, folder, lasting, store, launchers, metrics, starts, closed, errands: TaskTracker::new() }
+        Self { limits, folder, lasting, store, launchers, pools, metrics, starts, closed, errands: TaskTracker::new() }
     }
 
     /// Gives back every thread, process and lock.

@@ -20,6 +20,8 @@ mod metrics;
 mod model;
 #[doc(hidden)]
 pub mod os;
+#[doc(hidden)]
+pub mod pool;
 mod registry;
 mod root;
 mod store;

@@ -4,17 +4,21 @@ use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
 
 use crate::model::{ErrorCode, Status};
 
-const REFUSALS: [(ErrorCode, &str); 7] = [
+const REFUSALS: [(ErrorCode, &str); 9] = [
     (ErrorCode::InvalidRequest, "invalid_request"),
     (ErrorCode::Conflict, "conflict"),
+    (ErrorCode::TooLarge, "too_large"),
     (ErrorCode::SlotsFull, "slots_full"),
     (ErrorCode::QueueFull, "queue_full"),
     (ErrorCode::BudgetExhausted, "budget_exhausted"),
     (ErrorCode::Closed, "closed"),
+    (ErrorCode::Unreachable, "unreachable"),
     (ErrorCode::Storage, "storage"),
 ];
 
 /// Describes a metric and returns its handle.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! register {
     ($make:ident, $describe:ident, $name:literal, $help:literal $(, $label:literal => $value:expr)*) => {{
         metrics::$describe!(concat!("taskward_", $name), $help);

@@ -40,6 +40,8 @@ function facts(task) {
   return [
     ["Id", [el("code", "", task.id)]],
     ["Session", task.session],
+    ["Pool", task.pool],
+    ["Node", task.node],
     started === null ? ["Accepted", moment(task.created)] : ["Started", moment(started)],
     ["Duration", ranFor(task)],
     ["Time left", left !== false && duration(Math.max(1000, left))],
@@ -55,7 +57,7 @@ function facts(task) {
     ["Progress", task.progress, true],
     ["Part of", task.parent && [link(task.parent)], true],
     ["Parts", children?.toSorted((a, b) => a.created - b.created).map((child) => link(child.id)), true],
-    ["Folder", [el("code", "", task.cwd)], true],
+    ["Folder", task.cwd && [el("code", "", task.cwd)], true],
     ["Description", task.description, true],
     ["Labels", labels.length > 0 && labels, true],
   ];

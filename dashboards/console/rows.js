@@ -18,8 +18,8 @@ const QUEUED_SHOWN = 5;
 /** @param {Task} task */
 function searchedText(task) {
   const labels = Object.entries(task.labels).map((label) => label.join("="));
-  const { id, name, session, command, description } = task;
-  return [id, name, session, command, description, statusText(task), ...labels].join("\n").toLowerCase();
+  const { id, name, session, command, description, pool, node } = task;
+  return [id, name, session, command, description, pool, node, statusText(task), ...labels].join("\n").toLowerCase();
 }
 
 export const matching = derived(() => {

@@ -38,6 +38,7 @@ export function tone(task) {
 /** @param {Task} task */
 export function statusText(task) {
   if (!isLive(task)) return sentence(task.status);
+  if (task.unreachable) return "Unreachable";
   if (task.stopping) return "Stopping";
   if (task.restart_at) return "Restarting";
   return task.waiting_for.length > 0 ? "Waiting" : sentence(task.status);
@@ -70,6 +71,7 @@ export function tags(task) {
   const names = awaited.length > 2 ? `${awaited.length} tasks` : awaited.map(nameOf).join(", ");
   return [
     task.status === "failed" ? failure : "",
+    task.node ? `on ${task.node}` : task.pool ? `pool ${task.pool}` : "",
     names && `after ${names}`,
     task.attempt > 1 ? `attempt ${task.attempt}` : "",
   ].filter(Boolean);

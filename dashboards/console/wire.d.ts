@@ -29,6 +29,9 @@ export interface WireTask {
   previous_attempt: { status: string; reason: string | null } | null;
   parent: string | null;
   progress: string | null;
+  pool: string | null;
+  node: string | null;
+  unreachable: boolean;
 }
 
 export interface Session {

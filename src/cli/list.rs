@@ -12,7 +12,8 @@ Examples:
 type Cell = fn(&Task) -> Option<String>;
 
 /// Each is shown only if some task has a value for it.
-const LAST_COLUMNS: [(&str, Cell); 4] = [
+const LAST_COLUMNS: [(&str, Cell); 5] = [
+    ("NODE", |task| task.node.as_deref().map(render::plain)),
     ("ATTEMPT", Task::attempt_of_all),
     ("WAITS FOR", |task| render::ids(&task.waiting_for, render::FEW_IDS)),
     ("NAME", |task| Some(render::name(task))),

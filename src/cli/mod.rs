@@ -8,6 +8,8 @@ mod completions;
 mod events;
 mod exit;
 mod extend;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod fusion;
 mod hook;
 mod inbox;
@@ -110,6 +112,9 @@ enum Verb {
     Admission(admission::Args),
     /// Open the web console, signed in
     Console(web_console::Args),
+    /// List, drain or forget the nodes of a fleet
+    #[cfg(feature = "fleet")]
+    Fleet(fleet::Args),
     /// Run the daemon in the foreground
     Serve(serve::Args),
     /// End the daemon, and return when it is gone
@@ -170,6 +175,8 @@ impl Cli {
             Verb::Session(args) => args.run(&caller()?),
             Verb::Admission(args) => args.run(&caller()?),
             Verb::Console(args) => args.run(&caller()?),
+            #[cfg(feature = "fleet")]
+            Verb::Fleet(args) => args.run(&caller()?),
             Verb::Serve(args) => args.run(),
             Verb::Shutdown(args) => args.run(),
             Verb::Completions(args) => args.run(),

@@ -29,7 +29,8 @@ pub fn status(task: &Task) -> String {
     };
     let restarting = if task.restart_at.is_some() { " (restarting)" } else { "" };
     let note = if task.stopping { " (stopping)" } else { restarting };
-    format!("{style}{}{note}{style:#}", task.status)
+    let unreachable = if task.unreachable { " (unreachable)" } else { "" };
+    format!("{style}{}{note}{unreachable}{style:#}", task.status)
 }
 
 /// How the attempt before the latest backoff ended.
@@ -70,7 +71,8 @@ pub fn result(task: &Task) -> String {
     let reason = task.reason.as_deref().map(|reason| format!(": {}", plain(reason))).unwrap_or_default();
     let leftovers = leftovers(task).map(|note| format!("; {note}")).unwrap_or_default();
     let attempt = task.attempt_of_all().map(|attempt| format!(", at attempt {attempt}")).unwrap_or_default();
-    format!("{} ({}) {}{time}{attempt}{reason}{leftovers}", task.id, name(task), status(task))
+    let node = task.node.as_deref().map(|node| format!(" on {}", plain(node))).unwrap_or_default();
+    format!("{} ({}) {}{node}{time}{attempt}{reason}{leftovers}", task.id, name(task), status(task))
 }
 
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

@@ -38,6 +38,8 @@ fn describe(task: &Task) -> String {
         ("description", task.description.as_deref().map(plain)),
         ("session", Some(plain(&task.session))),
         ("command", Some(plain(&task.command))),
+        ("pool", task.pool.as_deref().map(plain)),
+        ("node", task.node.as_deref().map(plain)),
         ("cwd", Some(plain(&task.cwd.to_string_lossy()))),
         ("status", Some(render::status(task))),
         ("progress", task.progress.as_deref().map(plain)),
@@ -61,7 +63,7 @@ fn describe(task: &Task) -> String {
         ("usage", task.usage.map(usage)),
         ("output", Some(format!("{}{cut}", Size(task.bytes)))),
         ("dropped", (task.first_offset > 0).then(|| format!("the first {}", Size(task.first_offset)))),
-        ("log", Some(format!("{}{evicted}", plain(&task.log_path.to_string_lossy())))),
+        ("log", Some(format!("{}{evicted}", plain(&task.log_path.to_string_lossy()))).filter(|log| !log.is_empty())),
         (
             "folder",
             task.folder

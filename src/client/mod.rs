@@ -5,6 +5,8 @@ mod autostart;
 mod call;
 mod events;
 mod failure;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod fusion;
 mod line;
 mod log;

@@ -39,10 +39,26 @@ impl fmt::Debug for Settings {
 
 #[derive(Clone)]
 pub enum Target {
-    Webhook { address: Address, secret: Option<Secret> },
-    Ntfy { address: Address, topic: Option<String>, token: Option<Secret> },
+    Webhook {
+        address: Address,
+        secret: Option<Secret>,
+    },
+    Ntfy {
+        address: Address,
+        topic: Option<String>,
+        token: Option<Secret>,
+    },
     Desktop,
-    Command { program: String, arguments: Vec<String> },
+    Command {
+        program: String,
+        arguments: Vec<String>,
+    },
+    /// With no access of its own, it has the fleet's.
+    #[cfg(feature = "fleet")]
+    Nats {
+        access: Option<super::fleet::Access>,
+        subject: Option<String>,
+    },
 }
 
 #[derive(Clone)]
@@ -65,9 +81,11 @@ enum Kind {
     Ntfy,
     Desktop,
     Command,
+    #[cfg(feature = "fleet")]
+    Nats,
 }
 
-type Key<T> = Option<Spanned<T>>;
+pub(super) type Key<T> = Option<Spanned<T>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[delivery]] table")]
@@ -87,6 +105,7 @@ struct Table {
     secret_file: Key<PathBuf>,
     secret_env: Key<String>,
     topic: Key<String>,
+    subject: Key<String>,
     token_file: Key<PathBuf>,
     token_env: Key<String>,
     command: Key<String>,
@@ -117,6 +136,15 @@ impl<'de> Visitor<'de> for Tables {
 }
 
 impl Tables {
+    #[cfg(feature = "fleet")]
+    pub(super) fn check_nats(&self, has_fleet: bool) -> Result<(), Fault> {
+        let lacks_server =
+            |table: &&Table| matches!(table.kind.get_ref(), Kind::Nats) && table.url.is_none() && !has_fleet;
+        let refusal =
+            |table: &Table| fault(&table.kind, "this kind needs a `url`, or a [fleet] whose servers it can use");
+        self.0.iter().find(lacks_server).map(refusal).map_or(Ok(()), Err)
+    }
+
     /// Every delivery's settings, or the first one that cannot hold.
     pub(super) fn resolve(self) -> Result<Vec<Settings>, Fault> {
         let mut all: Vec<Settings> = Vec::new();
@@ -130,12 +158,15 @@ impl Tables {
     }
 }
 
-/// A line of the file as an error may show it. From the first delivery on that is its key: a value may be a secret.
+/// A line of the file as an error may show it. From the first delivery or the fleet on that is its key: a value may be a secret.
 pub(super) fn line_without_secrets(source: &str, number: usize) -> &str {
     let line = source.lines().nth(number).unwrap_or_default();
     // By the text alone, as the file may not parse.
-    let begins_delivery = |line: &str| line.trim_start_matches(['[', ' ', '\t', '"', '\'']).starts_with("deliver");
-    if !source.lines().take(number + 1).any(begins_delivery) || line.trim() == "[[delivery]]" {
+    let begins_secrets = |line: &str| {
+        let name = line.trim_start_matches(['[', ' ', '\t', '"', '\'']);
+        name.starts_with("deliver") || name.starts_with("fleet")
+    };
+    if !source.lines().take(number + 1).any(begins_secrets) || ["[[delivery]]", "[fleet]"].contains(&line.trim()) {
         return line;
     }
     let is_key = |key: &&str| key.trim().chars().all(|c| c.is_ascii_lowercase() || c == '_');
@@ -179,6 +210,19 @@ impl Table {
                 topic: self.topic.take().map(Spanned::into_inner),
                 token: secret("token", self.token_file.take(), self.token_env.take())?,
             },
+            #[cfg(feature = "fleet")]
+            Kind::Nats => {
+                let access = self.url.take().map(|url| {
+                    super::fleet::Access::of_server(
+                        &url,
+                        secret("token", self.token_file.take(), self.token_env.take())?,
+                    )
+                });
+                Target::Nats {
+                    access: access.transpose()?,
+                    subject: self.subject.take().map(super::fleet::subject).transpose()?,
+                }
+            }
             Kind::Desktop => Target::Desktop,
             Kind::Command => match (self.command.take(), self.argv.take()) {
                 (Some(line), None) => shell_line(line)?,
@@ -198,23 +242,24 @@ impl Table {
         fn refuse<T>(key: &Key<T>, kinds: &str) -> Result<(), Fault> {
             key.as_ref().map_or(Ok(()), |key| Err(fault(key, format!("this key is only for kind {kinds}"))))
         }
-        refuse(&self.url, "webhook or ntfy")?;
+        refuse(&self.url, "webhook, ntfy or nats")?;
         refuse(&self.allow_http, "webhook or ntfy")?;
         refuse(&self.secret_file, "webhook")?;
         refuse(&self.secret_env, "webhook")?;
         refuse(&self.topic, "ntfy")?;
-        refuse(&self.token_file, "ntfy")?;
-        refuse(&self.token_env, "ntfy")?;
+        refuse(&self.token_file, "ntfy, or nats with a `url`")?;
+        refuse(&self.token_env, "ntfy, or nats with a `url`")?;
+        refuse(&self.subject, "nats")?;
         refuse(&self.command, "command")?;
         refuse(&self.argv, "command")
     }
 }
 
-fn fault<T>(key: &Spanned<T>, message: impl Into<String>) -> Fault {
+pub(super) fn fault<T>(key: &Spanned<T>, message: impl Into<String>) -> Fault {
     Fault { at: key.span().start, message: message.into() }
 }
 
-fn secret(stem: &str, file: Key<PathBuf>, variable: Key<String>) -> Result<Option<Secret>, Fault> {
+pub(super) fn secret(stem: &str, file: Key<PathBuf>, variable: Key<String>) -> Result<Option<Secret>, Fault> {
     match (file, variable) {
         (Some(_), Some(variable)) => Err(fault(&variable, format!("give `{stem}_file` or `{stem}_env`, and not both"))),
         (Some(file), None) => Ok(Some(Secret::File(file.into_inner()))),

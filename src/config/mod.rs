@@ -1,6 +1,8 @@
 //! The optional configuration file.
 
 pub mod delivery;
+#[cfg(feature = "fleet")]
+pub mod fleet;
 mod fusion;
 mod limits;
 mod values;
@@ -31,6 +33,8 @@ pub struct Config {
     pub listen: Option<SocketAddr>,
     pub metrics_listen: Option<SocketAddr>,
     pub deliveries: Vec<delivery::Settings>,
+    #[cfg(feature = "fleet")]
+    pub fleet: Option<fleet::Settings>,
     pub fusion: Option<Models>,
 }
 
@@ -56,6 +60,8 @@ struct Document {
     http: HttpTable,
     #[serde(default)]
     delivery: delivery::Tables,
+    #[cfg(feature = "fleet")]
+    fleet: Option<fleet::Table>,
     fusion: Option<fusion::Table>,
 }
 
@@ -89,6 +95,8 @@ impl Config {
             at: error.span().map_or(0, |span| span.start),
             message: error.message().to_owned(),
         })?;
+        #[cfg(feature = "fleet")]
+        document.delivery.check_nats(document.fleet.is_some())?;
         Ok(Self {
             autostart: document.autostart.unwrap_or(true),
             on_session_end: document.on_session_end,
@@ -96,6 +104,8 @@ impl Config {
             listen: document.http.listen.map(Into::into),
             metrics_listen: document.http.metrics_listen.map(Into::into),
             deliveries: document.delivery.resolve()?,
+            #[cfg(feature = "fleet")]
+            fleet: document.fleet.map(fleet::Table::resolve).transpose()?,
             fusion: document.fusion.map(fusion::Table::resolve).transpose()?,
         })
     }

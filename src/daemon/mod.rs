@@ -8,6 +8,7 @@ mod token;
 use std::fs::File;
 use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -101,18 +102,30 @@ impl Daemon {
         let signals = Signals::catch(detached).context("cannot handle signals")?;
         // Before the supervisor takes up old tasks, so that an address in use changes nothing.
         let listeners = Listeners::bind(&home, &config).await?;
-        let meter = Meter::install()?;
+        let meter = Arc::new(Meter::install()?);
+        #[cfg(feature = "fleet")]
+        let fleet = crate::fleet::Membership::new(config.fleet.as_ref(), &home, &meter);
         let builder = || {
             let builder = Supervisor::builder().folder(home.root()).limits(|limits| *limits = config.limits.clone());
             let builder = builder.coordinator(fusion::NAME, Fusion);
-            delivery::destinations(&config.deliveries, &home).into_iter().fold(builder, Builder::destination)
+            #[cfg(feature = "fleet")]
+            let builder = fleet.equip(builder);
+            delivery::destinations(&config, &home).into_iter().fold(builder, Builder::destination)
         };
         let supervisor = claim::build_when_free(builder).await?;
+        #[cfg(feature = "fleet")]
+        fleet.start(&supervisor).await;
         if let Err(error) = folder::remove_file(&home.stopped_mark()) {
             tracing::warn!("cannot remove {}: {error}", home.stopped_mark().display());
         }
         tracing::info!("taskward {} is serving at {}", env!("CARGO_PKG_VERSION"), home.socket().display());
-        let app = App::new(home.clone(), supervisor, meter);
+        let app = App::new(
+            home.clone(),
+            supervisor,
+            meter,
+            #[cfg(feature = "fleet")]
+            fleet,
+        );
         app.door.restore(&app).await;
         Ok(Self { app, home, listeners, signals, _lock: lock })
     }
@@ -130,6 +143,8 @@ impl Daemon {
             tracing::warn!("cannot write {}: {error}", self.home.stopped_mark().display());
         }
         supervisor.shutdown_with(if phase.stops_tasks() { Shutdown::StopTasks } else { Shutdown::KeepSurvivors }).await;
+        #[cfg(feature = "fleet")]
+        self.app.fleet.leave().await;
         phase.set_down();
         let _ = tokio::time::timeout(LAST_REPLIES, async { while servers.join_next().await.is_some() {} }).await;
     }

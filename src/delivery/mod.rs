@@ -6,6 +6,8 @@ mod command;
 mod desktop;
 mod endpoint;
 mod message;
+#[cfg(feature = "fleet")]
+mod nats;
 mod ntfy;
 mod runner;
 mod webhook;
@@ -23,24 +25,22 @@ use taskward::{DeliveryError, Destination};
 use webhook::Webhook;
 
 use crate::config::delivery::{Secret, Settings, Target};
-use crate::config::read_text;
+use crate::config::{Config, read_text};
 use crate::home::Home;
 
 /// A destination for each configured delivery. One that cannot be set up is there too, and says why.
-pub fn destinations(all: &[Settings], home: &Home) -> Vec<Destination> {
-    let config_file = home.config_file();
-    let folder = config_file.parent().unwrap_or(home.root());
+pub fn destinations(config: &Config, home: &Home) -> Vec<Destination> {
     let destination = |settings: &Settings| {
         let broken = |error| Destination::broken(&settings.name, format!("{error:#}"));
-        let destination = set_up(settings, all, folder).unwrap_or_else(broken);
+        let destination = set_up(settings, config, home.config_folder()).unwrap_or_else(broken);
         let destination = destination.enabled(settings.enabled).gates(|gates| *gates = settings.gates.clone());
         settings.give_up_after.into_iter().fold(destination, Destination::give_up_after)
     };
-    all.iter().map(destination).collect()
+    config.deliveries.iter().map(destination).collect()
 }
 
-fn set_up(Settings { name, timeout, target, .. }: &Settings, all: &[Settings], folder: &Path) -> Result<Destination> {
-    let runner = || Runner { folder: folder.to_owned(), timeout: *timeout, withheld: secret_variables(all) };
+fn set_up(Settings { name, timeout, target, .. }: &Settings, config: &Config, folder: &Path) -> Result<Destination> {
+    let runner = || Runner { folder: folder.to_owned(), timeout: *timeout, withheld: secret_variables(config) };
     Ok(match target {
         Target::Webhook { address, secret } => {
             let endpoint = Endpoint::new(address, *timeout)?;
@@ -52,6 +52,11 @@ fn set_up(Settings { name, timeout, target, .. }: &Settings, all: &[Settings], f
             let token = token.as_ref().map(|token| read_secret("token", token, folder)).transpose()?;
             Destination::new(name, Ntfy::new(endpoint, topic.clone(), token.as_deref())?)
         }
+        #[cfg(feature = "fleet")]
+        Target::Nats { access, subject } => Destination::new(
+            name,
+            nats::Nats::new(access.as_ref(), config.fleet.as_ref(), subject.clone(), *timeout, folder)?,
+        ),
         Target::Desktop => Destination::new(name, Desktop { runner: runner() }),
         Target::Command { program, arguments } => {
             Destination::new(name, Command { runner: runner(), program: program.clone(), arguments: arguments.clone() })
@@ -59,7 +64,7 @@ fn set_up(Settings { name, timeout, target, .. }: &Settings, all: &[Settings], f
     })
 }
 
-fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String> {
+pub fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String> {
     let (text, source) = match secret {
         Secret::File(file) => {
             let path = folder.join(file);
@@ -75,13 +80,18 @@ fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String> {
     Ok(secret)
 }
 
-fn secret_variables(all: &[Settings]) -> Vec<String> {
+fn secret_variables(config: &Config) -> Vec<String> {
     let variable = |settings: &Settings| match &settings.target {
         Target::Webhook { secret: Some(Secret::Variable(name)), .. }
         | Target::Ntfy { token: Some(Secret::Variable(name)), .. } => Some(name.clone()),
+        #[cfg(feature = "fleet")]
+        Target::Nats { access: Some(access), .. } => access.secret_variable().cloned(),
         _ => None,
     };
-    all.iter().filter_map(variable).collect()
+    let all = config.deliveries.iter().filter_map(variable);
+    #[cfg(feature = "fleet")]
+    let all = all.chain(config.fleet.iter().filter_map(|fleet| fleet.access.secret_variable().cloned()));
+    all.collect()
 }
 
 /// For an event that cannot be put into a destination's form, which no retry would change.

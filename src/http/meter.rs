@@ -30,7 +30,7 @@ impl Meter {
     ///
     /// The exporter keeps each sample until its upkeep folds them into buckets. A timer for that would wake an idle
     /// daemon, so it is done as the work comes in.
-    pub(super) fn expect_samples(&self) {
+    pub fn expect_samples(&self) {
         if self.calls.fetch_add(1, Ordering::Relaxed).is_multiple_of(CALLS_PER_UPKEEP) {
             self.handle.run_upkeep();
         }

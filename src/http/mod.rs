@@ -37,16 +37,25 @@ pub struct App {
     pub door: Door,
     home: Arc<Home>,
     meter: Arc<Meter>,
+    #[cfg(feature = "fleet")]
+    pub fleet: crate::fleet::Membership,
 }
 
 impl App {
-    pub fn new(home: Home, supervisor: Supervisor, meter: Meter) -> Self {
+    pub fn new(
+        home: Home,
+        supervisor: Supervisor,
+        meter: Arc<Meter>,
+        #[cfg(feature = "fleet")] fleet: crate::fleet::Membership,
+    ) -> Self {
         Self {
             door: Door::new(home.console_file()),
             home: Arc::new(home),
             supervisor,
             phase: Phase::default(),
-            meter: Arc::new(meter),
+            meter,
+            #[cfg(feature = "fleet")]
+            fleet,
         }
     }
 }

@@ -35,7 +35,7 @@ pub fn refusal(error: Error) -> Response {
         ErrorCode::Conflict => StatusCode::CONFLICT,
         ErrorCode::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         ErrorCode::SlotsFull | ErrorCode::QueueFull | ErrorCode::BudgetExhausted => StatusCode::TOO_MANY_REQUESTS,
-        ErrorCode::Closed | ErrorCode::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
+        ErrorCode::Unreachable | ErrorCode::Closed | ErrorCode::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
     refusal_as(status, error)

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::App;
 use super::call::Call;
+#[cfg(feature = "fleet")]
+use super::calls::fleet;
 use super::calls::{daemon, events, fusion, logs, notices, sessions, start, tasks};
 use super::openapi::{self, Schemas};
 use super::reply::{Reply, refusal};
@@ -54,6 +56,13 @@ pub fn all() -> Vec<Route> {
 
         route(POST, "/v1/console", "openConsole", web_console::open, "Opens the web console's port, and returns a link that signs in"),
         route(DELETE, "/v1/console", "closeConsole", web_console::close, "Signs every page of the web console out, and closes its port"),
+        #[cfg(feature = "fleet")]
+        route(GET, "/v1/fleet/nodes", "listNodes", fleet::nodes, "Lists the fleet's nodes, with their pools and load"),
+        #[cfg(feature = "fleet")]
+        route(PUT, "/v1/fleet/nodes/{name}", "drainNode", fleet::drain, "Has a node take no more requests, or take them again"),
+        #[cfg(feature = "fleet")]
+        route(DELETE, "/v1/fleet/nodes/{name}", "forgetNode", fleet::forget, "Gives up a silent node, and settles its tasks as lost"),
+
         route(POST, "/v1/shutdown", "shutDown", daemon::shutdown, "Ends the daemon"),
         route(GET, "/healthz", "getHealth", daemon::health, "Says whether the daemon is serving").open_to(Access::Anyone),
         route(GET, "/metrics", "getMetrics", daemon::metrics, "Shows the metrics, for Prometheus").open_to(Access::Monitoring),

@@ -71,6 +71,12 @@ pub struct Summary {
     /// How long it ran, or has run so far.
     #[serde(skip_serializing_if = "Option::is_none")]
     duration: Option<String>,
+    /// The other machine that has it. Its pid and files are there, so read it with bg_logs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node: Option<String>,
+    /// True while that machine is silent. The result comes when it is back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unreachable: Option<bool>,
     /// Which attempt it is at, if it may restart.
     #[serde(skip_serializing_if = "Option::is_none")]
     attempt: Option<u64>,
@@ -169,6 +175,8 @@ impl Summary {
             exit_code: task.exit_code,
             signal: task.signal.map(|signal| signal.to_string()),
             duration: task.duration().map(text::duration),
+            node: task.node.clone(),
+            unreachable: task.unreachable.then_some(true),
             attempt: task.restart.map(|_| task.attempt),
             waiting_for: (!task.waiting_for.is_empty())
                 .then(|| task.waiting_for.iter().take(MOST_AWAITED).map(ToString::to_string).collect()),
@@ -176,11 +184,13 @@ impl Summary {
     }
 
     fn line(&self) -> String {
-        let Self { id, name, status, exit_code, signal, duration, attempt, waiting_for } = self;
+        let Self { id, name, status, exit_code, signal, duration, node, unreachable, attempt, waiting_for } = self;
         let facts = [
             field("exit_code", *exit_code),
             field("signal", signal.as_ref()),
             field("duration", duration.as_ref()),
+            field("node", node.as_ref()),
+            field("unreachable", *unreachable),
             field("attempt", *attempt),
             field("waiting_for", waiting_for.as_ref().map(|ids| ids.join(" "))),
         ];
@@ -201,7 +211,7 @@ impl Details {
             field("pid", self.pid),
             field("deadline", self.deadline.as_ref()),
             field("bytes", Some(self.bytes)),
-            field("log_path", Some(&self.log_path)),
+            field("log_path", Some(&self.log_path).filter(|path| !path.is_empty())),
             field("stderr_log_path", self.stderr_log_path.as_ref()),
         ];
         lines.into_iter().flatten().collect()

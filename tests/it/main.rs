@@ -4,6 +4,8 @@ mod cli;
 mod config;
 mod dashboards;
 mod deliveries;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod fusion;
 mod hooks;
 mod http;

@@ -68,8 +68,12 @@ impl Gates {
         let has_ended = matches!(event.kind, EventKind::TaskFinished | EventKind::TurnFinished);
         let long_enough = !has_ended || event.duration().unwrap_or_default() >= self.min_duration;
         self.events.contains(&event.kind)
-            && self.sessions.as_ref().is_none_or(|sessions| sessions.contains(&event.session))
+            && self.admit_session(event)
             && (event.is_error() || (!self.only_on_error && long_enough))
+    }
+
+    pub(crate) fn admit_session(&self, event: &Event) -> bool {
+        self.sessions.as_ref().is_none_or(|sessions| sessions.contains(&event.session))
     }
 }
 
@@ -81,6 +85,8 @@ pub struct Destination {
     pub(super) delivery: Result<Arc<dyn Delivery>, String>,
     pub(super) gates: Gates,
     pub(super) enabled: bool,
+    /// Whether it gets even the events of tasks that asked for no notice, whatever their kind.
+    pub(super) hears_all: bool,
     pub(super) give_up_after: Duration,
 }
 
@@ -101,6 +107,7 @@ impl Destination {
             delivery,
             gates: Gates::default(),
             enabled: true,
+            hears_all: false,
             give_up_after: Duration::from_secs(24 * 60 * 60),
         }
     }
@@ -109,6 +116,12 @@ impl Destination {
     pub fn gates(mut self, change: impl FnOnce(&mut Gates)) -> Self {
         change(&mut self.gates);
         self
+    }
+
+    /// Gives it every event of one session, in place of its gates.
+    #[doc(hidden)]
+    pub fn all_of_session(self, session: &str) -> Self {
+        Self { hears_all: true, ..self.gates(|gates| gates.sessions = Some(vec![session.into()])) }
     }
 
     /// False switches it off. It can still be tested, and starts from now when it is switched on again.

@@ -22,6 +22,7 @@ pub struct Route {
     delivery: Result<Arc<dyn Delivery>, String>,
     gates: Gates,
     pub enabled: bool,
+    hears_all: bool,
     give_up_after: Duration,
     health: watch::Sender<Health>,
     metrics: DeliveryMetrics,
@@ -36,7 +37,7 @@ struct Health {
 impl Route {
     pub fn all(destinations: Vec<Destination>) -> Result<Vec<Arc<Self>>> {
         let mut routes: Vec<Arc<Self>> = Vec::new();
-        for Destination { name, delivery, gates, enabled, give_up_after } in destinations {
+        for Destination { name, delivery, gates, enabled, hears_all, give_up_after } in destinations {
             if name.is_empty() || routes.iter().any(|route| route.name == name) {
                 return Err(Error::invalid(format!("delivery: each needs a name of its own, and {name:?} is not one")));
             }
@@ -56,7 +57,7 @@ impl Route {
             };
             let (health, metrics) =
                 (watch::Sender::new(Health { status, streak: None }), DeliveryMetrics::register(&name));
-            routes.push(Arc::new(Self { name, delivery, gates, enabled, give_up_after, health, metrics }));
+            routes.push(Arc::new(Self { name, delivery, gates, enabled, hears_all, give_up_after, health, metrics }));
         }
         Ok(routes)
     }
@@ -76,7 +77,8 @@ impl Route {
     }
 
     pub fn wants(&self, published: &Published) -> bool {
-        published.pushed && self.gates.pass(&published.event)
+        let Published { event, pushed, .. } = published;
+        if self.hears_all { self.gates.admit_session(event) } else { *pushed && self.gates.pass(event) }
     }
 
     /// Changes the backlog, and with it the state.

@@ -9,14 +9,15 @@ pub(super) const WINDOW: u64 = 1 << 20;
 const TAIL_LINES: u64 = 2000;
 const TAIL_BYTES: u64 = 50 * 1024;
 /// Which part of a log to read as text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
     pub(super) part: Part,
     pub(crate) stream: Stream,
     pub(super) max_bytes: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Part {
     Tail { lines: u64 },
     Ends,

@@ -46,7 +46,10 @@ impl Request {
         for (field, value, most) in bounded {
             value.map(|value| check_range(field, value, 0, most)).transpose()?;
         }
-        self.cwd = Some(existing_folder(self.cwd.as_ref())?.into());
+        match &self.pool {
+            Some(pool) => super::check_name("pool", pool)?,
+            None => self.cwd = Some(existing_folder(self.cwd.as_ref())?.into()),
+        }
         Ok(self)
     }
 

@@ -41,6 +41,8 @@ pub enum ErrorCode {
     Closed,
     /// The daemon can take no more connections for now.
     Overloaded,
+    /// NATS, or the node that has the task, does not answer.
+    Unreachable,
     /// The store or a log could not be read or written.
     Storage,
 }

@@ -9,6 +9,7 @@ mod id;
 mod launch;
 mod limits;
 mod os_text;
+mod pooled;
 mod query;
 mod record;
 mod request;
@@ -31,6 +32,7 @@ pub use launch::{Launch, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, base_environme
 pub use limits::check_range;
 pub use limits::{Limits, Size};
 pub use os_text::OsText;
+pub use pooled::{Relay, check_name};
 pub use query::{CleanFilter, ListQuery, TaskList};
 pub use record::{Cause, Pane, ProcessId, Record, Terms, Trace};
 pub use request::{Leftovers, MAX_NOTICE_CHARS, Request};

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Leftovers, OsText, Overflow, RestartRecord, Size, Status, Stderr, Task, Timestamp, WatchRecord, text};
+use super::{
+    Leftovers, OsText, Overflow, Relay, RestartRecord, Size, Status, Stderr, Task, Timestamp, WatchRecord, text,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -17,6 +19,8 @@ pub struct Record {
     pub trace: Trace,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub watch: Option<WatchRecord>,
+    #[serde(default, skip_serializing_if = "Relay::is_unused")]
+    pub relay: Relay,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restarts: Option<RestartRecord>,
     /// Whether it runs without holding a slot.

@@ -105,6 +105,9 @@ pub struct Request {
     /// Up to 16 regular expressions. Lines of output that match one raise `task.matched`, at most once in 10 s.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub watch: Vec<String>,
+    /// Runs it on a worker of this pool of the daemon's fleet. It then always queues, and `cwd` is the worker's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
     /// A start that repeats a key in its session returns the first task, and starts nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,

@@ -97,6 +97,15 @@ pub struct Task {
     pub labels: BTreeMap<String, String>,
     /// The launcher that runs it.
     pub launcher: String,
+    /// The pool that it was submitted to.
+    #[serde(default)]
+    pub pool: Option<String>,
+    /// The node of that pool that has claimed it. Its `pid`, `cwd` and `log_path` are that node's.
+    #[serde(default)]
+    pub node: Option<String>,
+    /// True while nothing can be heard of it, as its node or NATS is silent.
+    #[serde(default)]
+    pub unreachable: bool,
     /// The task whose coordinator started it, and with which it ends.
     #[serde(default)]
     pub parent: Option<TaskId>,
@@ -143,6 +152,9 @@ impl Task {
     }
 
     pub(crate) fn bytes_on_disk(&self) -> u64 {
+        if self.pool.is_some() {
+            return 0;
+        }
         self.logs().map(|(_, _, extent)| extent.kept()).sum::<u64>() + self.folder.as_ref().map_or(0, |kept| kept.bytes)
     }
 

@@ -20,13 +20,17 @@ impl Registry {
         record.slotless |= self.can_share_callers_slot(&request) && self.has_free_slot(&session, false).is_err();
         record.slotless.then(|| self.check_room_without_slot()).transpose()?;
         let skip = self.resolve_after(&request.after, &mut record.task).await?;
-        if !record.task.waiting_for.is_empty() {
+        if request.pool.is_some() {
+            self.check_room_in_pools()?;
+        } else if !record.task.waiting_for.is_empty() {
             self.check_queue_limit()?;
         } else if record.slotless || self.has_free_slot(&session, request.queue || !request.after.is_empty())? {
             super::supervise::mark_running(&mut record);
         }
         // Last, as eviction is the one check that has an effect.
-        if let Err(full) = self.make_room(&session).await {
+        if request.pool.is_none()
+            && let Err(full) = self.make_room(&session).await
+        {
             let advice = "and none can be evicted; clean up final tasks, or raise the limit";
             return Err(ErrorCode::BudgetExhausted.with(format!("{}, {advice}", full.describe())));
         }
@@ -38,7 +42,9 @@ impl Registry {
             self.carry_out_stop(vec![task.id.clone()], cause).await;
             return Ok(self.find(task.id.to_string(), None).await.map_or(task, |found| found.task));
         }
-        if task.status == Status::Running {
+        if self.live[&task.id].is_away() {
+            self.attend(&task.id);
+        } else if task.status == Status::Running {
             self.context.metrics.started.increment(1);
             self.spawn_actor(&task.id, Begin::Launch(Some(Box::new(request)))).await;
         }
@@ -66,7 +72,9 @@ impl Registry {
         if let Some(settings) = changed {
             self.apply_settings(session, settings);
         }
-        if let Err(error) = log::create(&record.task) {
+        if record.task.pool.is_none()
+            && let Err(error) = log::create(&record.task)
+        {
             let _ = crate::folder::remove_file(&record.task.log_path);
             let id = record.task.id.clone();
             let _ = self.context.store.write(move |db| db.forget_task(&id)).await;
@@ -85,19 +93,30 @@ impl Registry {
             .with(format!("the queue is full, at {limit} tasks; wait for some to end, or stop some")))
     }
 
+    fn is_session_full(&self, session: &str) -> bool {
+        let (running, queued) = self.slots.of(session);
+        running >= self.settings(session).slots(&self.context.limits) || queued > 0
+    }
+
+    pub fn is_slot_free(&self, session: &str) -> bool {
+        !self.is_session_full(session) && self.slots.running < self.context.limits.slots
+    }
+
     /// True if the task can start now, false if it is to queue, and else the refusal.
     fn has_free_slot(&self, session: &str, may_queue: bool) -> Result<bool> {
         let limits = &self.context.limits;
-        let ((running, queued), session_slots) = (self.slots.of(session), self.settings(session).slots(limits));
-        let session_full = running >= session_slots || queued > 0;
-        if !session_full && self.slots.running < limits.slots {
+        if self.is_slot_free(session) {
             return Ok(true);
         }
+        let (session_full, session_slots) = (self.is_session_full(session), self.settings(session).slots(limits));
         if may_queue {
             return self.check_queue_limit().map(|()| false);
         }
         let holders = self.ids(|live| {
-            !live.is_queued() && !live.record.slotless && (!session_full || live.record.task.session == session)
+            !live.is_queued()
+                && !live.is_pooled()
+                && !live.record.slotless
+                && (!session_full || live.record.task.session == session)
         });
         let name = |id: &TaskId| format!("{id} ({})", text::abridged(&self.live[id].record.task.name, 40));
         let mut names: Vec<String> = holders.iter().take(NAMED_IN_REFUSAL).map(name).collect();

@@ -49,7 +49,7 @@ impl Registry {
         }
         let shares =
             |task: &Task| task.overflow == overflow && (matches!(full, Full::Total(_)) || task.session == session);
-        let sharers = self.live.values().filter(|live| shares(&live.record.task));
+        let sharers = self.live.values().filter(|live| !live.is_pooled() && shares(&live.record.task));
         let largest =
             sharers.max_by_key(|live| live.snapshot().bytes_on_disk()).filter(|live| live.record.task.id != *id);
         largest.and_then(|live| live.actor.clone()).map_or(Room::None, |actor| Room::HeldBy(actor, full))

@@ -104,6 +104,10 @@ impl Registry {
             task.waiting_for.retain(|awaited| *awaited != ended.id);
             if task.waiting_for.is_empty() {
                 self.dependencies.count_out(&task.session);
+                if task.pool.is_some() {
+                    self.attend(&id);
+                    continue;
+                }
                 self.slots.enqueue(&task.session, live.seq, id, live.record.slotless);
             }
         }

@@ -9,6 +9,7 @@ mod control;
 mod coordinated;
 mod dependencies;
 mod observe;
+mod pooled;
 mod query;
 mod restarts;
 mod sessions;
@@ -23,6 +24,7 @@ mod watches;
 
 pub use callers::{Accepted, Attachment};
 pub use observe::Observed;
+pub use pooled::Pooled;
 pub use query::Watched;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 pub use state::Setup;
@@ -87,6 +89,7 @@ pub enum Message {
     Task(TaskId, task::Report),
     Matched(TaskId, Matches, Reply<()>),
     WatchEnded(TaskId, Untold),
+    Pooled(Pooled),
     /// A lease may have lapsed. Carries the expiry that the timer was set for.
     LeaseDue(String, Timestamp),
     RestartDue(TaskId),
@@ -148,6 +151,7 @@ impl Actor for RegistryActor {
             Message::Task(id, report) => r.hear(&id, report).await,
             Message::Matched(id, matches, reply) => answer(reply, r.tell_matches(&id, matches).await),
             Message::WatchEnded(id, untold) => r.end_watch(&id, untold).await,
+            Message::Pooled(message) => r.handle_pooled(message).await,
             Message::LeaseDue(name, expiry) => r.lapse_lease(&name, expiry).await,
             Message::RestartDue(id) => r.begin_attempt(&id).await,
             Message::RetentionDue => r.apply_retention().await,

@@ -7,7 +7,7 @@ use super::Message;
 use super::state::{Registry, Stage};
 use crate::job;
 use crate::life::Facts;
-use crate::model::{Cause, Error, Event, Outcome, Record, Result, TaskId, text};
+use crate::model::{Cause, Error, Event, Outcome, Record, Result, Status, Task, TaskId, text};
 use crate::store::Notice;
 use crate::task::{self, End};
 
@@ -19,7 +19,7 @@ impl Registry {
     /// Ends a task that has no process to stop, or no actor left that could stop it.
     pub async fn end_without_actor(&mut self, id: &TaskId, cause: Cause) {
         let Some(live) = self.live.get(id) else { return };
-        let mut task = live.snapshot();
+        let mut task = Task { unreachable: false, ..live.snapshot() };
         Facts::unlaunched(cause).conclude(&mut task);
         let output_cut = Some(task.bytes).filter(|&bytes| bytes > 0);
         self.settle(Outcome::new(task, String::new(), output_cut)).await;
@@ -68,8 +68,11 @@ impl Registry {
         let session = outcome.task.session.clone();
         self.store_failures = 0;
         self.pass_on(&live, &outcome.task);
-        self.context.metrics.finished.count(outcome.task.status);
-        outcome.task.duration().inspect(|&duration| self.context.metrics.duration.record(duration));
+        // A task that has run on a node is counted there.
+        if outcome.task.node.is_none() || outcome.task.started_at.is_none() || outcome.task.status == Status::Lost {
+            self.context.metrics.finished.count(outcome.task.status);
+            outcome.task.duration().inspect(|&duration| self.context.metrics.duration.record(duration));
+        }
         live.send(task::Message::Release);
         self.stop_orphans(&live);
         live.answer_starts(&outcome.task, &[]);

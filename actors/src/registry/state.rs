@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use super::Message;
 use super::callers::PendingStart;
 use super::dependencies::Dependencies;
+use super::pooled::Pooling;
 use super::slots::Slots;
 use super::steady::SteadyClock;
 use super::watches::Watching;
@@ -35,6 +36,7 @@ pub struct Registry {
     /// Every task that is not final.
     pub live: HashMap<TaskId, Live>,
     pub slots: Slots,
+    pub pooling: Pooling,
     pub dependencies: Dependencies,
     pub ledger: Ledger,
     pub sessions: BTreeMap<String, SessionState>,
@@ -83,6 +85,8 @@ pub struct Live {
     /// Its result, while the store refuses it.
     pub unsettled: Option<Outcome>,
     pub watching: Option<Watching>,
+    /// The sending of a pooled task's request, or of its stop.
+    pub errand: Option<Job>,
     /// The timer of its next attempt.
     pub backoff: Option<Job>,
     /// Whether it ends with this attempt, whatever its `restart` says.
@@ -105,6 +109,7 @@ impl Live {
             fault,
             unsettled,
             watching: None,
+            errand: None,
             backoff: None,
             is_last_attempt: false,
         }
@@ -112,7 +117,8 @@ impl Live {
 
     pub fn snapshot(&self) -> Task {
         let progress = self.feed.now();
-        progress.measure(Task { stopping: progress.stopping || self.stop.is_some(), ..self.record.task.clone() })
+        let stopping = progress.stopping || self.stop.is_some();
+        progress.measure(Task { stopping, unreachable: progress.unreachable, ..self.record.task.clone() })
     }
 
     pub fn is_queued(&self) -> bool {
@@ -138,6 +144,7 @@ impl Registry {
             publish,
             live: HashMap::new(),
             slots: Slots::default(),
+            pooling: Pooling::default(),
             dependencies: Dependencies::default(),
             ledger: Ledger::new(context.limits.total_bytes, &context.metrics.budget),
             sessions: BTreeMap::new(),
@@ -161,6 +168,10 @@ impl Registry {
         for Unfinished { seq, mut record, cause } in unfinished {
             registry.measure_folder(&mut record);
             record.task.waiting_for.retain(|awaited| registry.live.contains_key(awaited));
+            if record.task.pool.is_some() {
+                registry.enter(Live::new(seq, record, cause));
+                continue;
+            }
             if record.task.pid.is_none() {
                 // The log is made just after the record, and the crash may have come between the two.
                 let _ = crate::log::create(&record.task);
@@ -173,10 +184,15 @@ impl Registry {
     }
 
     /// Gives a recorded task its slot, its place in the queue, or its place behind other tasks.
-    pub fn enter(&mut self, live: Live) {
+    pub fn enter(&mut self, mut live: Live) {
+        // A repeat of its start has no launch here to wait for.
+        live.launched |= live.is_pooled();
         let Task { id, session, .. } = &live.record.task;
+        self.pooling.tasks += u32::from(live.is_pooled());
         if live.is_waiting() {
             self.dependencies.add(&live)
+        } else if live.is_pooled() {
+            live.show_whereabouts()
         } else if live.is_queued() {
             self.slots.enqueue(session, live.seq, id.clone(), live.record.slotless)
         } else if live.record.slotless {
@@ -191,8 +207,11 @@ impl Registry {
     pub fn leave(&mut self, id: &TaskId) -> Option<Live> {
         let live = self.live.remove(id)?;
         let session = &live.record.task.session;
+        self.pooling.tasks -= u32::from(live.is_pooled());
         if live.is_waiting() {
             self.dependencies.count_out(session)
+        } else if live.is_pooled() {
+            // It has held no slot.
         } else if live.is_queued() {
             self.slots.dequeue(session, live.seq)
         } else if live.record.slotless {
@@ -223,6 +242,7 @@ impl Registry {
             Stage::Closing(reply) if self.live.is_empty() => drop(reply.take().map(|reply| reply.send(Ok(())))),
             Stage::Closing(_) => {}
         }
+        self.answer_slot_waits();
         self.running.set(self.slots.running.into());
         self.queued.set(self.slots.queued.into());
         self.waiting.set(self.dependencies.waiting.into());

@@ -7,6 +7,8 @@ use crate::model::{Cause, Result, TaskId, check_session_name};
 use crate::store::Db;
 use crate::task;
 
+pub const ON_REQUEST: &str = "stopped on request";
+
 /// Which tasks to stop.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,7 +62,9 @@ impl Registry {
             let Some(live) = self.live.get_mut(&id).filter(|live| live.stop.is_none()) else { continue };
             crate::crash::point("stop-recorded");
             live.stop = Some(cause.clone());
-            if live.is_queued() {
+            if live.is_away() {
+                self.attend(&id);
+            } else if live.is_queued() {
                 self.end_without_actor(&id, cause.clone()).await;
             } else if live.backoff.take().is_some() {
                 self.spawn_actor(&id, task::Begin::Forgo(cause.clone())).await;
@@ -73,7 +77,7 @@ impl Registry {
     pub async fn stop_on_request(&mut self, scope: Scope, reader: Option<&str>) -> Result<Vec<Watched>> {
         let (ids, reason) = match scope {
             Scope::Task(id) if !self.live.contains_key(&id) => return Ok(vec![self.find(id.to_string(), None).await?]),
-            Scope::Task(id) => (vec![id], "stopped on request"),
+            Scope::Task(id) => (vec![id], ON_REQUEST),
             Scope::Session(name) => {
                 (check_session_name(&name).map(|()| self.tasks_of(&name))?, "its session was stopped")
             }
@@ -110,7 +114,10 @@ impl Registry {
         }
         let doomed = self.ids(|live| how != Shutdown::KeepSurvivors || !live.record.outlives_supervisor());
         self.stop(doomed, Cause::cancelled("its supervisor was shut down")).await;
-        for id in self.ids(|live| live.record.outlives_supervisor() && how == Shutdown::KeepSurvivors) {
+        self.leave_pooled();
+        for id in
+            self.ids(|live| !live.is_away() && live.record.outlives_supervisor() && how == Shutdown::KeepSurvivors)
+        {
             match &self.live[&id] {
                 live if live.is_queued() || live.is_backing_off() => self.leave_running(&id),
                 live => live.send(task::Message::Detach),

@@ -73,6 +73,10 @@ impl Registry {
         }
         for id in self.ids(|_| true) {
             let Some(live) = self.live.get(&id) else { continue };
+            if live.is_away() {
+                self.recover_pooled(&id).await;
+                continue;
+            }
             if !live.is_queued() {
                 self.recover_attempt(&id).await;
                 continue;

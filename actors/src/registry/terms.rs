@@ -15,10 +15,13 @@ const DEFAULT_NOTICE_CHARS: u32 = 2000;
 impl Registry {
     pub fn new_record(&self, request: &Request, attached: bool) -> Result<Record> {
         let (context, limits) = (&self.context, &self.context.limits);
-        let (launcher_name, launcher) = context.launchers.choose(request)?;
-        let can_survive = launcher.outlives_supervisor() && context.lasting;
+        // What a pooled task may ask for is its node's to say, which it does when it has the request.
+        let chosen = request.pool.is_none().then(|| context.launchers.choose(request)).transpose()?;
+        let (launcher_name, launcher) = (chosen.map_or("pool", |(name, _)| name), chosen.map(|(_, launcher)| launcher));
+        let outlives_supervisor = launcher.is_none_or(|launcher| launcher.outlives_supervisor());
+        let can_survive = outlives_supervisor && context.lasting;
         if request.survive == Some(true) && !can_survive {
-            return Err(Error::invalid(if launcher.outlives_supervisor() {
+            return Err(Error::invalid(if outlives_supervisor {
                 "survive: needs a folder that outlives the supervisor; give the builder one".into()
             } else {
                 format!(
@@ -27,7 +30,7 @@ impl Registry {
             }));
         }
         let settings = self.settings(request.session_name());
-        let session_bytes = settings.session_bytes(limits).0;
+        let session_bytes = launcher.map_or(u64::MAX, |_| settings.session_bytes(limits).0);
         request.task_bytes.map(|size| check_range("task_bytes", size.0, 1, session_bytes)).transpose()?;
         let terms = Terms {
             overflow: request.overflow_policy(),
@@ -41,7 +44,7 @@ impl Registry {
             wake: request.wake.unwrap_or(true),
             notice_chars: request.notice_chars.unwrap_or(DEFAULT_NOTICE_CHARS),
         };
-        if terms.overflow == Overflow::KeepTail {
+        if terms.overflow == Overflow::KeepTail && launcher.is_some() {
             log::check_keep_tail(&context.folder, terms.task_bytes)?;
         }
         let timeout = if request.service { limits.max_timeout } else { limits.timeout.min(limits.max_timeout) };
@@ -50,11 +53,14 @@ impl Registry {
             let plain = log::clean_text(given.as_deref()?.replace('\r', " ").as_bytes());
             Some(text::one_line(&plain, MAX_NAME_CHARS)).filter(|line| !line.is_empty())
         };
+        let log_path = |stream| launcher.map(|_| context.folder.log_of(&id, stream)).unwrap_or_default();
         let task = Task {
-            log_path: context.folder.log(&id),
-            folder: launcher.coordinates().then(|| TaskFolder { path: context.folder.files_of(&id), bytes: 0 }),
+            log_path: log_path(Stream::Stdout),
+            folder: launcher
+                .is_some_and(|launcher| launcher.coordinates())
+                .then(|| TaskFolder { path: context.folder.files_of(&id), bytes: 0 }),
             stderr: (terms.stderr == Stderr::Separate)
-                .then(|| StderrLog { log_path: context.folder.log_of(&id, Stream::Stderr), ..StderrLog::default() }),
+                .then(|| StderrLog { log_path: log_path(Stream::Stderr), ..StderrLog::default() }),
             id,
             session: request.session_name().to_owned(),
             name: cleaned(&request.name).unwrap_or_else(|| text::one_line(&command, DEFAULT_NAME_CHARS)),
@@ -89,6 +95,9 @@ impl Registry {
             usage: None,
             labels: request.labels.clone(),
             launcher: launcher_name.to_owned(),
+            pool: request.pool.clone(),
+            node: None,
+            unreachable: false,
             parent: request.parent.clone(),
             progress: None,
         };
@@ -101,9 +110,10 @@ impl Registry {
             boot_id: None,
             trace: Trace::default(),
             restarts: None,
-            slotless: !launcher.takes_slot(),
+            slotless: launcher.is_some_and(|launcher| !launcher.takes_slot()),
             started_without_pid: false,
             watch,
+            relay: Default::default(),
         })
     }
 }

@@ -26,6 +26,9 @@ impl Db {
     fn record(&self, row: &Row) -> Result<Record> {
         let mut record: Record = json(row, 0)?;
         record.task.log_evicted = row.get(1)?;
+        if record.task.pool.is_some() {
+            return Ok(record);
+        }
         // The folder may have been moved, and its path need not be UTF-8.
         record.task.log_path = self.folder.log(&record.task.id);
         if let Some(folder) = &mut record.task.folder {
@@ -59,6 +62,25 @@ impl Db {
 
     pub fn mark_running(&self, seq: u64, record: &Record) -> Result<()> {
         self.run("UPDATE tasks SET status = 'running', record = ? WHERE seq = ?", params![Json(record), seq]).map(drop)
+    }
+
+    /// Saves a pooled task that is not final.
+    pub fn save_pooled(&self, seq: u64, record: &Record) -> Result<()> {
+        if record.task.status == Status::Running {
+            self.mark_running(seq, record)
+        } else {
+            self.update_task(seq, record)
+        }
+    }
+
+    /// Stores an event from a pooled task's node with its record. Only a match gets the notice.
+    pub fn add_relayed(&self, seq: u64, record: &Record, event: Event, notice: Option<Notice>) -> Result<Published> {
+        self.save_pooled(seq, record)?;
+        if event.kind == crate::model::EventKind::TaskMatched {
+            return self.add_matches(seq, record, event, notice);
+        }
+        let published = self.add_event(Some(seq), event, record.terms.notify && record.handed_back)?;
+        self.trim_events(seq, &published.event).map(|()| published)
     }
 
     /// The first cause wins. But a cancel replaces one that ends only an attempt, or a crash would undo it.

@@ -9,6 +9,7 @@ use crate::folder::FolderLock;
 use crate::launcher::{Launcher, Launchers};
 use crate::metrics::Metrics;
 use crate::model::{Error, Limits, Result};
+use crate::pool::{Pools, no_fleet};
 use crate::root;
 use crate::store::Store;
 
@@ -20,6 +21,7 @@ pub struct Builder {
     limits: Limits,
     launchers: Vec<(String, Arc<dyn Launcher>)>,
     destinations: Vec<Destination>,
+    pools: Option<Result<Arc<dyn Pools>>>,
     connection: Connection,
 }
 
@@ -50,6 +52,12 @@ impl Builder {
         self.launcher(name, Coordinated { coordinator: Arc::new(coordinator), connection })
     }
 
+    /// Lets requests name a `pool`, or says why they cannot.
+    #[doc(hidden)]
+    pub fn pools(self, pools: Result<Arc<dyn Pools>>) -> Self {
+        Self { pools: Some(pools), ..self }
+    }
+
     /// Sends each completion to `delivery`. Its place in the events is stored under `name`.
     pub fn delivery(self, name: impl Into<String>, delivery: impl Delivery) -> Self {
         self.destination(Destination::new(name, delivery))
@@ -77,7 +85,8 @@ impl Builder {
         let (folder, lasting) = (lock.folder.clone(), lock.is_lasting());
         let launchers = Launchers::new(&folder, self.launchers);
         let store = Store::open(lock).await?;
-        let context = Arc::new(Context::new(self.limits, folder, lasting, store, launchers, metrics));
+        let pools = self.pools.unwrap_or_else(|| Err(no_fleet()));
+        let context = Arc::new(Context::new(self.limits, folder, lasting, store, launchers, pools, metrics));
         match root::start(context.clone(), routes).await {
             Ok((root, running)) => {
                 let weak =

@@ -6,6 +6,7 @@ use tokio::sync::oneshot;
 use super::Supervisor;
 use crate::console::{Ask, Line};
 use crate::model::{OsText, Pty, Result, Task, check_input};
+use crate::pool::Call;
 use crate::registry;
 
 impl Supervisor {
@@ -28,6 +29,13 @@ impl Supervisor {
     /// Returns the task as it was before, so that its `bytes` are the offset of whatever it answers.
     async fn ask_console(&self, id: &str, ask: Ask) -> Result<Task> {
         let (task, (reply, answer)) = (self.task(id).await?, oneshot::channel());
+        if task.is_on_pool() {
+            let call = match ask {
+                Ask::Input { text, close } => Call::Input { text, close },
+                Ask::Resize(size) => Call::Resize(size),
+            };
+            return self.change_on_node(task, call).await;
+        }
         let _ = self.0.running.borrow().registry.send_message(registry::Message::Console(task.id.clone(), ask, reply));
         match answer.await {
             Ok(answer) => answer.map(|()| task),

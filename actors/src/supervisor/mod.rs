@@ -1,8 +1,11 @@
 //! The handle that a host holds. Each file adds one group of its calls.
 
+mod answer;
 mod builder;
 mod input;
+mod node_log;
 mod notices;
+mod pooled;
 mod read;
 mod ready;
 mod sessions;
@@ -23,6 +26,7 @@ pub use wait::Wait;
 use crate::context::Context;
 use crate::job::{Reply, ask};
 use crate::model::{CleanFilter, ListQuery, Result, Signal, Task, TaskList};
+use crate::pool::Call;
 use crate::registry::{self, Scope, Shutdown, Watched};
 use crate::root::{self, Running};
 
@@ -128,14 +132,18 @@ impl Supervisor {
 
     /// Gives an unfinished task a new timeout, counted from its start. One that has passed stops it now.
     pub async fn extend(&self, id: &str, timeout_secs: u64) -> Result<Task> {
-        let id = self.task(id).await?.id;
-        self.ask(|reply| registry::Message::Extend(id, timeout_secs, reply)).await
+        match self.task(id).await? {
+            task if task.is_on_pool() => self.change_on_node(task, Call::Extend(timeout_secs)).await,
+            task => self.ask(|reply| registry::Message::Extend(task.id, timeout_secs, reply)).await,
+        }
     }
 
     /// Sends a signal to a running task's process group.
     pub async fn signal(&self, id: &str, signal: Signal) -> Result<Task> {
-        let id = self.task(id).await?.id;
-        self.ask(|reply| registry::Message::Signal(id, signal, reply)).await
+        match self.task(id).await? {
+            task if task.is_on_pool() => self.change_on_node(task, Call::Signal(signal)).await,
+            task => self.ask(|reply| registry::Message::Signal(task.id, signal, reply)).await,
+        }
     }
 
     /// Removes a final task with its log and events, and returns it as it was.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Supervisor;
+use super::node_log::NodeLog;
 use crate::job::blocking;
 use crate::log::{LogFile, Output, View};
 use crate::model::{Error, ErrorCode, Extent, Result, Stream, Task, check_range};
@@ -19,6 +20,9 @@ impl Supervisor {
         let mut retries = 0;
         loop {
             let task = self.task(id).await?.seen_by(view.stream)?;
+            if task.pool.is_some() {
+                return self.output_on_node(task, view).await;
+            }
             view.check(task.bytes)?;
             let output =
                 blocking(move || LogFile::view(&task, view).map_err(|error| unreadable(&task, &error))).await?;
@@ -42,13 +46,13 @@ impl Supervisor {
 
     /// Like [`Supervisor::read_log`], with a choice of log.
     pub async fn read_stream(&self, id: &str, stream: Stream, offset: u64) -> Result<LogReader> {
-        LogReader::open(self.task(id).await?, stream, offset, None)
+        LogReader::open(self, self.task(id).await?, stream, offset, None).await
     }
 
     /// Like [`Supervisor::follow_log`], with a choice of log.
     pub async fn follow_stream(&self, id: &str, stream: Stream, offset: u64) -> Result<LogReader> {
         let watched = self.watch(id).await?;
-        LogReader::open(watched.task, stream, offset, watched.progress)
+        LogReader::open(self, watched.task, stream, offset, watched.progress).await
     }
 }
 
@@ -56,17 +60,44 @@ impl Supervisor {
 pub struct LogReader {
     task: Task,
     stream: Stream,
-    log: Arc<LogFile>,
+    source: Source,
     offset: u64,
     following: Option<Watcher>,
 }
 
+enum Source {
+    File(Arc<LogFile>),
+    Node(NodeLog),
+}
+
 impl LogReader {
-    fn open(task: Task, stream: Stream, offset: u64, following: Option<Watcher>) -> Result<Self> {
+    async fn open(
+        supervisor: &Supervisor,
+        task: Task,
+        stream: Stream,
+        offset: u64,
+        following: Option<Watcher>,
+    ) -> Result<Self> {
+        if task.pool.is_some() {
+            let (log, task) = NodeLog::open(supervisor, task, stream, offset, following.is_some()).await?;
+            return Ok(Self {
+                offset: offset.max(task.first_offset),
+                task,
+                stream,
+                source: Source::Node(log),
+                following,
+            });
+        }
         let task = task.seen_by(stream)?;
         check_range("offset", offset, 0, task.bytes)?;
         let log = LogFile::open(&task).map_err(|error| unreadable(&task, &error))?;
-        Ok(Self { offset: offset.max(log.first_offset()), task, stream, log: Arc::new(log), following })
+        Ok(Self {
+            offset: offset.max(log.first_offset()),
+            task,
+            stream,
+            source: Source::File(Arc::new(log)),
+            following,
+        })
     }
 
     /// The task as it was when the reader was opened. Its `bytes` and `log_path` are those of the log that is read.
@@ -81,13 +112,17 @@ impl LogReader {
 
     /// The next piece, or `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
+        let log = match &self.source {
+            Source::File(log) => log.clone(),
+            Source::Node(log) => return log.next(&self.task, self.stream, &mut self.offset).await,
+        };
         loop {
-            let Extent { first_offset, bytes } = self.await_more().await?;
+            let Extent { first_offset, bytes } = self.await_more(&log).await?;
             let start = self.offset.max(first_offset);
             if bytes <= self.offset {
                 return Ok(None);
             }
-            let (log, end) = (self.log.clone(), bytes.min(start + CHUNK_BYTES));
+            let (log, end) = (log.clone(), bytes.min(start + CHUNK_BYTES));
             let read = blocking(move || log.read(start, end)).await;
             let (start, piece) = read.map_err(|error| unreadable(&self.task, &error))?;
             self.offset = start + piece.len() as u64;
@@ -100,9 +135,9 @@ impl LogReader {
         }
     }
 
-    async fn await_more(&mut self) -> Result<Extent> {
+    async fn await_more(&mut self, log: &LogFile) -> Result<Extent> {
         let Some(progress) = &mut self.following else {
-            return Ok(Extent { first_offset: self.log.first_offset(), bytes: self.task.bytes });
+            return Ok(Extent { first_offset: log.first_offset(), bytes: self.task.bytes });
         };
         let now = progress.until(|now| now.extent(self.stream).bytes > self.offset || now.end.is_some()).await;
         let now = now.ok_or_else(Error::shut_down)?;

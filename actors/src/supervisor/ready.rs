@@ -21,16 +21,19 @@ impl Supervisor {
     pub(super) async fn await_ready(&self, id: &str, wait: Wait) -> Result<Outcome> {
         let deadline = Instant::now() + wait.timeout.unwrap_or(Limits::MAX_DURATION).min(Limits::MAX_DURATION);
         wait.port.map(|port| check_range("port", port.into(), 1, u16::MAX.into())).transpose()?;
-        let patterns = match wait.pattern {
-            Some(pattern) => Some(Patterns::compile("pattern", vec![pattern]).await?),
+        let patterns = match &wait.pattern {
+            Some(pattern) => Some(Patterns::compile("pattern", vec![pattern.clone()]).await?),
             None => None,
         };
         let mut watched = self.watch(id).await?;
-        check_range("offset", wait.offset, 0, watched.task.bytes)?;
-        check_range("stderr_offset", wait.stderr_offset, 0, watched.task.stderr.as_ref().map_or(0, |log| log.bytes))?;
         if let Some(progress) = watched.progress.as_mut().filter(|_| wait.consume) {
             progress.announce_reader();
         }
+        if watched.task.pool.is_some() {
+            return self.await_ready_on_node(&watched.task.id, wait, deadline).await;
+        }
+        check_range("offset", wait.offset, 0, watched.task.bytes)?;
+        check_range("stderr_offset", wait.stderr_offset, 0, watched.task.stderr.as_ref().map_or(0, |log| log.bytes))?;
         let id = &watched.task.id;
         let look = async || {
             let now = Wait { consume: wait.consume, ..Wait::at_most(Duration::ZERO) };

@@ -53,11 +53,21 @@ impl Supervisor {
             if !request.watch.is_empty() {
                 Patterns::compile("watch", request.watch.clone()).await?;
             }
+            let pool_hints = match &request.pool {
+                Some(pool) => Some(self.check_pool(pool, &request).await?),
+                None => None,
+            };
             // The registry's mailbox has no bound of its own.
-            let _turn = context.starts.acquire().await.map_err(|_| Error::shut_down())?;
-            self.ask(|reply| registry::Message::Start { request, attached, reply }).await
+            let turn = context.starts.acquire().await.map_err(|_| Error::shut_down())?;
+            let mut accepted = self.ask(|reply| registry::Message::Start { request, attached, reply }).await?;
+            drop(turn);
+            if let Some(hints) = pool_hints {
+                accepted.started.hints.extend(hints);
+                self.await_sending(&mut accepted).await;
+            }
+            Ok(accepted)
         };
-        accepted.await.inspect_err(|error| context.metrics.rejected.count(error.code))
+        accepted.await.inspect_err(|error: &Error| context.metrics.rejected.count(error.code))
     }
 }
 

@@ -71,7 +71,10 @@ impl Supervisor {
             if let Some(progress) =
                 watched.progress.as_ref().filter(|_| wait.timeout.is_some_and(|t| began.elapsed() >= t))
             {
-                return Ok(unfinished_outcome(watched.task, progress.notice_chars).await);
+                return Ok(match watched.task.pool {
+                    Some(_) => self.unfinished_on_node(watched.task).await,
+                    None => unfinished_outcome(watched.task, progress.notice_chars).await,
+                });
             }
         };
         if wait.consume {
@@ -97,17 +100,23 @@ impl Supervisor {
     }
 
     pub(super) async fn await_all(&self, tasks: Vec<Watched>, consume_for: Option<&str>) -> Result<Vec<Task>> {
-        let mut ended = Vec::with_capacity(tasks.len());
+        let (mut ended, mut silent) = (Vec::with_capacity(tasks.len()), Vec::new());
         for mut watched in tasks {
-            // Unlike a wait, a stop has done its work by then, and should not hang on a full disk.
+            // Unlike a wait, a stop has done its work by then, and should not hang on a full disk or a silent node.
             if let Some(progress) = &mut watched.progress
-                && let Some(now) = progress.until(|now| now.end.is_some() || now.unstored.is_some()).await
-                && let (None, Some(error)) = (now.end, now.unstored)
+                && let Some(now) =
+                    progress.until(|now| now.end.is_some() || now.unstored.is_some() || now.unreachable).await
+                && now.end.is_none()
             {
-                return Err(error);
+                now.unstored.map_or(Ok(()), Err)?;
+                silent.push(watched);
+                continue;
             }
             let consume = consume_for == Some(watched.task.session.as_str());
             ended.push(self.await_one(watched, Wait { consume, ..Wait::default() }).await?.task);
+        }
+        if !silent.is_empty() {
+            ended.extend(Box::pin(self.await_all(super::pooled::last_chance(silent).await?, consume_for)).await?);
         }
         Ok(ended)
     }

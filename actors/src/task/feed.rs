@@ -14,6 +14,10 @@ pub struct Progress {
     first_offset: u64,
     stderr: Extent,
     pub stopping: bool,
+    /// Of a pooled task: whether its request is in the queue, whether a node has started it, and whether it is silent.
+    pub sent: bool,
+    pub started: bool,
+    pub unreachable: bool,
     /// Why its result has had to wait for the store.
     pub unstored: Option<Error>,
     pub end: Option<Arc<End>>,
@@ -31,6 +35,15 @@ impl Progress {
         match stream {
             Stream::Stdout => Extent { first_offset: self.first_offset, bytes: self.bytes } = extent,
             Stream::Stderr => self.stderr = extent,
+        }
+    }
+
+    /// Takes the sizes of a pooled task's logs, of which news can come late.
+    pub fn grow_to(&mut self, task: &Task) {
+        for (stream, _, extent) in task.logs() {
+            if extent.bytes >= self.extent(stream).bytes {
+                self.set_extent(stream, extent);
+            }
         }
     }
 

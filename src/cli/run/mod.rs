@@ -69,7 +69,7 @@ fn print_hints(started: &Started) {
     render::backoff(&started.task).into_iter().for_each(output::hint);
     if let Some(awaited) = render::ids(&started.task.waiting_for, render::FEW_IDS) {
         output::hint(format_args!("the task is queued, and waits for {awaited}"));
-    } else if started.task.status == Status::Queued {
+    } else if started.task.status == Status::Queued && started.task.pool.is_none() {
         output::hint("no slot is free, so the task is queued");
     }
 }

@@ -28,8 +28,8 @@ pub struct Flags {
     /// The folder to run in [default: this one]
     #[arg(long, value_name = "FOLDER")]
     cwd: Option<PathBuf>,
-    /// A variable to set on top of your environment; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(variable))]
+    /// A variable to set on top of your environment, or with no value one of yours for a pool; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = OsStringValueParser::new().try_map(variable))]
     env: Vec<(String, OsText)>,
     /// How long it may run, in seconds or as in 30m [default: the configuration's]
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
@@ -50,6 +50,9 @@ pub struct Flags {
     after: Vec<String>,
     #[command(flatten)]
     restart: super::restart::Flags,
+    /// Run it on a worker of this pool of the fleet. Of your environment it gets only what --env names
+    #[arg(long, value_name = "NAME", conflicts_with = "no_queue")]
+    pool: Option<String>,
     /// Outlive the daemon (the default, but for the direct launcher)
     #[arg(long, overrides_with = "no_survive")]
     survive: bool,
@@ -92,6 +95,7 @@ impl Flags {
             Ok([line]) => Request::shell(line),
             Err(words) => Request::argv(words),
         };
+        request.pool = self.pool;
         inherit_surroundings(&mut request, self.cwd)?.iter().for_each(output::hint);
         request.env.extend(self.env);
         request.session = Some(session.to_owned());
@@ -125,7 +129,10 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 
 fn variable(text: OsString) -> Result<(String, OsText), &'static str> {
     let bytes = text.as_bytes();
-    let equals = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0).ok_or("write it as NAME=VALUE")?;
-    let name = str::from_utf8(&bytes[..equals]).map_err(|_| "the name must be UTF-8")?;
-    Ok((name.to_owned(), OsStr::from_bytes(&bytes[equals + 1..]).into()))
+    let (name, value) = match bytes.iter().position(|&byte| byte == b'=') {
+        Some(0) => return Err("write it as NAME=VALUE"),
+        Some(equals) => (&bytes[..equals], OsStr::from_bytes(&bytes[equals + 1..]).to_owned()),
+        None => (bytes, std::env::var_os(&text).ok_or("you have no such variable; write it as NAME=VALUE")?),
+    };
+    Ok((str::from_utf8(name).map_err(|_| "the name must be UTF-8")?.to_owned(), value.into()))
 }

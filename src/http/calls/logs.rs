@@ -98,7 +98,11 @@ pub async fn raw(call: Call<LogQuery>) -> Result<Log> {
     match single_range(&call.headers) {
         Some(_) if *follow || *offset > 0 => Err(invalid("Range: does not go with `follow` or `offset`; use `offset`")),
         Some(range) => {
-            let task = call.task().await?.seen_by(*stream)?;
+            let task = match call.task().await? {
+                // Only its node knows how long its log is now.
+                task if task.pool.is_some() => supervisor.read_stream(&task.id, *stream, 0).await?.task().clone(),
+                task => task.seen_by(*stream)?,
+            };
             let (Range { start, end }, size) = (bytes_within(range, task.bytes), task.bytes);
             if start >= end {
                 return Ok(Log::OutOfRange { size });

@@ -2,6 +2,8 @@
 
 pub mod daemon;
 pub mod events;
+#[cfg(feature = "fleet")]
+pub mod fleet;
 pub mod fusion;
 pub mod logs;
 pub mod notices;

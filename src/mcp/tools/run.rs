@@ -55,6 +55,8 @@ pub struct Run {
     /// With `restart`: the pause before the first one, which then doubles. Default: 1.
     #[schemars(range(min = 0))]
     restart_backoff_secs: Option<f64>,
+    /// Only if the user has named one: the pool of other machines to run it on. It gets none of this environment.
+    pool: Option<String>,
     /// Processes that outlive the command: stop them (default), wait for them, or leave them unsupervised.
     #[schemars(with = "Option<String>", extend("enum" = ["stop", "wait", "leave"]))]
     leftovers: Option<Leftovers>,
@@ -92,6 +94,7 @@ command, set `restart`.";
 impl Run {
     fn into_request(self, agent: &Agent) -> Result<(Request, Vec<String>)> {
         let mut request = Request::shell(self.command);
+        request.pool = self.pool;
         let hints = inherit_surroundings(&mut request, self.cwd.map(Into::into))?;
         request.session = Some(agent.session.clone());
         request.name = self.name;

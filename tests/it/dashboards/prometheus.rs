@@ -12,6 +12,7 @@ use crate::support::{Client, HANG, Home, Run, Running, eventually_some, require}
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dashboards/prometheus");
 const DASHBOARD: &str = include_str!("../../../dashboards/grafana/taskward.json");
 const ALERTS: &str = include_str!("../../../dashboards/prometheus/alerts.yml");
+const FLEET: &str = "taskward_fleet_";
 /// What Grafana would put for each variable.
 const VARIABLES: [(&str, &str); 4] =
     [("$job", "taskward"), ("$instance", ".+"), ("$__rate_interval", "1m"), ("$__range", "1h")];
@@ -64,6 +65,25 @@ impl Prometheus {
         let series = reply["data"]["result"].as_array().unwrap().iter();
         series.map(|it| it["value"][1].as_str().unwrap().parse().unwrap()).filter(|it: &f64| it.is_finite()).collect()
     }
+
+    /// Repeats `work` until each of the dashboard's queries that are `chosen` has had data. Returns how many those are.
+    fn await_panels(&self, chosen: fn(&str) -> bool, mut work: impl FnMut()) -> usize {
+        let dashboard: Value = serde_json::from_str(DASHBOARD).unwrap();
+        let mut empty = queries(&dashboard["panels"]);
+        empty.retain(|(_, query)| chosen(query));
+        let (count, began) = (empty.len(), std::time::Instant::now());
+        while !empty.is_empty() {
+            assert!(began.elapsed() < HANG, "these have no data: {empty:#?}");
+            let scrapes = || self.values("count_over_time(taskward_build_info[1h])");
+            work();
+            let before = scrapes();
+            eventually_some("the next scrape", || (scrapes() != before).then_some(()));
+            // Only a fault in the daemon would restart an actor. All else has happened, and must show as more than zero.
+            let shows = |title: &str, value: f64| value > 0.0 || title == "Actor restarts";
+            empty.retain(|(title, query)| !self.values(query).iter().any(|&value| shows(title, value)));
+        }
+        count
+    }
 }
 
 /// Each query of these panels and of those folded into a row, with its panel's title.
@@ -105,27 +125,30 @@ fn every_panel_has_data_once_prometheus_has_scraped_a_busy_daemon() {
     let prometheus = Prometheus::scraping(&home, address(&home, "metrics_listen"));
     eventually_some("the daemon is scraped", || prometheus.values("taskward_build_info").pop());
 
-    let dashboard: Value = serde_json::from_str(DASHBOARD).unwrap();
-    let mut empty = queries(&dashboard["panels"]);
-    assert!(empty.len() > 20);
-    let began = std::time::Instant::now();
-    while !empty.is_empty() {
-        assert!(began.elapsed() < HANG, "these have no data: {empty:#?}");
-        let scrapes = || prometheus.values("count_over_time(taskward_build_info[1h])");
-        work(&home);
-        let before = scrapes();
-        eventually_some("the next scrape", || (scrapes() != before).then_some(()));
-        // Only a fault in the daemon would restart an actor. All else has happened, and must show as more than zero.
-        let shows = |title: &str, value: f64| value > 0.0 || title == "Actor restarts";
-        empty.retain(|(title, query)| !prometheus.values(query).iter().any(|&value| shows(title, value)));
-    }
+    assert!(prometheus.await_panels(|query| !query.contains(FLEET), || work(&home)) > 20);
 
     // promtool's tests make their own series, so they would not notice a metric that is renamed.
-    for name in metric_names(ALERTS).chain(metric_names(DASHBOARD)) {
+    for name in metric_names(ALERTS).chain(metric_names(DASHBOARD)).filter(|name| !name.starts_with(FLEET)) {
         assert!(!prometheus.values(name).is_empty(), "the daemon has no {name}");
     }
     let rules = prometheus.api.get("/api/v1/rules").json(200);
     assert_eq!(rules["data"]["groups"][0]["rules"].as_array().unwrap().len(), alerts().count());
+}
+
+#[test]
+#[cfg(feature = "fleet")]
+fn every_panel_of_the_fleets_row_has_data_once_prometheus_has_scraped_a_busy_node() {
+    let Some(nats) = crate::fleet::Nats::start().filter(|_| require("prometheus", "prometheus")) else { return };
+    let home = crate::fleet::node(&nats, "one", "pools = ['build']\n[http]\nmetrics_listen = '127.0.0.1:0'");
+    home.start_with(&["--pool", "idle"], "true");
+    let prometheus = Prometheus::scraping(&home, address(&home, "metrics_listen"));
+    let work = || {
+        home.run(&["fleet", "drain", "--undo"]).ok();
+        nats.publish("taskward.pool.build.run.one", "malformed");
+        home.run(&["run", "--wait", "--pool", "build", "--", "true"]).ok();
+        home.run(&["fleet", "drain"]).ok();
+    };
+    assert!(prometheus.await_panels(|query| query.contains(FLEET), work) >= 8);
 }
 
 fn alerts() -> impl Iterator<Item = &'static str> {

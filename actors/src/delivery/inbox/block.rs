@@ -68,6 +68,7 @@ fn notice(block: &mut String, task: &Task, event: &Event, output_chars: usize) {
         Some(bytes) => Some(format!("The first {bytes} bytes of output were cut")),
         None => None,
     };
+    let or_read = if task.pool.is_none() { "read the log, or " } else { "" };
     let elements = [
         ("task-id", Some(task.id.to_string())),
         ("name", Some(task.name.clone())),
@@ -80,10 +81,11 @@ fn notice(block: &mut String, task: &Task, event: &Event, output_chars: usize) {
         ("duration", task.duration().map(text::duration)),
         ("progress", task.progress.clone()),
         ("leftovers", leftovers(task)),
-        ("log-path", Some(text::one_line(&task.log_path.to_string_lossy(), usize::MAX))),
+        ("node", task.node.clone()),
+        ("log-path", log_path(task)),
         ("folder", task.folder.as_ref().map(|folder| text::one_line(&folder.path.to_string_lossy(), usize::MAX))),
         ("output", Some(whole[start..].to_owned())),
-        ("note", cut.map(|cut| format!("{cut}. For the rest, read the log, or run `taskward logs {}`.", task.id))),
+        ("note", cut.map(|cut| format!("{cut}. For the rest, {or_read}run `taskward logs {}`.", task.id))),
         ("watch", untold(event.untold)),
         ("guidance", Some(GUIDANCE.to_owned())),
     ];
@@ -98,13 +100,19 @@ fn match_notice(block: &mut String, task: &Task, event: &Event, output_chars: us
         ("task-id", Some(task.id.to_string())),
         ("name", Some(task.name.clone())),
         ("command", Some(text::abridged(&task.command, COMMAND_CHARS))),
-        ("log-path", Some(text::one_line(&task.log_path.to_string_lossy(), usize::MAX))),
+        ("node", task.node.clone()),
+        ("log-path", log_path(task)),
         ("lines", Some(shown)),
         ("note", cut),
         ("watch", untold(event.untold)),
         ("guidance", Some(MATCH_GUIDANCE.to_owned())),
     ];
     write_notice(block, "background-task-match", elements);
+}
+
+/// A reader would take a path on another node for one of its own.
+fn log_path(task: &Task) -> Option<String> {
+    task.pool.is_none().then(|| text::one_line(&task.log_path.to_string_lossy(), usize::MAX))
 }
 
 fn untold(Untold { held_back, unsearched_bytes }: Untold) -> Option<String> {

@@ -153,3 +153,21 @@ fn what_a_task_waits_for_its_attempts_and_its_children_are_shown() {
     page.until("all('#facts a').length", json!(3));
     assert_eq!(page.errors(), [""; 0]);
 }
+
+#[test]
+#[cfg(feature = "fleet")]
+fn a_pooled_task_shows_its_node_and_its_log_and_is_stopped() {
+    let Some(nats) = crate::fleet::Nats::start() else { return };
+    let home = crate::fleet::node(&nats, "laptop", "");
+    let Some(page) = Browser::signed_in(&home) else { return };
+    home.start_with(&["--pool", "build"], "echo far away; sleep 600");
+    page.shows(".row .tag", ["pool build"]);
+    page.click(".task");
+    let _worker = crate::fleet::node(&nats, "one", "pools = ['build']");
+    page.shows(".row .tag", ["on one"]);
+    page.mentions("#facts", "one");
+    page.mentions("#lines", "far away");
+    page.click("#stop");
+    page.click("#yes");
+    page.shows(".row .badge", ["Cancelled"]);
+}

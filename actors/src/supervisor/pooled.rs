@@ -1,0 +1,192 @@
+//! The calls about a pooled task that go to its node, and those by which the program's fleet keeps the records.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use super::{Supervisor, Wait};
+use crate::log::{Output, View};
+use crate::model::{ErrorCode, Outcome, Request, Result, Status, Task, TaskId};
+use crate::pool::{Answer, Call, News, Report};
+use crate::registry::{Accepted, Message, Pooled, Scope, Watched};
+
+/// How long a start waits for its request to reach the queue.
+const CONFIRMATION: Duration = Duration::from_secs(5);
+/// The longest that one call waits on a node, so that one whose caller has gone does not stay there.
+pub(super) const ROUND: Duration = Duration::from_secs(20);
+/// The pause before a node that did not answer is called again.
+pub(super) const PAUSE: Duration = Duration::from_millis(500);
+/// How long past its timeout a wait gives a node.
+const LAST_LOOK: Duration = Duration::from_secs(3);
+const LAST_CHANCE: Duration = Duration::from_secs(1);
+
+#[doc(hidden)]
+impl Supervisor {
+    /// Applies news of a pooled task, and returns once it is stored. News of a final or unknown task is passed over.
+    pub async fn hear(&self, id: &str, news: News) -> Result<()> {
+        self.ask(|reply| Message::Pooled(Pooled::News(TaskId::stored(id.into()), news, Some(reply)))).await
+    }
+
+    /// The unfinished tasks that were given to a pool, each with whether its request is known to be sent.
+    pub async fn pooled_tasks(&self) -> Result<Vec<(Task, bool)>> {
+        self.ask(|reply| Message::Pooled(Pooled::List(reply))).await
+    }
+
+    /// Whether a task of this session would start at once.
+    pub async fn has_slot(&self, session: &str) -> Result<bool> {
+        self.ask(|reply| Message::Pooled(Pooled::Slot { session: session.into(), wait: false, reply })).await
+    }
+
+    /// Returns once a task of this session would start at once.
+    pub async fn await_slot(&self, session: &str) -> Result<()> {
+        self.ask(|reply| Message::Pooled(Pooled::Slot { session: session.into(), wait: true, reply })).await.map(drop)
+    }
+
+    /// The task that was started with this idempotency key.
+    pub async fn task_with_key(&self, session: &str, key: &str) -> Result<Option<Task>> {
+        let (session, key) = (session.to_owned(), key.to_owned());
+        match self.0.context.store.read(move |db| db.task_by_key(&session, &key)).await? {
+            Some(task) if !task.status.is_final() => self.task(&task.id).await.map(Some),
+            found => Ok(found),
+        }
+    }
+
+    /// Like [`Supervisor::stop_tasks`], but returns once the stop is recorded.
+    pub async fn begin_stop(&self, scope: Scope) -> Result<()> {
+        self.ask(|reply| Message::Stop { scope, reader: None, reply }).await.map(drop)
+    }
+}
+
+impl Supervisor {
+    /// A repeated start is never refused here, as its task has been accepted already.
+    pub(super) async fn check_pool(&self, pool: &str, request: &Request) -> Result<Vec<String>> {
+        let admitted = match &self.0.context.pools {
+            Ok(pools) => pools.admit(pool, request).await,
+            Err(none) => Err(none.code.with(format!("pool: {none}"))),
+        };
+        match (admitted, &request.idempotency_key) {
+            (Err(_), Some(key)) if self.task_with_key(request.session_name(), key).await?.is_some() => Ok(vec![]),
+            (admitted, _) => admitted,
+        }
+    }
+
+    /// The task is recorded, so it is accepted whatever comes of this.
+    pub(super) async fn await_sending(&self, Accepted { started, progress, .. }: &mut Accepted) {
+        let Some(progress) = progress.as_mut().filter(|_| started.task.waiting_for.is_empty()) else { return };
+        if tokio::time::timeout(CONFIRMATION, progress.until(|now| now.sent || now.end.is_some())).await.is_err() {
+            started
+                .hints
+                .push("NATS has not confirmed the request. It is recorded here, and is sent until it does".into());
+        }
+        if let Ok(task) = self.task(&started.task.id).await {
+            started.task = task;
+        }
+    }
+
+    /// The answer, with its task as this supervisor knows it.
+    pub(super) async fn call_node(&self, task: &Task, call: Call) -> Result<(Answer, Bytes)> {
+        let Some(node) = &task.node else {
+            let state = if task.status.is_final() {
+                "never reached a node"
+            } else {
+                "waits for a node; try again once it runs"
+            };
+            return Err(ErrorCode::Conflict.with(format!("task {} {state}", task.id)));
+        };
+        let pools = self.0.context.pools.as_ref().map_err(Clone::clone)?;
+        let (mut answer, bytes) = pools.call(node, task, call).await?;
+        if !task.status.is_final() {
+            let _ = self
+                .hear(&task.id, News::From(node.clone(), Report::Seen(Box::new(answer.outcome.task.clone()))))
+                .await;
+        }
+        answer.outcome.task = task.clone().merged(answer.outcome.task);
+        Ok((answer, bytes))
+    }
+
+    /// A change to a running task. The result is the submitter's to tell, so the task that is returned is never final.
+    pub(super) async fn change_on_node(&self, task: Task, call: Call) -> Result<Task> {
+        let theirs = self.call_node(&task, call).await?.0.outcome.task;
+        Ok(task.running_as(theirs))
+    }
+
+    pub(super) async fn output_on_node(&self, task: Task, view: View) -> Result<Output> {
+        let status = task.status;
+        if task.started_at.is_none() {
+            view.check(0)?;
+            let (text, truncated, bytes, first_offset, next_offset) = Default::default();
+            return Ok(Output { text, truncated, bytes, first_offset, next_offset, capture_complete: true, status });
+        }
+        let view = self.call_node(&task, Call::Output(view)).await?.0.view;
+        let view = view.ok_or_else(|| ErrorCode::Conflict.with("the node's answer has no view"))?;
+        Ok(Output { status, ..view })
+    }
+
+    /// With no output if its node cannot be heard.
+    pub(super) async fn unfinished_on_node(&self, task: Task) -> Outcome {
+        if task.status == Status::Running
+            && !task.unreachable
+            && let Ok(Ok((answer, _))) = tokio::time::timeout(LAST_LOOK, self.call_node(&task, Call::Look)).await
+        {
+            let Outcome { task: theirs, output, output_cut, .. } = answer.outcome;
+            return Outcome::new(task.running_as(theirs), output, output_cut);
+        }
+        let output_cut = Some(task.bytes).filter(|&bytes| bytes > 0);
+        Outcome::new(task, String::new(), output_cut)
+    }
+
+    /// The log is searched, and the port tried, on the task's node.
+    pub(super) async fn await_ready_on_node(&self, id: &TaskId, wait: Wait, deadline: Instant) -> Result<Outcome> {
+        let Wait { consume, pattern, offset, stderr_offset, port, .. } = wait;
+        let (ready, matched, has_ended) = loop {
+            let (watched, left) = (self.watch_again(id).await?, deadline.saturating_duration_since(Instant::now()));
+            if watched.task.started_at.is_none() {
+                let Some(mut progress) = watched.progress.filter(|_| !left.is_zero()) else {
+                    break (false, None, false);
+                };
+                let _ = tokio::time::timeout(left, progress.until(|now| now.started || now.end.is_some())).await;
+                continue;
+            }
+            let call = Call::Ready { timeout: left.min(ROUND), pattern: pattern.clone(), offset, stderr_offset, port };
+            match tokio::time::timeout(left + LAST_LOOK, self.call_node(&watched.task, call)).await {
+                Ok(Ok((Answer { outcome: Outcome { task, ready, matched, .. }, .. }, _))) => {
+                    if ready == Some(true) || task.status.is_final() || left <= ROUND {
+                        break (ready == Some(true), matched, task.status.is_final());
+                    }
+                }
+                Ok(Err(error)) if error.code != ErrorCode::Unreachable => return Err(error),
+                Ok(Err(_)) | Err(_) => match watched.progress.filter(|_| Instant::now() < deadline) {
+                    Some(mut progress) => drop(progress.end_within(Some(PAUSE.min(left))).await),
+                    None => break (false, None, false),
+                },
+            }
+        };
+        // The result of a task that has ended there is on its way.
+        let left = deadline.saturating_duration_since(Instant::now()).max(LAST_LOOK);
+        let rest = Wait { consume, ..Wait::at_most(if has_ended { left } else { Duration::ZERO }) };
+        Ok(Outcome { ready: Some(ready), matched, ..self.await_one(self.watch_again(id).await?, rest).await? })
+    }
+}
+
+/// The end of a stop, for those of its tasks that were unreachable: their nodes get a moment to have just come back.
+pub(super) async fn last_chance(mut silent: Vec<Watched>) -> Result<Vec<Watched>> {
+    let deadline = Instant::now() + LAST_CHANCE;
+    let mut unconfirmed = Vec::new();
+    for Watched { task, progress } in &mut silent {
+        if let Some(progress) = progress
+            && !matches!(tokio::time::timeout_at(deadline, progress.end_within(None)).await, Ok(Some(_)))
+        {
+            unconfirmed.push(&*task);
+        }
+    }
+    let Some(Task { id, node, .. }) = unconfirmed.first() else { return Ok(silent) };
+    let others = if unconfirmed.len() > 1 { format!(" and {} more", unconfirmed.len() - 1) } else { String::new() };
+    let (who, advice) = match node {
+        Some(node) => (format!("node {node}"), format!("; `taskward fleet forget {node}` gives it up")),
+        None => ("NATS".to_owned(), String::new()),
+    };
+    let message =
+        format!("the stop of task {id}{others} is recorded, and will be carried out when {who} can be reached");
+    Err(ErrorCode::Unreachable.with(message + &advice))
+}

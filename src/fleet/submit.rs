@@ -1,0 +1,128 @@
+//! A submitter's side of a pool: sending a request, taking it back, and calling the node that runs it.
+
+use std::time::Duration;
+
+use async_nats::RequestErrorKind;
+use async_nats::jetstream::message::PublishMessage;
+use taskward::{Bytes, Error, ErrorCode, Request, Result, Size, Status, Task, Timestamp, async_trait};
+use taskward_actors::pool::{Answer, Call, News, Pools, Report, crash_point};
+use taskward_actors::shared::text;
+
+use super::Fleet;
+use super::claims::Claim;
+use super::link::{PATIENCE, persist, persist_while, unreachable};
+use super::streams::{self, REQUEST_LIFE, WORK};
+use super::wire::{self, Letter, MAX_MESSAGE, Origin, Question, Submission};
+
+/// How long a start waits to hear that its pool has a worker.
+const PING_PATIENCE: Duration = Duration::from_millis(500);
+
+#[async_trait]
+impl Pools for Fleet {
+    async fn admit(&self, pool: &str, request: &Request) -> Result<Vec<String>> {
+        let refuse = |error: Error| error.code.with(format!("pool: {error}. The task was not submitted"));
+        self.await_joined().await.map_err(refuse)?;
+        let (size, limit) = (submission(&"0".repeat(12), request).len(), self.link.max_payload());
+        let (size, limit) = (Size(size as u64), Size(limit as u64).min(MAX_MESSAGE));
+        if size > limit {
+            let advice = "pass large input in a file that the node can read";
+            return Err(ErrorCode::TooLarge.with(format!("the request has {size}, and a pool takes {limit}; {advice}")));
+        }
+        let hint = format!(
+            "pool {pool:?} has no worker at the moment, so the task waits for one; `taskward fleet nodes` shows the pools"
+        );
+        Ok(if self.lacks_workers(pool).await.map_err(refuse)? { vec![hint] } else { vec![] })
+    }
+
+    async fn submit(&self, pool: &str, task: &Task, request: Request) -> News {
+        self.lookout.notify_one();
+        let (subject, payload) = (wire::run_subject(pool, &self.node), submission(&task.id, &request));
+        let send = || async {
+            // Any later, and a first copy might have run and its claim expired.
+            if Timestamp::now().since(task.created_at) > REQUEST_LIFE {
+                let life = text::duration(REQUEST_LIFE);
+                return Err(ErrorCode::Conflict.with(format!("it was not sent within {life} of its start")));
+            }
+            let message = PublishMessage::build().payload(payload.clone()).message_id(self.origin(task).to_string());
+            self.link.store(&subject, message).await
+        };
+        match persist_while("submit a task", |error| error.code == ErrorCode::Unreachable, send).await {
+            Ok(_) => {
+                crash_point("fleet-sent");
+                self.metrics.submitted.increment(1);
+                News::Sent
+            }
+            // An earlier attempt may have got through.
+            Err(error) => {
+                let reason = format!("it could not be submitted: {error}");
+                persist("take a request back", || self.withdraw(task, Status::Failed, &reason)).await
+            }
+        }
+    }
+
+    async fn stop(&self, task: &Task, status: Status, reason: &str) -> News {
+        self.lookout.notify_one();
+        let news = match &task.node {
+            Some(node) => News::From(node.clone(), Report::Taken {}),
+            None => persist("take a request back", || self.withdraw(task, status, reason)).await,
+        };
+        if let News::From(node, _) = &news {
+            persist("send a stop", || self.post_stop(node, task)).await;
+        }
+        news
+    }
+
+    async fn call(&self, node: &str, task: &Task, call: Call) -> Result<(Answer, Bytes)> {
+        self.ask(node, &Question::Call { task: task.id.to_string(), call }, PATIENCE).await
+    }
+}
+
+impl Fleet {
+    fn origin(&self, task: &Task) -> Origin {
+        Origin { submitter: self.node.clone(), task: task.id.to_string() }
+    }
+
+    /// Fails if NATS does not answer, or does not let this node use the pool.
+    async fn lacks_workers(&self, pool: &str) -> Result<bool> {
+        let subject = wire::ping_subject(pool, &self.node);
+        let ping = async {
+            let request = async_nats::Request::new().timeout(Some(PING_PATIENCE));
+            match self.link.client().await.send_request(subject.clone(), request).await {
+                Ok(_) => Ok(false),
+                Err(error) if error.kind() == RequestErrorKind::NoResponders => Ok(true),
+                // A slow worker is no reason to refuse, and a server that hangs is.
+                Err(_) => match streams::subjects(&self.link, WORK, &wire::run_subject(pool, &self.node)).await {
+                    Ok(_) => Ok(false),
+                    Err(error) => Err(unreachable(format!("NATS does not answer: {error}"))),
+                },
+            }
+        };
+        self.link.attempt(&subject, ping).await
+    }
+
+    /// Ends the task so if no worker has claimed it, and none will run it then. Otherwise says which one has.
+    pub(super) async fn withdraw(&self, task: &Task, status: Status, reason: &str) -> Result<News> {
+        Ok(match self.claim(&self.origin(task), &Claim::Withdrawn {}).await? {
+            Claim::Taken { node, .. } => News::From(node, Report::Taken {}),
+            Claim::Withdrawn {} => News::Over(status, reason.into()),
+            Claim::Unreadable => News::Over(Status::Lost, "its claim cannot be read, so it may have run".into()),
+        })
+    }
+
+    pub(super) async fn post_stop(&self, node: &str, task: &Task) -> Result<()> {
+        self.post(node, &Letter::Stop { task: task.id.to_string() }).await
+    }
+}
+
+fn submission(task: &str, request: &Request) -> Bytes {
+    let request = serde_json::to_value(for_node(request.clone())).expect("a request is JSON");
+    wire::encode(&Submission { task: task.into(), request })
+}
+
+/// A request without the fields that are the submitter's own business.
+pub fn for_node(request: Request) -> Request {
+    request.with(|request| {
+        (request.pool, request.session, request.idempotency_key, request.labels, request.after) = Default::default();
+        (request.wait_secs, request.survive, request.notify, request.wake, request.queue) = Default::default();
+    })
+}

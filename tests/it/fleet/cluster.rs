@@ -1,0 +1,132 @@
+//! A three-server cluster, while workers, the submitter and a server are killed and started again.
+//!
+//! It runs only with `TASKWARD_LONG_TESTS=1`. `TASKWARD_SEED` picks other moments.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::support::{HANG, Process};
+
+const TASKS: usize = 1000;
+/// So that the kills meet tasks in every state.
+const TASKS_PER_KILL: usize = 25;
+const MOST_AHEAD: usize = 60;
+
+/// Any command starts the next daemon, and those that are waiting race to.
+fn crash_and_restart(home: &Home) {
+    let daemon = Process::open(eventually_some("there is a daemon", || home.daemon_pid()));
+    daemon.signal(rustix::process::Signal::KILL);
+    daemon.wait_gone();
+    home.run(&["list"]).ok();
+}
+
+#[test]
+fn a_thousand_tasks_each_run_once_and_give_one_notice() {
+    if std::env::var_os("TASKWARD_LONG_TESTS").is_none() {
+        return;
+    }
+    let Some(mut servers) = Nats::cluster() else { return };
+    let node = |name: &str, rest: &str| configured(&servers.each_ref(), name, rest);
+    let laptop = node("laptop", "[[delivery]]\nname = 'file'\nkind = 'command'\ncommand = 'cat >>told'");
+    let workers = ["one", "two", "three"].map(|name| node(name, "pools = ['build']\n[limits]\nslots = 4"));
+    workers.iter().chain([&laptop]).for_each(join);
+    let mut dice = fastrand::Rng::with_seed(std::env::var("TASKWARD_SEED").map_or(8, |seed| seed.parse().unwrap()));
+    let (tally, began, has_failed) = (Tally::new(&laptop), Instant::now(), AtomicBool::new(false));
+    let (ids, mut kills) = (Mutex::new(Vec::new()), BTreeMap::<&str, u32>::new());
+
+    let submit = |number: usize| {
+        eventually("the workers keep up", || {
+            has_failed.load(Ordering::Relaxed) || tally.lines().len() + MOST_AHEAD > number
+        });
+        let line = format!("sleep 0.{:02}; {}", number % 30, tally.add(&number.to_string()));
+        // A refusal has no effect, so the same line is simply submitted again, as a new task.
+        eventually_some("a submission is accepted", || {
+            let ran = laptop.run(&["run", "--pool", "build", "--", &line]);
+            assert!(ran.code == 0 || ran.stderr.contains("was not submitted"), "{ran:?}");
+            (ran.code == 0).then(|| ran.stdout.trim().to_owned())
+        })
+    };
+    thread::scope(|scope| {
+        let submitting = scope.spawn(|| {
+            for number in (0..TASKS).take_while(|_| !has_failed.load(Ordering::Relaxed)) {
+                let id = submit(number);
+                ids.lock().unwrap().push(id);
+            }
+        });
+        let _stop_submitting = Raise(&has_failed);
+        let mut down: Option<usize> = None;
+        for round in 1..TASKS / TASKS_PER_KILL {
+            let due = round * TASKS_PER_KILL - dice.usize(..TASKS_PER_KILL);
+            while ids.lock().unwrap().len() < due {
+                assert!(!submitting.is_finished());
+                thread::sleep(Duration::from_millis(dice.u64(1..20)));
+            }
+            let victim = match (round % 10, down) {
+                (3, None) => {
+                    servers[*down.insert(round / 10 % 3)].kill();
+                    "a server"
+                }
+                (7, Some(server)) => {
+                    servers[server].revive();
+                    down = None;
+                    continue;
+                }
+                _ if dice.u8(..3) == 0 => {
+                    crash_and_restart(&laptop);
+                    "the submitter"
+                }
+                _ => {
+                    crash_and_restart(&workers[dice.usize(..workers.len())]);
+                    "a worker"
+                }
+            };
+            *kills.entry(victim).or_default() += 1;
+        }
+        submitting.join().unwrap();
+    });
+
+    let mut ids = ids.into_inner().unwrap();
+    let told = || fs::read_to_string(laptop.root().join("told")).unwrap_or_default();
+    for id in &ids {
+        let result = laptop.http().post(
+            &format!("/v1/tasks/{id}/wait"),
+            serde_json::json!({"consume": false, "timeout_secs": HANG.as_secs() - 5}),
+        );
+        assert_eq!(result.json(200)["status"], "succeeded", "{}", result.text());
+    }
+    let mut lines: Vec<usize> = tally.lines().iter().map(|line| line.parse().unwrap()).collect();
+    lines.sort_unstable();
+    assert_eq!(lines, (0..TASKS).collect::<Vec<_>>());
+    assert_eq!(workers.iter().map(|worker| all_tasks(worker).len()).sum::<usize>(), TASKS);
+
+    let inbox = laptop.http().get("/v1/sessions/default/inbox").json(200);
+    assert_eq!(inbox["notices"].as_array().unwrap().len() as u64 + inbox["folded"].as_u64().unwrap(), TASKS as u64);
+    eventually("all are pushed", || {
+        told().contains(ids.last().unwrap())
+            && laptop.http().get("/v1/deliveries").json(200)["deliveries"][0]["backlog"] == 0
+    });
+    // A push may be repeated, but only as the same event.
+    let events = told()
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .map(|event| (event["id"].to_string(), event["task"]["id"].as_str().unwrap().to_owned()))
+        .collect::<BTreeMap<_, _>>();
+    let mut noticed: Vec<String> = events.into_values().collect();
+    noticed.sort_unstable();
+    ids.sort_unstable();
+    assert_eq!(noticed, ids);
+    println!("{TASKS} tasks in {:.0?}, through these kills: {kills:?}", began.elapsed());
+}
+
+/// Sets its flag when it is dropped, by a panic too.
+struct Raise<'a>(&'a AtomicBool);
+
+impl Drop for Raise<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
