@@ -12,8 +12,9 @@ use taskward::{EventKind, Gates};
 use taskward_actors::shared::{check_session_name, text};
 use toml::{Spanned, Value};
 
-use super::Fault;
+use super::secret::{Secret, secret};
 use super::values::Time;
+use super::{Fault, Key, fault};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -67,13 +68,6 @@ pub struct Address {
     pub allow_http: bool,
 }
 
-/// Where a secret is kept.
-#[derive(Clone)]
-pub enum Secret {
-    File(PathBuf),
-    Variable(String),
-}
-
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Kind {
@@ -84,8 +78,6 @@ enum Kind {
     #[cfg(feature = "fleet")]
     Nats,
 }
-
-pub(super) type Key<T> = Option<Spanned<T>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[delivery]] table")]
@@ -156,21 +148,6 @@ impl Tables {
         }
         Ok(all)
     }
-}
-
-/// A line of the file as an error may show it. From the first delivery or the fleet on that is its key: a value may be a secret.
-pub(super) fn line_without_secrets(source: &str, number: usize) -> &str {
-    let line = source.lines().nth(number).unwrap_or_default();
-    // By the text alone, as the file may not parse.
-    let begins_secrets = |line: &str| {
-        let name = line.trim_start_matches(['[', ' ', '\t', '"', '\'']);
-        name.starts_with("deliver") || name.starts_with("fleet")
-    };
-    if !source.lines().take(number + 1).any(begins_secrets) || ["[[delivery]]", "[fleet]"].contains(&line.trim()) {
-        return line;
-    }
-    let is_key = |key: &&str| key.trim().chars().all(|c| c.is_ascii_lowercase() || c == '_');
-    line.split_once('=').map(|(key, _)| key).filter(is_key).unwrap_or("…")
 }
 
 impl Table {
@@ -252,18 +229,6 @@ impl Table {
         refuse(&self.subject, "nats")?;
         refuse(&self.command, "command")?;
         refuse(&self.argv, "command")
-    }
-}
-
-pub(super) fn fault<T>(key: &Spanned<T>, message: impl Into<String>) -> Fault {
-    Fault { at: key.span().start, message: message.into() }
-}
-
-pub(super) fn secret(stem: &str, file: Key<PathBuf>, variable: Key<String>) -> Result<Option<Secret>, Fault> {
-    match (file, variable) {
-        (Some(_), Some(variable)) => Err(fault(&variable, format!("give `{stem}_file` or `{stem}_env`, and not both"))),
-        (Some(file), None) => Ok(Some(Secret::File(file.into_inner()))),
-        (None, variable) => Ok(variable.map(|variable| Secret::Variable(variable.into_inner()))),
     }
 }
 

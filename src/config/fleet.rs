@@ -11,9 +11,9 @@ use taskward_actors::pool::check_name;
 use toml::Spanned;
 use url::Url;
 
-use super::Fault;
-use super::delivery::{Key, Secret, fault, secret};
+use super::secret::{Secret, secret};
 use super::values::{Count, Time};
+use super::{Fault, Key, fault};
 
 const DEFAULT_SILENCE: Duration = Duration::from_secs(15);
 const SILENCES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3600);

@@ -5,6 +5,7 @@ pub mod delivery;
 pub mod fleet;
 mod fusion;
 mod limits;
+mod secret;
 mod values;
 
 use std::fs::File;
@@ -13,9 +14,11 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+pub use secret::Secret;
 use serde::Deserialize;
 use taskward::{Limits, Size};
 use taskward_actors::shared::text;
+use toml::Spanned;
 pub use values::parse_duration;
 
 use crate::fusion::Models;
@@ -78,6 +81,12 @@ struct Fault {
     message: String,
 }
 
+type Key<T> = Option<Spanned<T>>;
+
+fn fault<T>(key: &Spanned<T>, message: impl Into<String>) -> Fault {
+    Fault { at: key.span().start, message: message.into() }
+}
+
 impl Config {
     /// Reads the home's configuration file. With no file, every setting has its default.
     pub fn load(home: &Home) -> Result<Self> {
@@ -85,7 +94,7 @@ impl Config {
         let source = read_text(&path)?.unwrap_or_default();
         Self::parse(&source).map_err(|Fault { at, message }| {
             let number = source.bytes().take(at).filter(|&byte| byte == b'\n').count();
-            let line = text::abridged(&reveal_odd_spaces(delivery::line_without_secrets(&source, number)), 120);
+            let line = text::abridged(&reveal_odd_spaces(secret::line_without_secrets(&source, number)), 120);
             anyhow!("{}, line {}: `{line}`: {}", path.display(), number + 1, text::abridged(&message, 500))
         })
     }

@@ -24,8 +24,8 @@ use runner::Runner;
 use taskward::{DeliveryError, Destination};
 use webhook::Webhook;
 
-use crate::config::delivery::{Secret, Settings, Target};
-use crate::config::{Config, read_text};
+use crate::config::delivery::{Settings, Target};
+use crate::config::{Config, Secret, read_text};
 use crate::home::Home;
 
 /// A destination for each configured delivery. One that cannot be set up is there too, and says why.

@@ -3,8 +3,8 @@
 use std::time::SystemTime;
 
 use async_nats::jetstream::{AckKind, Message};
-use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
+use futures_util::{StreamExt, TryFutureExt};
 use taskward::{Bytes, ErrorCode, Request, Result, Scope, Status, Task};
 use taskward_actors::os::process::boot_id;
 use taskward_actors::pool::{Report, crash_point};
@@ -25,7 +25,10 @@ impl Fleet {
             let _ = drained.wait_for(|drained| !drained).await;
             let work = async {
                 loop {
-                    persist("take requests", || async { self.take_some(&self.pool_queue(pool).await?).await }).await;
+                    let take = || async { self.take_some(&self.pool_queue(pool).await?).await };
+                    // The failure may be that a stream has been deleted.
+                    let mend = |error| async { self.ensure_streams().await.and(Err(error)) };
+                    persist("take requests", || take().or_else(mend)).await;
                 }
             };
             // A drain holds `taking`, so this is never dropped in the middle of a request.

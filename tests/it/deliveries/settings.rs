@@ -22,7 +22,7 @@ fn a_wrong_key_is_refused_with_its_line_and_without_its_value() {
         (table("a", "ntfy", &format!("{url}\nsecret_file = 'a'")), 5, "only for kind webhook"),
         (table("a", "ntfy", &format!("{url}\nsecret_env = 'a'")), 5, "only for kind webhook"),
         (table("a", "desktop", url), 4, "only for kind webhook, ntfy or nats"),
-        (table("a", "desktop", "allow_http = false"), 4, "only for kind webhook, ntfy or nats"),
+        (table("a", "desktop", "allow_http = false"), 4, "only for kind webhook or ntfy"),
         (table("a", "command", ""), 3, "needs `command`"),
         (table("a", "command", "command = ' '"), 4, "not blank"),
         (table("a", "command", "command = 'true'\nargv = ['true']"), 5, "not both"),

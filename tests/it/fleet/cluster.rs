@@ -1,6 +1,6 @@
 //! A three-server cluster, while workers, the submitter and a server are killed and started again.
 //!
-//! It runs only with `TASKWARD_LONG_TESTS=1`. `TASKWARD_SEED` picks other moments.
+//! `TASKWARD_LONG_TESTS=1` makes it 1,000 tasks, and `TASKWARD_SEED` picks other moments.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -11,9 +11,7 @@ use std::time::{Duration, Instant};
 use super::*;
 use crate::support::{HANG, Process};
 
-const TASKS: usize = 1000;
 /// So that the kills meet tasks in every state.
-const TASKS_PER_KILL: usize = 25;
 const MOST_AHEAD: usize = 60;
 
 /// Any command starts the next daemon, and those that are waiting race to.
@@ -25,10 +23,8 @@ fn crash_and_restart(home: &Home) {
 }
 
 #[test]
-fn a_thousand_tasks_each_run_once_and_give_one_notice() {
-    if std::env::var_os("TASKWARD_LONG_TESTS").is_none() {
-        return;
-    }
+fn every_task_runs_once_and_gives_one_notice() {
+    let (tasks, tasks_per_kill) = if std::env::var_os("TASKWARD_LONG_TESTS").is_some() { (1000, 25) } else { (40, 4) };
     let Some(mut servers) = Nats::cluster() else { return };
     let node = |name: &str, rest: &str| configured(&servers.each_ref(), name, rest);
     let laptop = node("laptop", "[[delivery]]\nname = 'file'\nkind = 'command'\ncommand = 'cat >>told'");
@@ -52,15 +48,15 @@ fn a_thousand_tasks_each_run_once_and_give_one_notice() {
     };
     thread::scope(|scope| {
         let submitting = scope.spawn(|| {
-            for number in (0..TASKS).take_while(|_| !has_failed.load(Ordering::Relaxed)) {
+            for number in (0..tasks).take_while(|_| !has_failed.load(Ordering::Relaxed)) {
                 let id = submit(number);
                 ids.lock().unwrap().push(id);
             }
         });
         let _stop_submitting = Raise(&has_failed);
         let mut down: Option<usize> = None;
-        for round in 1..TASKS / TASKS_PER_KILL {
-            let due = round * TASKS_PER_KILL - dice.usize(..TASKS_PER_KILL);
+        for round in 1..tasks / tasks_per_kill {
+            let due = round * tasks_per_kill - dice.usize(..tasks_per_kill);
             while ids.lock().unwrap().len() < due {
                 assert!(!submitting.is_finished());
                 thread::sleep(Duration::from_millis(dice.u64(1..20)));
@@ -100,11 +96,11 @@ fn a_thousand_tasks_each_run_once_and_give_one_notice() {
     }
     let mut lines: Vec<usize> = tally.lines().iter().map(|line| line.parse().unwrap()).collect();
     lines.sort_unstable();
-    assert_eq!(lines, (0..TASKS).collect::<Vec<_>>());
-    assert_eq!(workers.iter().map(|worker| all_tasks(worker).len()).sum::<usize>(), TASKS);
+    assert_eq!(lines, (0..tasks).collect::<Vec<_>>());
+    assert_eq!(workers.iter().map(|worker| all_tasks(worker).len()).sum::<usize>(), tasks);
 
     let inbox = laptop.http().get("/v1/sessions/default/inbox").json(200);
-    assert_eq!(inbox["notices"].as_array().unwrap().len() as u64 + inbox["folded"].as_u64().unwrap(), TASKS as u64);
+    assert_eq!(inbox["notices"].as_array().unwrap().len() as u64 + inbox["folded"].as_u64().unwrap(), tasks as u64);
     eventually("all are pushed", || {
         told().contains(ids.last().unwrap())
             && laptop.http().get("/v1/deliveries").json(200)["deliveries"][0]["backlog"] == 0
@@ -119,7 +115,7 @@ fn a_thousand_tasks_each_run_once_and_give_one_notice() {
     noticed.sort_unstable();
     ids.sort_unstable();
     assert_eq!(noticed, ids);
-    println!("{TASKS} tasks in {:.0?}, through these kills: {kills:?}", began.elapsed());
+    println!("{tasks} tasks in {:.0?}, through these kills: {kills:?}", began.elapsed());
 }
 
 /// Sets its flag when it is dropped, by a panic too.

@@ -112,6 +112,14 @@ impl Nats {
         self.call(async |js| js.create_stream(config).await.map(drop).unwrap());
     }
 
+    pub fn delete_stream(&self, name: &str) {
+        self.call(async |js| js.delete_stream(name).await.map(drop).unwrap());
+    }
+
+    pub fn delete_consumer(&self, stream: &str, name: &str) {
+        self.call(async |js| js.delete_consumer_from_stream(name, stream).await.map(drop).unwrap());
+    }
+
     /// All that a stream holds, oldest first. None if there is no such stream.
     pub fn messages(&self, stream: &str) -> Vec<StreamMessage> {
         self.call(async |js| {

@@ -51,6 +51,35 @@ fn a_submission_to_a_server_that_hangs_is_refused_and_does_not_run_when_it_wakes
 }
 
 #[test]
+fn a_submission_that_nats_does_not_confirm_is_accepted_with_a_hint_and_runs_once_it_can() {
+    let Some(nats) = Nats::start() else { return };
+    let laptop = node(&nats, "laptop", "");
+    let tally = Tally::new(&laptop);
+    nats.delete_stream("TASKWARD_WORK");
+    let accepted = laptop.run(&["run", "--pool", "build", "--", &tally.add("first")]).exits(0);
+    assert_says(&accepted.stderr, "NATS has not confirmed");
+    let _worker = node(&nats, "one", WORKER);
+    assert_eq!(laptop.wait(accepted.stdout.trim()), 0);
+
+    nats.delete_stream("KV_taskward_claims");
+    assert_eq!(laptop.wait(&laptop.start_with(POOL, &tally.add("second"))), 0);
+    assert_eq!(tally.lines(), ["first", "second"]);
+}
+
+#[test]
+fn mail_outlasts_the_consumer_of_a_node_that_has_long_been_away() {
+    let Some(nats) = Nats::start() else { return };
+    let laptop = node(&nats, "laptop", "");
+    let task = laptop.start_with(POOL, "exit 6");
+    laptop.run(&["shutdown"]).ok();
+    let worker = node(&nats, "one", WORKER);
+    eventually("its start and end are in the mail", || nats.messages("TASKWARD_MAIL").len() == 2);
+    worker.run(&["shutdown"]).ok();
+    nats.delete_consumer("TASKWARD_MAIL", "laptop");
+    assert_eq!(laptop.wait(&task), 6);
+}
+
+#[test]
 fn when_nats_loses_its_store_a_running_task_keeps_its_result_and_a_queued_one_is_lost() {
     let Some(mut nats) = Nats::start() else { return };
     let (laptop, _worker) = (node(&nats, "laptop", IMPATIENT), node(&nats, "one", ONE_SLOT));
