@@ -32,6 +32,7 @@ export function isProblem(task) {
  * @param {Task} task
  */
 export function tone(task) {
+  if (task.unreachable && isLive(task)) return "warn";
   return TONES[task.status] ?? "quiet";
 }
 

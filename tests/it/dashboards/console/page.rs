@@ -171,3 +171,20 @@ fn a_pooled_task_shows_its_node_and_its_log_and_is_stopped() {
     page.click("#yes");
     page.shows(".row .badge", ["Cancelled"]);
 }
+
+#[test]
+#[cfg(feature = "fleet")]
+fn a_task_on_a_silent_node_is_a_problem_until_the_node_is_back() {
+    let Some(nats) = crate::fleet::Nats::start() else { return };
+    let home = crate::fleet::node(&nats, "laptop", "silence = '2s'");
+    let worker = crate::fleet::node(&nats, "one", "pools = ['build']");
+    let Some(page) = Browser::signed_in(&home) else { return };
+    home.start_with(&["--pool", "build"], "echo far away; sleep 600");
+    page.click(".task");
+    page.shows("#status, #lines > div", ["Running", "far away"]);
+    page.click("#filter [value=problems]");
+    worker.crash();
+    page.shows(".task .badge", ["Unreachable"]);
+    worker.serve();
+    page.shows(".task .badge, #status, #log-state, #lines > div", ["Running", "Following", "far away"]);
+}
