@@ -56,7 +56,8 @@ impl Coordination {
         if self.stopping.is_cancelled() {
             return Err(Error::stopping(&self.id));
         }
-        (request.parent, request.survive) = (Some(self.id.clone()), Some(self.survive));
+        // Left open, it survives if its launcher can.
+        (request.parent, request.survive) = (Some(self.id.clone()), (!self.survive).then_some(false));
         (request.queue, request.notify, request.wait_secs) = (true, Some(false), None);
         Ok(self.unless_closed(self.supervisor.start(request).await).await?.task)
     }

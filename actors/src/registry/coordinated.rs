@@ -1,9 +1,11 @@
 //! Tasks that a coordinator runs: their place beside the slots, their children, their folders and their progress.
 
 use super::state::{Live, Registry};
+use super::stop::BY_PARENT;
 use super::{Message, Scope};
 use crate::model::{
-    Error, ErrorCode, Event, EventKind, Record, Request, Result, Status, TASK_ID_VARIABLE, TaskFolder, TaskId, text,
+    Cause, Error, ErrorCode, Event, EventKind, Record, Request, Result, Status, TASK_ID_VARIABLE, TaskFolder, TaskId,
+    text,
 };
 
 const MAX_PROGRESS_CHARS: usize = 500;
@@ -46,6 +48,22 @@ impl Registry {
         if parent.record.coordinates() {
             let (scope, reply) = (Scope::Children(parent.record.task.id.clone()), tokio::sync::oneshot::channel().0);
             let _ = self.myself.send_message(Message::Stop { scope, reader: None, reply });
+        }
+    }
+
+    /// Whether a task can go on under the next supervisor. A child cannot without its parent.
+    pub fn can_be_left(&self, live: &Live) -> bool {
+        let parent = live.record.task.parent.as_ref().and_then(|parent| self.live.get(parent));
+        live.record.outlives_supervisor() && parent.is_none_or(|parent| self.can_be_left(parent))
+    }
+
+    /// Stops the children whose parent has ended or is to end. A crash may have come before it could do so itself.
+    pub async fn stop_forsaken_children(&mut self) {
+        let is_lost = |parent| self.live.get(parent).is_none_or(|parent| parent.stop.is_some());
+        let forsaken = self.live.values().filter(|live| live.record.task.parent.as_ref().is_some_and(is_lost));
+        let forsaken: Vec<TaskId> = forsaken.map(|live| live.record.task.id.clone()).collect();
+        if !forsaken.is_empty() {
+            self.stop(forsaken, Cause::cancelled(BY_PARENT)).await;
         }
     }
 

@@ -142,9 +142,10 @@ impl Registry {
         if task.restart.is_some() {
             // Any other cause, such as a timeout, is the attempt's and not the task's.
             live.stop.take_if(|cause| cause.status != Status::Cancelled);
-            if !live.record.outlives_supervisor() {
-                live.stop.get_or_insert_with(|| Cause::orphaned(*handed_back));
-            }
+        }
+        // No keeper ends such a task for good, so only this keeps it from going on.
+        if (task.restart.is_some() || live.record.coordinates()) && !live.record.outlives_supervisor() {
+            live.stop.get_or_insert_with(|| Cause::orphaned(*handed_back));
         }
         if task.restart_at.is_none() {
             return self.spawn_actor(id, Begin::Recover(recorded)).await;

@@ -8,6 +8,7 @@ use crate::store::Db;
 use crate::task;
 
 pub const ON_REQUEST: &str = "stopped on request";
+pub const BY_PARENT: &str = "its parent had no more use for it";
 
 /// Which tasks to stop.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -81,7 +82,7 @@ impl Registry {
             Scope::Session(name) => {
                 (check_session_name(&name).map(|()| self.tasks_of(&name))?, "its session was stopped")
             }
-            Scope::Children(parent) => (self.children_of(&parent), "its parent had no more use for it"),
+            Scope::Children(parent) => (self.children_of(&parent), BY_PARENT),
             Scope::All => (self.ids(|_| true), "all tasks were stopped"),
         };
         let watched = self.watch_all(&ids, reader);
@@ -112,15 +113,15 @@ impl Registry {
                 let _ = self.hand_back(&id).await;
             }
         }
-        let doomed = self.ids(|live| how != Shutdown::KeepSurvivors || !live.record.outlives_supervisor());
+        let doomed = self.ids(|live| how != Shutdown::KeepSurvivors || !self.can_be_left(live));
+        let kept = self.ids(|live| how == Shutdown::KeepSurvivors && self.can_be_left(live));
         self.stop(doomed, Cause::cancelled("its supervisor was shut down")).await;
         self.leave_pooled();
-        for id in
-            self.ids(|live| !live.is_away() && live.record.outlives_supervisor() && how == Shutdown::KeepSurvivors)
-        {
-            match &self.live[&id] {
-                live if live.is_queued() || live.is_backing_off() => self.leave_running(&id),
-                live => live.send(task::Message::Detach),
+        for id in kept {
+            match self.live.get(&id).filter(|live| !live.is_away()) {
+                Some(live) if live.is_queued() || live.is_backing_off() => self.leave_running(&id),
+                Some(live) => live.send(task::Message::Detach),
+                None => {}
             }
         }
     }

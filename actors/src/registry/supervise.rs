@@ -92,6 +92,7 @@ impl Registry {
                 self.end_without_actor(&id, cause).await;
             }
         }
+        self.stop_forsaken_children().await;
         self.lapse_overdue_leases().await;
         self.resume_sessions().await;
         self.apply_retention().await;

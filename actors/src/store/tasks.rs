@@ -99,7 +99,8 @@ impl Db {
             params![task.status, event.time, task.bytes_on_disk(), Json(record), seq],
         )?;
         // Nobody learned of it and nothing ran, so a retry of the start should run it.
-        let never_ran = task.capture_complete && (task.pid, task.exit_code, task.signal) == (None, None, None);
+        let left_no_sign = task.capture_complete && (task.pid, task.exit_code, task.signal) == (None, None, None);
+        let never_ran = left_no_sign && !record.started_without_pid;
         if !record.handed_back && task.status == Status::Cancelled && never_ran && record.restarts.is_none() {
             self.run("UPDATE tasks SET idempotency_key = NULL WHERE seq = ?", [seq])?;
         }

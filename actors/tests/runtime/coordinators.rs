@@ -5,7 +5,7 @@ use taskward_actors::api::*;
 use crate::fake::{Stage, Told, advance, files_in, job, named};
 
 /// Does what its request's command says.
-struct Scripted;
+pub struct Scripted;
 
 #[async_trait]
 impl Coordinator for Scripted {
@@ -18,6 +18,8 @@ impl Coordinator for Scripted {
                     Ok(child) => task.wait(&child.id).await.map(drop),
                     Err(error) => Err(error),
                 },
+                ("after", id) => run_after(task, id).await,
+                ("hang", _) => std::future::pending().await,
                 ("write", bytes) => task.write("file", vec![b'x'; bytes.parse().unwrap()]).await,
                 ("name", name) => task.write(name, "").await,
                 ("show", line) => task.show_progress(line).await,
@@ -31,11 +33,18 @@ impl Coordinator for Scripted {
     }
 }
 
+/// Runs a child that can outlive the supervisor, and is queued until the task `id` has succeeded.
+async fn run_after(task: &Coordination, id: &str) -> Result<()> {
+    let child = task.start("after", script("show:x").with(|request| request.after = vec![id.into()])).await?;
+    task.show_progress(&child.id).await?;
+    task.wait(&child.id).await.map(drop)
+}
+
 fn child(task: &Coordination, name: &str) -> Request {
     named(name).with(|request| request.env = task.request().env.clone())
 }
 
-fn script(steps: &str) -> Request {
+pub fn script(steps: &str) -> Request {
     Request::shell(steps).with(|request| request.launcher = Some("scripted".into()))
 }
 
@@ -58,7 +67,7 @@ async fn one_that_waits_for_a_task_needs_no_slot_to_begin_and_none_can_restart()
     assert!(refusal.message.starts_with("restart: "), "{refusal}");
 }
 
-async fn started(events: &mut Subscription, name: &str) -> Task {
+pub async fn started(events: &mut Subscription, name: &str) -> Task {
     loop {
         let event = events.next().await.unwrap();
         if let Some(task) = event.task.filter(|task| event.kind == EventKind::TaskStarted && task.name == name) {

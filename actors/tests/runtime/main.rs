@@ -1,6 +1,7 @@
 //! The supervisor through its API, with a fake launcher and a clock that moves only when a test moves it.
 
 mod budgets;
+mod coordinator_endings;
 mod coordinators;
 mod deliveries;
 mod dependencies;
