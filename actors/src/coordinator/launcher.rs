@@ -8,12 +8,13 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
-use tokio::sync::SetOnce;
+use tokio::sync::{SetOnce, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{Conclusion, Coordination, Coordinator};
 use crate::folder::create_private_folder;
 use crate::job::{self, Job};
+use crate::keeper::protocol::Order;
 use crate::launcher::{Launched, Launcher, Process, Reporter};
 use crate::life::{Event, Exit, Facts};
 use crate::model::{Cause, Launch, Record, Signal, Status, TaskId};
@@ -73,7 +74,9 @@ impl Coordinated {
         let writing = tokio::sync::Mutex::default();
         let task = Coordination { supervisor, id, request, folder, survive, stopping: stopping.clone(), writing };
         let coordinator = self.coordinator.clone();
+        let (gate, opened) = oneshot::channel();
         let work = job::spawn(async move {
+            let _ = opened.await;
             let conclusion = conduct(&*coordinator, &task).await;
             // Even if this fails, every process of theirs has been stopped.
             let _ = task.stop_children().await;
@@ -81,7 +84,7 @@ impl Coordinated {
             report(conclusion, is_stopped, logged, output, &reporter).await;
         });
         let facts = Facts { cause: stop, ..Facts::default() };
-        Ok(Launched { facts, ..Launched::new(None, reader, Work { stopping, _work: work }) })
+        Ok(Launched { facts, ..Launched::new(None, reader, Work { stopping, gate: Some(gate), _work: work }) })
     }
 }
 
@@ -115,6 +118,8 @@ async fn report(conclusion: Conclusion, is_stopped: bool, logged: u64, mut outpu
 /// Dropping this drops the coordinator's future.
 struct Work {
     stopping: CancellationToken,
+    /// Holds the work back, so that no progress and no child comes before the task's `task.started`.
+    gate: Option<oneshot::Sender<()>>,
     _work: Job,
 }
 
@@ -130,4 +135,9 @@ impl Process for Work {
 
     /// The registry refuses them.
     fn signal(&mut self, _: Signal) {}
+
+    /// The actor gives its first order once it has reported the launch.
+    fn tell(&mut self, _: Order) {
+        self.gate.take().map(|gate| gate.send(()));
+    }
 }

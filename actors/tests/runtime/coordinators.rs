@@ -184,13 +184,16 @@ async fn a_folder_counts_against_the_budget_and_is_evicted_and_removed_with_the_
 async fn each_change_of_progress_is_one_event_and_the_result_keeps_the_last() {
     let stage = stage(|_| ()).await;
     let mut events = stage.subscribe().await.unwrap();
-    stage.start(script("show:one show:one show:two")).await.unwrap();
-    let mut seen = vec![];
-    while seen.len() < 4 {
-        let event = events.next().await.unwrap();
-        seen.push(format!("{} {}", event.kind, event.task.unwrap().progress.unwrap_or_default()));
+    // Often, as the first progress races the start.
+    for _ in 0..30 {
+        stage.start(script("show:one show:one show:two")).await.unwrap();
+        let mut seen = vec![];
+        while seen.len() < 4 {
+            let event = events.next().await.unwrap();
+            seen.push(format!("{} {}", event.kind, event.task.unwrap().progress.unwrap_or_default()));
+        }
+        assert_eq!(seen, ["task.started ", "task.progressed one", "task.progressed two", "task.finished two"]);
     }
-    assert_eq!(seen, ["task.started ", "task.progressed one", "task.progressed two", "task.finished two"]);
 }
 
 #[tokio::test(start_paused = true)]
