@@ -9,14 +9,15 @@ use std::time::Duration;
 use super::protocol::{self, State};
 use crate::folder::{Folder, private_file, remove_file};
 use crate::life::Facts;
-use crate::model::Trace;
+use crate::model::{Trace, random_token};
 use crate::os;
 
+#[derive(Clone)]
 pub struct Files {
     /// Answers while the keeper lives.
     pub socket: PathBuf,
     /// Made before the command is spawned, so that no command is ever started twice.
-    mark: PathBuf,
+    pub mark: PathBuf,
     /// The result, if no supervisor was there to store it.
     exit_record: PathBuf,
 }
@@ -32,8 +33,24 @@ impl Files {
         os::socket::listen(&self.socket)
     }
 
+    /// Moves the socket and the mark to names that no task has, for the keeper's next task.
+    ///
+    /// Renaming costs less than removing and making them, and far less on ext4 with no journal, where each new file
+    /// waits for a look at all that were removed lately.
+    pub fn set_aside(&self) -> io::Result<SpareFiles> {
+        let name = format!("spare-{}", random_token());
+        let aside = |path: &PathBuf| path.with_file_name(&name).with_extension(path.extension().unwrap_or_default());
+        let spare = SpareFiles(Self {
+            socket: aside(&self.socket),
+            mark: aside(&self.mark),
+            exit_record: aside(&self.exit_record),
+        });
+        fs::rename(&self.socket, &spare.0.socket)?;
+        fs::rename(&self.mark, &spare.0.mark).map(|()| spare)
+    }
+
     /// Fails if a keeper has been here before. It names the keeper, so that one which its command pauses can be woken.
-    pub fn create_mark(&self, trace: &Trace) -> io::Result<File> {
+    pub fn create_mark(&self, trace: &Trace, spare: Option<&Path>) -> io::Result<File> {
         let state = State {
             version: protocol::VERSION,
             facts: Facts::default(),
@@ -41,8 +58,14 @@ impl Files {
             running_for: Duration::ZERO,
             has_line: false,
         };
-        let mut mark = private_file().create_new(true).open(&self.mark)?;
-        mark.write_all(&protocol::encode(&state)).map(|()| mark)
+        let line = protocol::encode(&state);
+        let Some(spare) = spare else {
+            let mut mark = private_file().create_new(true).open(&self.mark)?;
+            return mark.write_all(&line).map(|()| mark);
+        };
+        let mark = overwrite(spare, &line)?;
+        // Unlike a rename, a link replaces nothing.
+        fs::hard_link(spare, &self.mark).map(|()| mark)
     }
 
     /// What the mark says of the task's processes, if it can be read.
@@ -52,11 +75,7 @@ impl Files {
 
     /// Writes into the mark, whose block is allocated already, so that this works on a full disk.
     pub fn write_exit_record(&self, state: &State) -> io::Result<()> {
-        let line = protocol::encode(state);
-        let mut file = private_file().open(&self.mark)?;
-        file.write_all(&line)?;
-        file.set_len(line.len() as u64)?;
-        file.sync_data()?;
+        overwrite(&self.mark, &protocol::encode(state))?.sync_data()?;
         fs::rename(&self.mark, &self.exit_record)
     }
 
@@ -85,6 +104,21 @@ impl Files {
         }
         Ok(())
     }
+}
+
+/// What is left under these names is removed when this is dropped.
+pub struct SpareFiles(pub Files);
+
+impl Drop for SpareFiles {
+    fn drop(&mut self) {
+        self.0.remove();
+    }
+}
+
+fn overwrite(path: &Path, line: &[u8]) -> io::Result<File> {
+    let mut file = private_file().open(path)?;
+    file.write_all(line)?;
+    file.set_len(line.len() as u64).map(|()| file)
 }
 
 /// `None` if there is no such file, and `Some(None)` if it holds no whole state.

@@ -53,22 +53,28 @@ pub fn identify(pid: i32) -> Option<ProcessId> {
 
 /// Runs a keeper to its end. It launches nothing unless a whole charter arrives.
 pub fn keep(socket: UnixStream) {
-    let (mut next, keeper) = (Some(Link::new(socket)), identify(std::process::id().cast_signed()));
-    while let Some(link) = next {
-        next = take_task(link, keeper);
+    let keeper = identify(std::process::id().cast_signed());
+    let mut next = take_task(Link::new(socket), None, keeper);
+    while let Some((link, listener)) = next {
+        next = take_task(link, Some(listener), keeper);
     }
 }
 
-/// Returns the link if the keeper is to stay for another task.
-fn take_task(mut link: Link, keeper: Option<ProcessId>) -> Option<Link> {
+/// Returns what the keeper goes on with, if it is to stay for another task.
+fn take_task(
+    mut link: Link,
+    last_listener: Option<UnixListener>,
+    keeper: Option<ProcessId>,
+) -> Option<(Link, UnixListener)> {
     let reaper = Reaper::new();
     let mut charter = link.charter()?;
     let folder = Folder::at(Path::new(charter.folder.as_os_str()));
     let files = Files::of(&folder, &charter.launch.task);
     let trace = Trace { command: None, keeper, pane: charter.pane.take() };
-    let listener = link.inbound.take_descriptor().ok_or_else(|| io::Error::other("no socket came"));
-    let footing = listener.and_then(|listener| {
-        Ok(Footing { listener: listener.into(), reaper: reaper?, mark: files.create_mark(&trace)?, files, trace })
+    let listener = link.inbound.take_descriptor().map(UnixListener::from).or(last_listener);
+    let spare_mark = charter.spare_mark.as_ref().map(|path| Path::new(path.as_os_str()));
+    let footing = listener.ok_or_else(|| io::Error::other("no socket came")).and_then(|listener| {
+        Ok(Footing { listener, reaper: reaper?, mark: files.create_mark(&trace, spare_mark)?, files, trace })
     });
     match footing {
         Ok(footing) => Keeper::launch(charter, &folder, link, footing).watch(),

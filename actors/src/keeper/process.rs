@@ -104,8 +104,8 @@ impl Keeper {
         }
     }
 
-    /// Returns the link if the keeper is to stay for another task.
-    pub fn watch(mut self) -> Option<Link> {
+    /// Returns what the keeper goes on with, if it is to stay for another task.
+    pub fn watch(mut self) -> Option<(Link, UnixListener)> {
         loop {
             match self.obey() {
                 Some(Order::Stay) if self.run.tree.is_empty() => break,
@@ -125,7 +125,7 @@ impl Keeper {
             // Orders first: one may have moved the deadline.
             if peer.is_empty() { self.keep_time() } else { self.hear_peer() }
         }
-        if let Mode::Linked(link, _) = self.mode { Some(link) } else { None }
+        if let Mode::Linked(link, _) = self.mode { Some((link, self.listener)) } else { None }
     }
 
     /// Sleeps until something happens to the children, to the link or listener, to the console, or to an output.

@@ -17,7 +17,7 @@ use crate::os;
 
 pub const VERSION: u32 = 1;
 
-/// The first message to a new keeper. Its listening socket comes with it.
+/// The first message of a task. A listening socket comes with it, unless the keeper is to go on with its last one.
 #[derive(Serialize, Deserialize)]
 pub struct Charter {
     pub launch: Launch,
@@ -25,11 +25,14 @@ pub struct Charter {
     pub pane: Option<Pane>,
     /// Whether to show the log on stdout.
     pub mirror: bool,
+    /// A file to make the mark of.
+    #[serde(default)]
+    pub spare_mark: Option<OsText>,
 }
 
 impl Charter {
     pub fn new(launch: Launch, folder: &Folder, pane: Option<Pane>, mirror: bool) -> Self {
-        Self { launch, folder: folder.root().into(), pane, mirror }
+        Self { launch, folder: folder.root().into(), pane, mirror, spare_mark: None }
     }
 }
 

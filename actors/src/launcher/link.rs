@@ -1,6 +1,6 @@
 //! The supervisor's end of the link to one keeper.
 
-use super::nursery::Nursery;
+use super::nursery::{Nursery, Spare};
 use super::strays::{Orders, Tree};
 use super::{Launched, Process, Reporter};
 use crate::job::{self, Job};
@@ -11,7 +11,7 @@ use crate::model::{Cause, ProcessId, Signal, Status, TaskId};
 use crate::os;
 use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -41,10 +41,16 @@ pub fn register(socket: UnixStream) -> io::Result<Socket> {
     tokio::net::UnixStream::from_std(socket).map(Arc::new)
 }
 
+/// How a keeper that comes from the nursery may go back to it.
+struct WayBack {
+    nursery: Weak<Nursery>,
+    files: Files,
+    until: Instant,
+}
+
 pub struct Link {
     socket: Socket,
-    /// Where the keeper may go back to, if it comes from there.
-    nursery: Weak<Nursery>,
+    way_back: Option<WayBack>,
     inbound: Inbound,
     /// The timeout that the keeper is known to have, in seconds.
     timeout: Option<u64>,
@@ -52,18 +58,20 @@ pub struct Link {
 
 impl Link {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
-        Ok(Self { socket: register(socket)?, nursery: Weak::new(), inbound: Inbound::default(), timeout: None })
+        Ok(Self { socket: register(socket)?, way_back: None, inbound: Inbound::default(), timeout: None })
     }
 
-    pub fn from_nursery(socket: Socket, nursery: &Arc<Nursery>) -> Self {
-        Self { socket, nursery: Arc::downgrade(nursery), inbound: Inbound::default(), timeout: None }
+    pub fn from_nursery(socket: Socket, nursery: &Arc<Nursery>, files: &Files) -> Self {
+        let way_back =
+            WayBack { nursery: Arc::downgrade(nursery), files: files.clone(), until: Instant::now() + BRIEF };
+        Self { socket, way_back: Some(way_back), inbound: Inbound::default(), timeout: None }
     }
 
-    pub async fn send_charter(&mut self, charter: &Charter, listener: &impl AsFd) -> io::Result<()> {
+    pub async fn send_charter(&mut self, charter: &Charter, listener: Option<UnixListener>) -> io::Result<()> {
         let line = protocol::encode(charter);
         self.timeout = Some(charter.launch.timeout_secs);
         // The socket is empty, so there is no need to wait until the runtime has seen that.
-        let mut sent = os::socket::send(&*self.socket, &line, &[listener.as_fd()])?;
+        let mut sent = os::socket::send(&*self.socket, &line, listener.as_ref().map(AsFd::as_fd).as_slice())?;
         while sent < line.len() {
             let send = || os::socket::send(&*self.socket, &line[sent..], &[]);
             sent += self.socket.async_io(Interest::WRITABLE, send).await?;
@@ -99,7 +107,7 @@ impl Link {
         let (orders, inbox) = mpsc::unbounded_channel();
         let (socket, command, emptied) = (self.socket.clone(), state.trace.command, state.facts.emptied_at.is_some());
         let (marks, timeout) = (Arc::new(Marks::default()), self.timeout);
-        let (shared, way_back) = (marks.clone(), (self.nursery.clone(), Instant::now() + BRIEF));
+        let (shared, way_back) = (marks.clone(), self.way_back.take());
         let relay = job::spawn(async move {
             if !emptied && !self.relay(&reporter, &shared).await && !shared.released.load(Ordering::SeqCst) {
                 reporter.send(Event::Stop(Cause::now(Status::Lost, KILLED)));
@@ -151,14 +159,26 @@ struct Marks {
 /// A task in a keeper's hands. Dropping this closes the link, and the keeper stands in.
 struct Kept {
     socket: Socket,
-    /// The nursery that takes the keeper back, and until when.
-    way_back: (Weak<Nursery>, Instant),
+    way_back: Option<WayBack>,
     keeper: Option<ProcessId>,
     timeout: Option<u64>,
     /// Gets each order to stop as well, and acts on them if the keeper is killed.
     if_killed: Orders,
     marks: Arc<Marks>,
     _relay: Job,
+}
+
+impl Kept {
+    fn go_back(&mut self) -> bool {
+        let Some(WayBack { nursery, files, until }) = self.way_back.take() else { return false };
+        let may_stay = self.marks.emptied.load(Ordering::SeqCst) && Instant::now() < until;
+        // In this order: a keeper that has been told writes no exit record, and then no name of this task leads to it.
+        let relieve = || {
+            self.tell(Order::Stay);
+            Spare { socket: self.socket.clone(), files: files.set_aside().ok() }
+        };
+        may_stay && nursery.upgrade().is_some_and(|nursery| nursery.take_back(relieve))
+    }
 }
 
 impl Process for Kept {
@@ -181,9 +201,7 @@ impl Process for Kept {
 
     fn release(&mut self) {
         self.marks.released.store(true, Ordering::SeqCst);
-        let (nursery, socket) = (self.way_back.0.upgrade(), self.socket.clone());
-        let is_fresh = self.marks.emptied.load(Ordering::SeqCst) && Instant::now() < self.way_back.1;
-        if !nursery.is_some_and(|nursery| is_fresh && nursery.take_back(&socket, || self.tell(Order::Stay))) {
+        if !self.go_back() {
             self.tell(Order::Release);
         }
     }

@@ -11,8 +11,9 @@ use std::time::Duration;
 use tokio::io::Interest;
 use tokio::sync::Mutex;
 
-use super::link::{Link, Socket, register};
+use super::link::{Socket, register};
 use crate::job::{self, Job, blocking};
+use crate::keeper::files::SpareFiles;
 use crate::{keeper, os};
 
 const MOST_SPARES: usize = 16;
@@ -26,9 +27,16 @@ pub struct Nursery(Mutex<Option<Running>>);
 struct Running {
     socket: tokio::net::UnixStream,
     /// Keepers with no task: forked ahead of need, or back from a brief one.
-    spares: Vec<Socket>,
+    spares: Vec<Spare>,
     _dismissal: Option<Job>,
     _process: Reaped,
+}
+
+/// A keeper with no task. It ends when this is dropped.
+pub struct Spare {
+    pub socket: Socket,
+    /// Those of its last task, if it has had one.
+    pub files: Option<SpareFiles>,
 }
 
 /// Keepers do not depend on the nursery, so killing it ends no task.
@@ -58,18 +66,18 @@ impl Running {
         })
     }
 
-    async fn fork(&self) -> io::Result<Socket> {
+    async fn fork(&self) -> io::Result<Spare> {
         let (ours, theirs) = UnixStream::pair()?;
         let send = || os::socket::send(&self.socket, b"k", &[theirs.as_fd()]);
         self.socket.async_io(Interest::WRITABLE, send).await?;
-        register(ours)
+        Ok(Spare { socket: register(ours)?, files: None })
     }
 }
 
 impl Nursery {
-    /// Returns the link to a keeper that has no task. If that was the last, the next one is forked meanwhile.
-    pub async fn new_keeper(self: &Arc<Self>) -> io::Result<Link> {
-        let (link, nursery) = (Link::from_nursery(self.take_keeper().await?, self), self.clone());
+    /// If this takes the last spare, the next one is forked meanwhile.
+    pub async fn new_keeper(self: &Arc<Self>) -> io::Result<Spare> {
+        let (keeper, nursery) = (self.take_keeper().await?, self.clone());
         tokio::spawn(async move {
             if let Some(running) = nursery.0.lock().await.as_mut().filter(|running| running.spares.is_empty())
                 && let Ok(spare) = running.fork().await
@@ -77,14 +85,16 @@ impl Nursery {
                 nursery.add_spare(running, spare);
             }
         });
-        Ok(link)
+        Ok(keeper)
     }
 
-    async fn take_keeper(&self) -> io::Result<Socket> {
+    async fn take_keeper(&self) -> io::Result<Spare> {
         let mut running = self.0.lock().await;
         if let Some(nursery) = &mut *running {
             // One that has spoken could not be forked, or has died since.
-            if let Some(spare) = std::iter::from_fn(|| nursery.spares.pop()).find(|spare| os::socket::is_quiet(spare)) {
+            if let Some(spare) =
+                std::iter::from_fn(|| nursery.spares.pop()).find(|spare| os::socket::is_quiet(&spare.socket))
+            {
                 return Ok(spare);
             }
             match nursery.fork().await {
@@ -95,17 +105,15 @@ impl Nursery {
         running.insert(Running::start().await?).fork().await
     }
 
-    /// Takes a keeper back if there is room, and then runs `tell_it` before anyone else can have it.
-    pub fn take_back(self: &Arc<Self>, keeper: &Socket, tell_it: impl FnOnce()) -> bool {
+    /// Takes back the keeper that `relieve` returns. With no room for it, that is not called, and this returns false.
+    pub fn take_back(self: &Arc<Self>, relieve: impl FnOnce() -> Spare) -> bool {
         let Ok(mut running) = self.0.try_lock() else { return false };
         let Some(running) = running.as_mut().filter(|running| running.spares.len() < MOST_SPARES) else { return false };
-        tell_it();
-        self.add_spare(running, keeper.clone());
+        self.add_spare(running, relieve());
         true
     }
 
-    /// A keeper with no task ends when its link is dropped.
-    fn add_spare(self: &Arc<Self>, running: &mut Running, spare: Socket) {
+    fn add_spare(self: &Arc<Self>, running: &mut Running, spare: Spare) {
         running.spares.push(spare);
         let nursery = Arc::downgrade(self);
         running._dismissal = Some(job::spawn(async move {
