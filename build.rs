@@ -4,9 +4,12 @@
 //! It is done here because `cargo install` reads no `.cargo/config.toml` of ours. A host that embeds the library links
 //! as it likes.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Command, Output};
 use std::{env, fs};
+
+/// Puts the code of the commonest calls side by side, which saves them half of their page faults.
+const HOT_CODE: &str = "packaging/hot-code.ld";
 
 /// The shared libraries that the standard library asks for, and the archives that stand in for each.
 const STAND_INS: [(&str, &str); 7] = [
@@ -23,7 +26,6 @@ fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=TASKWARD_LINK_DYNAMIC");
     println!("cargo::rustc-check-cfg=cfg(static_glibc)");
-    let setting = |name| env::var(name).unwrap_or_default();
     let is_left_to_rustc = setting("CARGO_CFG_TARGET_ENV") != "gnu"
         || setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static")
         || env::var_os("CARGO_FEATURE_CLI").is_none()
@@ -43,12 +45,34 @@ fn main() -> std::io::Result<()> {
     println!("cargo::rustc-cfg=static_glibc");
     println!("cargo::rustc-link-arg-bins=-static");
     println!("cargo::rustc-link-arg-bins=-L{}", scripts.display());
+
+    println!("cargo::rerun-if-changed={HOT_CODE}");
+    if setting("OPT_LEVEL") != "0" && links_with_lld() {
+        println!("cargo::rustc-link-arg-bins=-T{}/{HOT_CODE}", setting("CARGO_MANIFEST_DIR"));
+    }
     Ok(())
+}
+
+fn setting(name: &str) -> String {
+    env::var(name).unwrap_or_default()
+}
+
+/// The official toolchain for x86-64 does, unless told otherwise. GNU ld takes minutes over the script, and mold refuses it.
+fn links_with_lld() -> bool {
+    let libraries = Command::new(setting("RUSTC")).args(["--print", "target-libdir"]).output();
+    let has_lld = libraries.is_ok_and(|printed| path_in(&printed).with_file_name("bin/gcc-ld").exists());
+    let is_told_otherwise =
+        env::var_os("RUSTC_LINKER").is_some() || setting("CARGO_ENCODED_RUSTFLAGS").contains("link");
+    has_lld && setting("TARGET") == "x86_64-unknown-linux-gnu" && !is_told_otherwise
 }
 
 /// The linker prints a full path only for a file that it has.
 fn has_static_libc() -> bool {
     let linker = env::var_os("RUSTC_LINKER").unwrap_or("cc".into());
     let printed = Command::new(linker).arg("-print-file-name=libc.a").output();
-    printed.is_ok_and(|printed| Path::new(String::from_utf8_lossy(&printed.stdout).trim()).is_absolute())
+    printed.is_ok_and(|printed| path_in(&printed).is_absolute())
+}
+
+fn path_in(printed: &Output) -> PathBuf {
+    String::from_utf8_lossy(&printed.stdout).trim().into()
 }

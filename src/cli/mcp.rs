@@ -19,6 +19,8 @@ pub struct Args {
 }
 
 impl Args {
+    // Its large stack frame would otherwise be paged in for every verb.
+    #[inline(never)]
     pub fn run(self, session: Option<String>) -> Result<Exit> {
         mcp::serve(Home::locate()?, Options { session: named_session(session)?, channel: self.channel })?;
         Ok(Exit::SUCCESS)

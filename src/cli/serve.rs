@@ -27,6 +27,8 @@ pub struct Args {
 }
 
 impl Args {
+    // Its large stack frame would otherwise be paged in for every verb.
+    #[inline(never)]
     pub fn run(self) -> Result<Exit> {
         let Self { listen, metrics_listen, detached } = self;
         if detached {
