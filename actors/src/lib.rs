@@ -10,6 +10,9 @@ mod crash;
 mod delivery;
 #[doc(hidden)]
 pub mod folder;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod job;
 mod keeper;
 mod launcher;

@@ -21,7 +21,7 @@ pub fn program() -> PathBuf {
 pub struct Daemon(TempDir);
 
 impl Daemon {
-    /// `limits` are lines for that section of its configuration.
+    /// Its configuration is `[limits]` and then these lines.
     pub fn start(limits: &str) -> Result<Self> {
         let daemon = Self(tempfile::tempdir()?);
         fs::write(daemon.0.path().join("config.toml"), format!("[limits]\n{limits}"))?;

@@ -3,6 +3,7 @@
 //! `TASKWARD_BIN` names another build of the program to measure. It exits 1 if a target is missed.
 
 mod daemon;
+mod fleet;
 mod latency;
 mod measure;
 mod race;
@@ -16,7 +17,7 @@ use measure::Figure;
 
 type Benchmark = fn() -> Result<Vec<Figure>>;
 
-const BENCHMARKS: [(&str, Benchmark); 9] = [
+const BENCHMARKS: [(&str, Benchmark); 10] = [
     ("race", race::against_task_spooler),
     ("capture", race::capture),
     ("library", rate::library),
@@ -26,6 +27,7 @@ const BENCHMARKS: [(&str, Benchmark); 9] = [
     ("tail", latency::tail),
     ("flood", latency::flood),
     ("inbox", latency::inbox),
+    ("fleet", fleet::fleet),
 ];
 
 fn main() -> Result<ExitCode> {

@@ -15,6 +15,11 @@ pub struct Figure {
 }
 
 impl Figure {
+    /// One that has no target.
+    pub fn plain(what: &'static str, value: f64) -> Self {
+        Self::at_most(what, value, f64::INFINITY)
+    }
+
     pub fn at_most(what: &'static str, value: f64, most: f64) -> Self {
         Self { what, value, base: None, most }
     }
@@ -35,8 +40,9 @@ impl fmt::Display for Figure {
         let verdict = if self.is_met() { "met" } else { "MISSED" };
         match self.base {
             Some((name, base)) => {
-                write!(f, "{what}: {value:.2}; {name}: {base:.2}; {:.2}×, target {most}×, {verdict}", value / base)
+                write!(f, "{what}: {value:.2}; {name}: {base:.2}; {:.2}×, target {most:.2}×, {verdict}", value / base)
             }
+            None if most.is_infinite() => write!(f, "{what}: {value:.2}"),
             None => write!(f, "{what}: {value:.2}; target {most}, {verdict}"),
         }
     }

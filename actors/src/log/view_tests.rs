@@ -24,13 +24,7 @@ impl Log {
     fn finished(raw: impl AsRef<[u8]>) -> Self {
         let (mut file, raw) = (NamedTempFile::new().unwrap(), raw.as_ref());
         file.write_all(raw).unwrap();
-        let task = serde_json::json!({
-            "id": "0123456789ab", "session": "default", "name": "job", "command": "job", "cwd": "/",
-            "status": "succeeded", "stopping": false, "created_at": "2026-01-01T00:00:00Z", "timeout_secs": 60,
-            "bytes": raw.len(), "capture_complete": true, "log_path": file.path(), "log_evicted": false,
-            "leftover_processes": 0, "leftover_programs": [], "labels": {}, "launcher": "direct",
-        });
-        Self { file, task: serde_json::from_value(task).unwrap() }
+        Self { task: crate::fuzz::task_with(file.path(), raw.len()), file }
     }
 
     /// Makes it the log of a running task that was looked at when it had logged `bytes`.

@@ -1,0 +1,140 @@
+//! What must hold of our parsers for any bytes at all. The target in `fuzz/` searches for bytes that break it.
+
+use std::fmt::Debug;
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::console::Ask;
+use crate::keeper::protocol::{self, Charter, Inbound, Order, Report};
+use crate::life::{Event, Life};
+use crate::log::{LogFile, View, clean_text};
+use crate::model::{Leftovers, Request, Status, Task, hints};
+
+/// The first byte chooses the parser.
+pub fn any_parser(input: &[u8]) {
+    match input {
+        [b'v', rest @ ..] => views(rest),
+        [b'k', rest @ ..] => keeper_protocol(rest),
+        [b's', rest @ ..] => shell_line(rest),
+        _ => {}
+    }
+}
+
+/// A task that has succeeded, and has logged `bytes` at `log`.
+pub(crate) fn task_with(log: &Path, bytes: usize) -> Task {
+    let task = serde_json::json!({
+        "id": "0123456789ab", "session": "default", "name": "job", "command": "job", "cwd": "/",
+        "status": "succeeded", "stopping": false, "created_at": "2026-01-01T00:00:00Z", "timeout_secs": 60,
+        "bytes": bytes, "capture_complete": true, "log_path": log, "log_evicted": false,
+        "leftover_processes": 0, "leftover_programs": [], "labels": {}, "launcher": "direct",
+    });
+    serde_json::from_value(task).unwrap()
+}
+
+/// Every view is clean and within its size, and pages leave nothing out. The first two bytes choose the sizes.
+fn views(input: &[u8]) {
+    let [size, lines, raw @ ..] = input else { return };
+    let (size, is_running) = (u64::from(*size) + 1, lines & 0x80 != 0);
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(raw).unwrap();
+    let status = if is_running { Status::Running } else { Status::Succeeded };
+    let task = Task { status, ..task_with(file.path(), raw.len()) };
+    let read = |view: View| LogFile::view(&task, view.max_bytes(size)).unwrap();
+
+    let (tail, ends) = (read(View::last_lines(u64::from(lines & 0x7f))), read(View::ends()));
+    let note = if tail.truncated { tail.text.rfind("[showing ").unwrap() } else { tail.text.len() };
+    assert!(note as u64 <= size + 1, "{tail:?}");
+    let excerpt = LogFile::open(&task).unwrap().excerpt(size as u32).unwrap().text;
+    assert!(excerpt.chars().count() as u64 <= size);
+
+    let (mut paged, mut page) = (String::new(), read(View::offset(0)));
+    while page.truncated {
+        let next = read(View::offset(page.next_offset));
+        assert!(next.next_offset > page.next_offset || !next.truncated, "stuck at {page:?}");
+        paged += &std::mem::replace(&mut page, next).text;
+    }
+    paged += &page.text;
+    for text in [&tail.text, &ends.text, &excerpt, &paged] {
+        assert!(text.chars().all(|c| !c.is_control() || c == '\n' || c == '\t'), "{text:?}");
+    }
+    if !is_running {
+        let whole = clean_text(raw);
+        assert_eq!(page.next_offset, raw.len() as u64);
+        assert!(whole.ends_with(&excerpt), "{excerpt:?} does not end {whole:?}");
+        assert!(tail.truncated || tail.text == whole, "{tail:?} is not {whole:?}");
+        // A redraw reduces only what is on its own page, and a sequence of over 1 KiB may be split.
+        assert!(raw.contains(&b'\r') || raw.len() > 1024 || paged == whole, "{paged:?} is not {whole:?}");
+    }
+}
+
+/// The messages in `bytes` that arrive in pieces of this length.
+fn messages<T: DeserializeOwned>(bytes: &[u8], piece: usize) -> Vec<T> {
+    let ((mut near, far), mut inbound, mut all) = (UnixStream::pair().unwrap(), Inbound::default(), Vec::new());
+    for piece in bytes.chunks(piece) {
+        near.write_all(piece).unwrap();
+        assert!(inbound.fill(&far).unwrap());
+        all.extend(std::iter::from_fn(|| inbound.next()));
+    }
+    all
+}
+
+fn stable_messages<T: Serialize + DeserializeOwned>(bytes: &[u8], piece: usize, show: fn(&T) -> &dyn Debug) -> Vec<T> {
+    let encoded = |all: &[T]| all.iter().flat_map(protocol::encode).collect::<Vec<u8>>();
+    let all = messages::<T>(bytes, piece);
+    let shown: Vec<_> = all.iter().map(show).collect();
+    assert!(encoded(&all) == encoded(&messages(bytes, 4096)), "the pieces matter to {shown:?}");
+    assert_eq!(messages::<T>(&encoded(&all), 4096).len(), all.len(), "{shown:?} cannot be read back");
+    all
+}
+
+/// A link reads the same however its bytes are split, and no report makes a task succeed without an exit of 0.
+fn keeper_protocol(input: &[u8]) {
+    let [piece, bytes @ ..] = input else { return };
+    let piece = usize::from(*piece) + 1;
+    stable_messages::<Charter>(bytes, piece, |charter| &charter.launch);
+    stable_messages::<Order>(bytes, piece, |order| order);
+    stable_messages::<Ask>(bytes, piece, |_| &"an ask");
+
+    let mut life = Life::new(Duration::ZERO, Leftovers::Stop);
+    for report in stable_messages::<Report>(bytes, piece, |report| report) {
+        life.on(match report {
+            Report::Hello(state) => Event::Launched(state.facts),
+            Report::Exited(exit, at) => Event::Exited(exit, at),
+            Report::Emptied(usage, at) => Event::Emptied(usage, at),
+            Report::Found(census) => Event::Found(census),
+            Report::Stopped(cause) => Event::Stop(cause),
+            Report::Refused(_) => Event::TimerFired,
+        });
+    }
+    let mut task = task_with(Path::new("/"), 0);
+    life.facts().conclude(&mut task);
+    assert!(task.status.is_final(), "{task:?}");
+    assert!(task.status != Status::Succeeded || task.exit_code == Some(0), "{task:?}");
+    serde_json::to_vec(&task).unwrap();
+}
+
+/// Any shell line can be looked over for hints, and gets each at most once.
+fn shell_line(input: &[u8]) {
+    let hints = hints(&Request::shell(String::from_utf8_lossy(input).into_owned()));
+    assert!(hints.windows(2).all(|pair| pair[0] != pair[1]));
+}
+
+#[test]
+fn the_seeds_and_damaged_copies_of_them_keep_the_rules() {
+    // A packaged crate has no `fuzz/` beside it.
+    let Ok(seeds) = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/seeds")) else { return };
+    for seed in seeds.map(|seed| std::fs::read(seed.unwrap().path()).unwrap()) {
+        any_parser(&seed);
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..50 {
+            let (mut damaged, at) = (seed.clone(), rng.usize(1..seed.len()));
+            damaged[at] = seed[rng.usize(..seed.len())];
+            any_parser(&damaged);
+        }
+    }
+}
