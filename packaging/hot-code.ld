@@ -105,6 +105,7 @@ SECTIONS { .text.first : { *(
 .text*._ZN192_$LT$taskward_actors..model..task.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$taskward_actors..model..task..Task$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
 .text*._ZN197_$LT$taskward_actors..model..task.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$taskward_actors..model..task..Task$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text*._ZN198_$LT$taskward_actors..model..task.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$taskward_actors..model..task..Usage$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text*._ZN200_$LT$taskward_actors..model..task.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$taskward_actors..model..task..Outcome$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h*
 .text*._ZN203_$LT$taskward_actors..model..status.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$taskward_actors..model..status..Status$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text*._ZN207_$LT$taskward_actors..model..streams.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$taskward_actors..model..streams..Overflow$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text*._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
@@ -120,7 +121,6 @@ SECTIONS { .text.first : { *(
 .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
 .text*._ZN4core3ptr102drop_in_place$LT$$u5b$$LP$alloc..string..String$C$taskward_actors..model..os_text..OsText$RP$$u5d$$GT$17h*
 .text*._ZN4core3ptr142drop_in_place$LT$taskward_actors..coordinator..coordination..Coordination..start..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text*._ZN4core3ptr145drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$serde_core..private..content..Content$C$serde_core..private..content..Content$RP$$GT$$GT$17h*
 .text*._ZN4core3ptr157drop_in_place$LT$alloc..vec..Vec$LT$core..option..Option$LT$$LP$serde_core..private..content..Content$C$serde_core..private..content..Content$RP$$GT$$GT$$GT$17h*
 .text*._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
 .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
@@ -143,7 +143,6 @@ SECTIONS { .text.first : { *(
 .text*._ZN4core3ptr72drop_in_place$LT$alloc..vec..Vec$LT$taskward..conversation..Link$GT$$GT$17h*
 .text*._ZN4core3ptr81drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$GT$17h*
 .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
-.text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$serde_core..private..content..Content$GT$$GT$17h*
 .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
 .text*._ZN4core6result19Result$LT$T$C$E$GT$9unwrap_or17h*
 .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h*
@@ -202,12 +201,12 @@ SECTIONS { .text.first : { *(
 .text*._ZN8httparse8Response5parse17h*
 .text*._ZN8taskward12conversation5links17h*
 .text*._ZN8taskward12conversation9of_thread17h*
-.text*._ZN8taskward3cli3Cli3run17h*
 .text*._ZN8taskward3cli3Cli3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text*._ZN8taskward3cli3run11print_hints17h*
 .text*._ZN8taskward3cli3run4Args3run17h*
 .text*._ZN8taskward3cli3run8announce17h*
 .text*._ZN8taskward3cli4exit4Exit2of17h*
+.text*._ZN8taskward3cli4main17h*
 .text*._ZN8taskward3cli4wait4Args3run17h*
 .text*._ZN8taskward3cli4wait4tell17h*
 .text*._ZN8taskward3cli6caller13named_session17h*
@@ -245,6 +244,7 @@ SECTIONS { .text.first : { *(
 .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
 .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text*._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text*._ZN99_$LT$serde..private..de..content..MapDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
 .text*._ZN9humantime8duration11item_plural17h*
 .text*._ZN9humantime8duration4item17h*
 .text*.main

@@ -20,9 +20,11 @@ use crate::folder::Folder;
 use crate::launcher::command::{self, Spawned};
 use crate::life::{Event, Facts};
 use crate::model::{Cause, Leftovers, Stream, Timestamp, Trace};
+use crate::os::family;
 
 /// How long past the deadline a supervisor that is still linked gets to act by itself.
 const BACKSTOP: Duration = Duration::from_secs(2);
+const SETTLED: Duration = Duration::from_millis(100);
 
 enum Mode {
     /// A supervisor logs the output and decides. The keeper only takes notes.
@@ -40,6 +42,8 @@ pub struct Keeper {
     timeout: Option<Duration>,
     handed_back: bool,
     mirror: Option<Mirror>,
+    /// When to give back the memory that the launch took. A brief task is over before that.
+    tidy_at: Option<Instant>,
 }
 
 impl Keeper {
@@ -54,6 +58,7 @@ impl Keeper {
         let run = Run {
             tree,
             outputs,
+            spills: Vec::new(),
             console,
             folder: folder.clone(),
             task: launch.task.clone(),
@@ -73,6 +78,7 @@ impl Keeper {
             trace: Trace { command: command.and_then(identify), ..trace },
             timeout: Some(Duration::from_secs(launch.timeout_secs)),
             handed_back: launch.handed_back,
+            tidy_at: Some(Instant::now() + SETTLED),
         };
         keeper.greet();
         // Lets a sweep prove the command's session, should this keeper be killed.
@@ -140,7 +146,7 @@ impl Keeper {
         let sources =
             [Some(self.run.tree.as_fd()), Some(peer), self.run.console.as_ref().map(AsFd::as_fd), stdout, stderr];
         let mut watched: Vec<_> = sources.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        let due = [timer, self.deadline(), self.run.tree.due()].into_iter().flatten().min();
+        let due = [timer, self.tidy_at, self.deadline(), self.run.tree.due()].into_iter().flatten().min();
         let _ = ppoll(&mut watched, due.map(|due| due.saturating_duration_since(Instant::now()).into()), None);
         let mut seen = watched.iter().map(PollFd::revents);
         sources.map(|source| source.and_then(|_| seen.next()?).unwrap_or(PollFlags::empty()))
@@ -154,6 +160,9 @@ impl Keeper {
     fn keep_time(&mut self) {
         let now = Instant::now();
         self.run.tree.tick(now);
+        if self.tidy_at.take_if(|due| *due <= now).is_some() {
+            family::give_back_memory();
+        }
         if let Mode::Alone(stand_in) = &mut self.mode {
             stand_in.keep_time(&mut self.run, now);
         }
@@ -230,6 +239,9 @@ impl Keeper {
             match order {
                 Order::Cause(cause) => facts.cause = Some(cause),
                 Order::CutLog(loss) => facts.lose_capture(loss),
+                Order::Spill(stream) => {
+                    self.run.spills.extend(link.inbound.take_first_descriptor().map(|pipe| (stream, pipe)))
+                }
                 Order::HandedBack => self.handed_back = true,
                 Order::Timeout(secs) => self.timeout = Some(Duration::from_secs(secs)),
                 Order::Terminate => self.terminate(),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::folder::Folder;
 use crate::life::{Census, Exit, Facts};
-use crate::model::{Cause, Launch, OsText, Pane, Signal, Timestamp, Trace, Usage};
+use crate::model::{Cause, Launch, OsText, Pane, Signal, Stream, Timestamp, Trace, Usage};
 use crate::os;
 
 pub const VERSION: u32 = 1;
@@ -43,6 +43,8 @@ pub enum Order {
     Cause(Cause),
     /// The log ends here. Output is about to be dropped.
     CutLog(Cause),
+    /// A pipe comes with this. What is in it when the link closes belongs in the log, before any more of the output.
+    Spill(Stream),
     HandedBack,
     /// A new timeout, in seconds from the start.
     Timeout(u64),
@@ -125,6 +127,10 @@ impl Inbound {
 
     pub fn take_descriptor(&mut self) -> Option<OwnedFd> {
         self.descriptors.pop()
+    }
+
+    pub fn take_first_descriptor(&mut self) -> Option<OwnedFd> {
+        (!self.descriptors.is_empty()).then(|| self.descriptors.remove(0))
     }
 
     pub fn take_descriptors(&mut self) -> Vec<OwnedFd> {

@@ -1,7 +1,7 @@
 //! All that a keeper holds of its command: the processes, the pipes and the console.
 
 use std::io::PipeReader;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -11,13 +11,14 @@ use super::tree::Tree;
 use crate::console::Console;
 use crate::folder::Folder;
 use crate::life::Event;
-use crate::model::{TaskId, Terms};
+use crate::model::{Stream, TaskId, Terms};
 use crate::os::pipe;
 
 pub struct Run {
     pub tree: Tree,
     /// One for each log, or none if the command could not be spawned.
     pub outputs: Vec<PipeReader>,
+    pub spills: Vec<(Stream, OwnedFd)>,
     pub console: Option<Console>,
     pub folder: Folder,
     pub task: TaskId,

@@ -27,8 +27,12 @@ impl StandIn {
         let open = run.terms.stderr.streams()[..run.outputs.len()].to_vec();
         let idle_check = run.terms.idle_timeout.map(|_| Instant::now());
         let mut stand_in = Self { life, writer: None, open, timer: None, idle_check };
+        let mut spills = std::mem::take(&mut run.spills).into_iter().filter(|_| facts.lost_capture.is_none());
+        let writer = LogWriter::open(&run.folder, &run.task, &run.terms).and_then(|mut writer| {
+            spills.try_for_each(|(stream, spill)| writer.finish_spill(stream, spill.as_fd())).map(|()| writer)
+        });
         let mut events = vec![Event::Launched(facts)];
-        match LogWriter::open(&run.folder, &run.task, &run.terms) {
+        match writer {
             _ if stand_in.open.is_empty() => events.push(Event::OutputClosed),
             Ok(writer) => stand_in.writer = Some(writer),
             Err(loss) => events.push(Event::CaptureLost(loss)),

@@ -7,6 +7,7 @@ use crate::job::{self, Job};
 use crate::keeper::files::Files;
 use crate::keeper::protocol::{self, Charter, Inbound, Order, Report, State};
 use crate::life::Event;
+use crate::log::Entrust;
 use crate::model::{Cause, ProcessId, Signal, Status, TaskId};
 use crate::os;
 use std::io::{self, PipeReader};
@@ -204,6 +205,15 @@ impl Process for Kept {
         if !self.go_back() {
             self.tell(Order::Release);
         }
+    }
+
+    fn entrust(&self) -> Entrust {
+        // Weak, as the link must close when this is dropped.
+        let socket = Arc::downgrade(&self.socket);
+        Box::new(move |stream, spill| {
+            let order = protocol::encode(&Order::Spill(stream));
+            socket.upgrade().is_some_and(|socket| os::socket::send(&*socket, &order, &[spill]).is_ok())
+        })
     }
 
     fn tell(&mut self, order: Order) {

@@ -21,6 +21,7 @@ use tokio::sync::mpsc;
 
 use crate::keeper::protocol::Order;
 use crate::life::{Event, Exit, Facts};
+use crate::log::Entrust;
 use crate::model::{Launch, Record, Signal, TaskId, Timestamp, Trace};
 
 const UNWATCHED: &str = "its supervisor died while it ran";
@@ -86,6 +87,12 @@ pub trait Process: Send + 'static {
     /// Tells a keeper what it must know to stand in.
     #[doc(hidden)]
     fn tell(&mut self, _order: Order) {}
+
+    /// With no keeper, a supervisor's death ends the capture anyway, so there is nobody to entrust a spill to.
+    #[doc(hidden)]
+    fn entrust(&self) -> Entrust {
+        Box::new(|_, _| true)
+    }
 }
 
 /// A command that has been started.

@@ -6,6 +6,7 @@ mod excerpt;
 mod files;
 mod kept;
 mod reader;
+mod spill;
 mod view;
 #[cfg(test)]
 mod view_tests;
@@ -17,5 +18,6 @@ pub use excerpt::Excerpt;
 pub use files::{check_keep_tail, create};
 pub use kept::KeptFile;
 pub use reader::LogFile;
+pub use spill::Entrust;
 pub use view::{Output, View};
 pub use writer::{Allowance, LogWriter, Pumped, Unshared, extent_at, vanished};

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::Full;
+use super::spill::{Entrust, Spill};
 use crate::folder::Folder;
 use crate::model::{Cause, Extent, Overflow, Size, Status, Stream, Terms};
 use crate::os::{hole, pipe};
@@ -60,6 +61,8 @@ pub struct LogWriter {
     overflow: Overflow,
     /// When it last wrote, or was opened, and how long the logs had been quiet by then.
     quiet: (Instant, Duration),
+    /// Without this, it makes no spill.
+    pub entrust: Option<Entrust>,
 }
 
 struct Log {
@@ -67,6 +70,7 @@ struct Log {
     file: File,
     extent: Extent,
     pipe_grown: bool,
+    spill: Option<Spill>,
 }
 
 /// What is on disk of the log at `path`. Nothing, if it cannot be read.
@@ -85,12 +89,12 @@ impl LogWriter {
         let open = |&stream: &Stream| {
             // Not in append mode, which `splice` refuses.
             let file = File::options().write(true).open(folder.log_of(task, stream))?;
-            Ok(Log { stream, extent: extent_of(&file, terms.overflow)?, file, pipe_grown: false })
+            Ok(Log { stream, extent: extent_of(&file, terms.overflow)?, file, pipe_grown: false, spill: None })
         };
         let logs: Vec<Log> = terms.stderr.streams().iter().map(open).collect::<io::Result<_>>().map_err(fault)?;
         let age = |log: &Log| log.file.metadata().ok()?.modified().ok()?.elapsed().ok();
         let quiet = (Instant::now(), logs.iter().map(age).min().flatten().unwrap_or_default());
-        Ok(Self { logs, limit: terms.task_bytes, overflow: terms.overflow, quiet })
+        Ok(Self { logs, limit: terms.task_bytes, overflow: terms.overflow, quiet, entrust: None })
     }
 
     /// How much longer a task that began at `began` may stay quiet. Output that still waits in a pipe counts as new.
@@ -128,20 +132,36 @@ impl LogWriter {
         if on_disk.nlink() == 0 || on_disk.len() < log.extent.bytes {
             return Ok(Pumped::Fault(vanished()));
         }
-        if waiting >= pipe::DEFAULT_CAPACITY / 2 && !std::mem::replace(&mut log.pipe_grown, true) {
-            pipe::grow(output);
+        if waiting >= pipe::DEFAULT_CAPACITY / 2 && !std::mem::replace(&mut log.pipe_grown, true) && pipe::grow(output)
+        {
+            log.spill = self.entrust.as_ref().and_then(|entrust| Spill::open(stream, entrust));
         }
         let granted = match if room == 0 { Err(Full::Task(self.limit)) } else { allowance.take(waiting.min(room)) } {
             Ok(granted) => granted,
             Err(full) => return Ok(Pumped::Full(full)),
         };
-        // After a short write the rest is still in the pipe.
-        let moved = pipe::move_to_file(output, &log.file, log.extent.bytes, granted);
-        let written = *moved.as_ref().unwrap_or(&0);
-        log.extent.bytes += written;
+        let (before, end) = (log.extent.bytes, &mut log.extent.bytes);
+        let moved = match &log.spill {
+            Some(spill) => spill.pass(output, &log.file, end, granted),
+            // After a short write the rest is still in the pipe.
+            None => pipe::move_to_file(output, &log.file, before, granted).map(|moved| *end += moved),
+        };
+        let written = log.extent.bytes - before;
         self.quiet = (Instant::now(), Duration::ZERO);
         allowance.spend(stream, granted, written);
-        moved.map(Pumped::Moved)
+        moved.map(|()| Pumped::Moved(written))
+    }
+
+    /// Logs what an earlier writer had taken from the output and had not written when it died.
+    pub fn finish_spill(&mut self, stream: Stream, spill: BorrowedFd<'_>) -> Result<(), Cause> {
+        loop {
+            match self.pump(stream, spill, u64::MAX, &Unshared) {
+                Pumped::Moved(0) => return Ok(()),
+                Pumped::Moved(_) => {}
+                Pumped::Full(full) => self.shed(full, &Unshared)?,
+                Pumped::Fault(cause) => return Err(cause),
+            }
+        }
     }
 
     fn room(&self) -> u64 {

@@ -35,6 +35,15 @@ pub fn set_name(name: &std::ffi::CStr) {
     let _ = nix::sys::prctl::set_name(name);
 }
 
+/// Returns the heap's free pages to the system.
+pub fn give_back_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only memory that is free, under the allocator's own lock.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 /// Proof that the process had one thread when it was made, for a holder that starts none.
 pub struct SingleThreaded(());
 

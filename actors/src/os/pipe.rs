@@ -18,11 +18,7 @@ pub fn pending(pipe: BorrowedFd<'_>) -> io::Result<u64> {
 
 /// Moves up to `most` bytes to `offset` in the file. They are in the one or the other at every moment.
 pub fn move_to_file(pipe: BorrowedFd<'_>, file: &File, mut offset: u64, most: u64) -> io::Result<u64> {
-    match splice(pipe, None, file, Some(&mut offset), most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK) {
-        Ok(moved) => Ok(moved as u64),
-        Err(Errno::AGAIN | Errno::INTR) => Ok(0),
-        Err(error) => Err(error.into()),
-    }
+    moved(splice(pipe, None, file, Some(&mut offset), most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK))
 }
 
 /// Throws away what waits in the pipe. Returns how much that was.
@@ -35,8 +31,21 @@ pub fn discard(pipe: BorrowedFd<'_>) -> io::Result<usize> {
 }
 
 /// Enlarges a busy pipe. The system may refuse, as pipe buffers count against a limit for each user.
-pub fn grow(pipe: BorrowedFd<'_>) {
-    let _ = fcntl_setpipe_size(pipe, 1 << 20);
+pub fn grow(pipe: BorrowedFd<'_>) -> bool {
+    fcntl_setpipe_size(pipe, 1 << 20).is_ok()
+}
+
+/// Moves up to `most` bytes into another pipe, which copies none of them.
+pub fn move_to_pipe(from: BorrowedFd<'_>, to: BorrowedFd<'_>, most: u64) -> io::Result<u64> {
+    moved(splice(from, None, to, None, most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK))
+}
+
+fn moved(spliced: rustix::io::Result<usize>) -> io::Result<u64> {
+    match spliced {
+        Ok(moved) => Ok(moved as u64),
+        Err(Errno::AGAIN | Errno::INTR) => Ok(0),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Whether this write end has no reader left.

@@ -1,5 +1,6 @@
 //! The store: SQLite with a thread of its own, which also holds the folder's lock. Calls run in the order they were made.
 
+mod checkpoints;
 mod cleanup;
 mod events;
 mod inbox;
@@ -10,7 +11,7 @@ mod tasks;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 pub use cleanup::Victim;
 pub use events::Published;
@@ -19,12 +20,10 @@ pub use sql::Db;
 pub use tasks::Unfinished;
 use tokio::sync::oneshot;
 
+use self::checkpoints::Checkpoints;
 use crate::folder::FolderLock;
 use crate::job::panic_message;
 use crate::model::{Error, Result};
-
-/// A checkpoint waits for the disk, so it is made on the store's thread before SQLite would make one within a call.
-const WRITES_PER_CHECKPOINT: u32 = 512;
 
 /// Returns how to answer, which is done once the store is free for the caller's next call.
 type Work = Box<dyn FnOnce(&Db) -> Box<dyn FnOnce()> + Send>;
@@ -40,12 +39,18 @@ struct Shared {
     db: Mutex<Option<Db>>,
     /// The calls that the thread has been sent and has not finished.
     backlog: AtomicU32,
-    writes: AtomicU32,
+    checkpoints: Mutex<Option<Checkpoints>>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shared {
-    fn serve(&self, calls: mpsc::Receiver<Call>, lock: FolderLock) {
-        let db = || self.db.lock().unwrap_or_else(PoisonError::into_inner);
+    fn serve(self: Arc<Self>, calls: mpsc::Receiver<Call>, lock: FolderLock) {
+        let (db, shared) = (|| locked(&self.db), self.clone());
+        let finish = move || drop(locked(&shared.db).as_ref().map(Db::checkpoint));
+        *locked(&self.checkpoints) = Some(Checkpoints::start(lock.folder.store(), finish));
         let closer = calls.into_iter().find_map(|call| match call {
             Call::Run(work) => {
                 let answer = db().as_ref().map(work);
@@ -55,7 +60,10 @@ impl Shared {
             }
             Call::Close(closer) => Some(closer),
         });
-        drop((db().take(), lock, closer));
+        let checkpoints = locked(&self.checkpoints).take();
+        drop(checkpoints);
+        drop(db().take());
+        drop((lock, closer));
     }
 }
 
@@ -73,7 +81,7 @@ impl Store {
         let shared = store.shared.clone();
         let serve = move || match open::open(&lock.folder) {
             Ok(db) => {
-                *shared.db.lock().unwrap_or_else(PoisonError::into_inner) = Some(db);
+                *locked(&shared.db) = Some(db);
                 let _ = opened.send(Ok(()));
                 shared.serve(inbox, lock);
             }
@@ -108,11 +116,8 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
     {
-        let written = self.call("write to the store", |db: &Db| db.transaction(work));
-        if self.shared.writes.fetch_add(1, Ordering::Relaxed) % WRITES_PER_CHECKPOINT == WRITES_PER_CHECKPOINT - 1 {
-            drop(Self { is_brief: false, ..self.clone() }.call("make a checkpoint of the store", Db::checkpoint));
-        }
-        written
+        locked(&self.shared.checkpoints).iter_mut().for_each(Checkpoints::count_write);
+        self.call("write to the store", |db: &Db| db.transaction(work))
     }
 
     fn call<T, F>(&self, doing: &'static str, work: F) -> impl Future<Output = Result<T>> + use<T, F>

@@ -10,7 +10,9 @@ use crate::model::{Error, Result};
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/001_first.sql")];
 
 /// With `synchronous = NORMAL` a commit survives any crash of the program. A power cut can take the last few back.
-const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
+/// A commit writes whole pages, and ours change a few bytes in each, so the pages are small.
+const SETTINGS: &str = "PRAGMA page_size = 2048; PRAGMA cache_size = -1024;
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000;";
 
 pub fn open(folder: &Folder) -> Result<Db> {

@@ -33,9 +33,8 @@ impl Db {
         open.0.run("COMMIT", []).map(|_| value)
     }
 
-    /// Moves what has been committed from the write-ahead log into the store's own file.
     pub(super) fn checkpoint(&self) -> Result<()> {
-        self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())).map(drop)
+        super::checkpoints::checkpoint(&self.connection)
     }
 
     /// Returns how many rows were changed.

@@ -215,7 +215,10 @@ impl Run {
             return Some(Event::OutputClosed);
         }
         let capture = match LogWriter::open(&self.context.folder, &self.record.task.id, &self.record.terms) {
-            Ok(writer) => Capture::new(&self.outputs, writer, self.meter.clone()),
+            Ok(mut writer) => {
+                writer.entrust = self.process.as_ref().map(|process| process.entrust());
+                Capture::new(&self.outputs, writer, self.meter.clone())
+            }
             Err(loss) => return Some(Event::CaptureLost(loss)),
         };
         self.expect(capture.run(self.tell.clone()));
