@@ -110,3 +110,20 @@ async fn a_task_is_found_by_id_by_unique_prefix_and_by_its_newest_name_in_its_se
     let shared = ids.iter().map(|id| &id[..1]).find(|digit| ids.iter().filter(|id| id.starts_with(digit)).count() > 1);
     assert!(stage.task(shared.unwrap()).await.unwrap_err().message.contains("several"));
 }
+
+#[tokio::test]
+async fn a_busy_supervisor_moves_its_commits_into_the_stores_own_file_as_it_goes() {
+    let folder = tempfile::tempdir().unwrap();
+    let stage = stage_in(folder.path()).await;
+    let size = || fs::metadata(folder.path().join("store.db")).unwrap().len();
+    let empty = size();
+    for _ in 0..100 {
+        stage.complete(job(), "", 0).await;
+    }
+    let grown = async {
+        while size() < empty + 100 * 1024 {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(60), grown).await.expect("a checkpoint");
+}
