@@ -26,6 +26,8 @@ pub struct Context {
     pub pools: Result<Arc<dyn Pools>>,
     pub metrics: Metrics,
     pub starts: Semaphore,
+    /// Floods take turns. With a thread at work for each, they would leave no processor free to answer a caller.
+    pub bursts: Arc<Semaphore>,
     /// Ends the few jobs that outlive their actor.
     pub closed: CancellationToken,
     /// Short jobs that a shutdown waits for.
@@ -43,7 +45,21 @@ impl Context {
         metrics: Metrics,
     ) -> Self {
         let (starts, closed) = (Semaphore::new(STARTS_IN_FLIGHT), CancellationToken::new());
-        Self { limits, folder, lasting, store, launchers, pools, metrics, starts, closed, errands: TaskTracker::new() }
+        let bursts =
+            Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2))));
+        Self {
+            limits,
+            folder,
+            lasting,
+            store,
+            launchers,
+            pools,
+            metrics,
+            starts,
+            bursts,
+            closed,
+            errands: TaskTracker::new(),
+        }
     }
 
     /// Gives back every thread, process and lock.

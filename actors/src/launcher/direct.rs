@@ -58,7 +58,7 @@ fn attend(mut console: Console, reporter: Reporter) -> io::Result<Reporter> {
             let event = tokio::select! {
                 event = news.recv(), if is_watched => {
                     is_watched = event.is_some();
-                    event
+                    event.map(|event| *event)
                 }
                 ready = alarm.readable() => {
                     let Ok(mut ready) = ready else { return };

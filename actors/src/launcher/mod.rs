@@ -130,10 +130,11 @@ impl Launched {
 
 /// How a [`Launcher`] tells of a task's end. If every clone is dropped before [`Reporter::emptied`], the task is `lost`.
 #[derive(Debug, Clone)]
-pub struct Reporter(mpsc::UnboundedSender<Event>);
+pub struct Reporter(mpsc::UnboundedSender<Box<Event>>);
 
 impl Reporter {
-    pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Event>) {
+    /// Boxed, as a channel holds room for 32 from the start.
+    pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Box<Event>>) {
         let (sender, receiver) = mpsc::unbounded_channel();
         (Self(sender), receiver)
     }
@@ -149,6 +150,6 @@ impl Reporter {
     }
 
     pub(crate) fn send(&self, event: Event) {
-        let _ = self.0.send(event);
+        let _ = self.0.send(Box::new(event));
     }
 }

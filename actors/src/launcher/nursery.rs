@@ -55,6 +55,8 @@ impl Running {
         command.arg0("taskward-keeper").arg(keeper::FLAG).current_dir("/");
         // A supervisor may run within a task, and a sweep of that one must not take these keepers for its own.
         command.env_remove(crate::model::TASK_ID_VARIABLE);
+        // What glibc caches of freed memory would keep a keeper from giving back half of its heap.
+        command.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         let process = blocking(move || os::spawn::isolate(&mut command, None).spawn().map(Reaped)).await?;
         ours.set_nonblocking(true)?;

@@ -13,7 +13,8 @@ impl Supervisor {
     /// the task back. Dropping an attached start cancels the task.
     pub async fn start(&self, request: Request) -> Result<Started> {
         if request.wait_secs.is_some() {
-            return self.start_attached(request).await?.finish().await;
+            // Boxed, like the other rare branches, as a future is copied whole each time that it is moved.
+            return Box::pin(async { self.start_attached(request).await?.finish().await }).await;
         }
         let hints = hints(&request);
         let mut started = self.admit(request, false).await?.started;
@@ -54,7 +55,7 @@ impl Supervisor {
                 Patterns::compile("watch", request.watch.clone()).await?;
             }
             let pool_hints = match &request.pool {
-                Some(pool) => Some(self.check_pool(pool, &request).await?),
+                Some(pool) => Some(Box::pin(self.check_pool(pool, &request)).await?),
                 None => None,
             };
             // The registry's mailbox has no bound of its own.
@@ -63,7 +64,7 @@ impl Supervisor {
             drop(turn);
             if let Some(hints) = pool_hints {
                 accepted.started.hints.extend(hints);
-                self.await_sending(&mut accepted).await;
+                Box::pin(self.await_sending(&mut accepted)).await;
             }
             Ok(accepted)
         };

@@ -48,7 +48,7 @@ impl Supervisor {
     /// A wait for a pattern or a port ends with the task too. [`Outcome::ready`] says whether it was met.
     pub async fn wait_with(&self, id: &str, wait: Wait) -> Result<Outcome> {
         if wait.pattern.is_some() || wait.port.is_some() {
-            return self.await_ready(id, wait).await;
+            return Box::pin(self.await_ready(id, wait)).await;
         }
         let timeout = wait.timeout.map(|timeout| timeout.min(Limits::MAX_DURATION));
         self.await_one(self.watch(id).await?, Wait { timeout, ..wait }).await

@@ -54,7 +54,7 @@ impl Begin {
             tmux::close_pane(last, &record.task.id).await;
         }
         let _ = actor.send_message(Message::Launched(Box::new(launched)));
-        while let Some(event) = reports.recv().await {
+        while let Some(event) = reports.recv().await.map(|event| *event) {
             let is_last = matches!(event, Event::Emptied(..));
             if actor.send_message(Message::Life(event)).is_err() || is_last {
                 return;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use tokio::io::unix::AsyncFd;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{Message, Meter, Report, Room, Tell};
@@ -19,8 +19,8 @@ use crate::os::{pipe, watch};
 
 /// More than this is written on a thread that may block, so that a flood holds up no other task.
 const INLINE_BYTES: u64 = 16 * 1024;
-/// How many pipefuls that thread moves before it gives itself back.
-const BURST_ROUNDS: usize = 64;
+/// How much that thread moves before it gives itself back.
+const BURST_BYTES: u64 = 2 << 20;
 
 /// The read end of a task's output.
 #[derive(Clone)]
@@ -53,12 +53,13 @@ struct Copier {
     writer: Arc<Mutex<Option<LogWriter>>>,
     meter: Meter,
     sealed: CancellationToken,
+    bursts: Arc<Semaphore>,
 }
 
 impl Capture {
-    pub fn new(outputs: &[Output], writer: LogWriter, meter: Meter) -> Self {
+    pub fn new(outputs: &[Output], writer: LogWriter, meter: Meter, bursts: Arc<Semaphore>) -> Self {
         let writer = Arc::new(Mutex::new(Some(writer)));
-        Self(Copier { outputs: outputs.into(), writer, meter, sealed: CancellationToken::new() })
+        Self(Copier { outputs: outputs.into(), writer, meter, sealed: CancellationToken::new(), bursts })
     }
 
     /// Logs output until all of it is closed or sealed, or some is lost, and says which.
@@ -136,7 +137,11 @@ impl Copier {
                 Some(_) if waiting == 0 => Pumped::Moved(0),
                 // With two streams, the other's burst may hold the writer.
                 Some(_) if waiting <= INLINE_BYTES && self.outputs.len() == 1 => self.pump(stream, INLINE_BYTES),
-                Some(_) => blocking(self.clone().burst(stream)).await,
+                Some(ref ready) => {
+                    // The last of a task's output does not queue, as its result waits for it.
+                    let _turn = if ready.ready().is_read_closed() { None } else { self.bursts.acquire().await.ok() };
+                    blocking(self.clone().burst(stream)).await
+                }
             };
             match (pumped, ready) {
                 (Pumped::Moved(0), Some(mut ready)) if !ready.ready().is_read_closed() => ready.clear_ready(),
@@ -164,7 +169,7 @@ impl Copier {
     fn burst(self, stream: Stream) -> impl FnOnce() -> Pumped {
         move || {
             let mut total = 0;
-            for _ in 0..BURST_ROUNDS {
+            while total < BURST_BYTES {
                 match self.pump(stream, u64::MAX) {
                     Pumped::Moved(0) => break,
                     Pumped::Moved(moved) => total += moved,

@@ -217,7 +217,7 @@ impl Run {
         let capture = match LogWriter::open(&self.context.folder, &self.record.task.id, &self.record.terms) {
             Ok(mut writer) => {
                 writer.entrust = self.process.as_ref().map(|process| process.entrust());
-                Capture::new(&self.outputs, writer, self.meter.clone())
+                Capture::new(&self.outputs, writer, self.meter.clone(), self.context.bursts.clone())
             }
             Err(loss) => return Some(Event::CaptureLost(loss)),
         };
