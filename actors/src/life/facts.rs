@@ -106,6 +106,9 @@ impl Facts {
     /// Writes the result into `task`.
     pub fn conclude(&self, task: &mut Task) {
         let (status, mut reasons) = match (&self.cause, self.exit) {
+            (Some(Cause { status: Status::Queued | Status::Running | Status::Succeeded, .. }), _) => {
+                (Status::Lost, vec!["its keeper's account of its end is damaged".into()])
+            }
             (Some(cause), _) => (cause.status, vec![cause.reason.clone()]),
             (None, Some(Exit::Code(0))) => (Status::Succeeded, vec![]),
             (None, Some(Exit::Code(code))) => (Status::Failed, vec![format!("exited with code {code}")]),

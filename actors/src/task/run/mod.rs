@@ -1,5 +1,7 @@
 //! The task actor's state, and how it carries out each effect.
 
+mod ending;
+
 use std::io::{self, PipeReader};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -13,12 +15,11 @@ use super::{Assignment, Message, Meter, Report, Tell};
 use crate::console::{Ask, Line, NO_TERMINAL};
 use crate::context::Context;
 use crate::job::{self, Job, Reply};
-use crate::keeper::files::Files;
 use crate::keeper::protocol::Order;
-use crate::launcher::{Launched, Process, kill_without_keeper, tmux, wake};
+use crate::launcher::{Launched, Process, wake};
 use crate::life::{self, Effect, Event, Life, Phase};
-use crate::log::{self, Excerpt, LogFile, LogWriter};
-use crate::model::{Cause, Outcome, Record, Status};
+use crate::log::LogWriter;
+use crate::model::{Cause, Record, Status};
 
 pub struct Run {
     myself: ActorRef<Message>,
@@ -266,67 +267,5 @@ impl Run {
         let _ = self.context.store.write(move |db| db.record_cause(&[id], &stored)).await;
         crate::crash::point("cause-recorded");
         self.order(|process| process.tell(Order::Cause(cause)));
-    }
-
-    fn finish(&mut self) {
-        (self.capture, self.timer._job, self.deadline._job) = (None, None, None);
-        let (mut facts, mut task) =
-            (self.life.facts().clone(), self.meter.feed.now().measure(self.record.task.clone()));
-        if !task.logs().all(|(_, path, extent)| path.metadata().is_ok_and(|log| log.len() >= extent.bytes)) {
-            facts.lose_capture(log::vanished());
-        }
-        facts.conclude(&mut task);
-        if !facts.allow_restart() {
-            (self.tell)(Report::Unrepeatable);
-        }
-        // A launch that was given up may have written output that nobody read.
-        task.capture_complete &= !(facts.unkillable && self.outputs.is_empty());
-        // A terminal goes with its keeper, which reports the exit only once it has passed on all that was shown.
-        task.capture_complete &= !(task.pty && task.pid.is_some() && facts.exit.is_none());
-        let unanswered = (self.kept && facts.unkillable).then(|| (self.context.folder.clone(), self.record.clone()));
-        let stopped_pane = self.record.trace.pane.clone().filter(|_| facts.cause.is_some());
-        let (tell, notice_chars) = (self.tell.clone(), self.record.terms.notice_chars);
-        self.spawn(async move {
-            if let Some((folder, record)) = unanswered {
-                kill_without_keeper(&folder, &record).await;
-            }
-            if let Some(pane) = stopped_pane {
-                tmux::close_pane(&pane, &task.id).await;
-            }
-            let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
-            tell(Report::Finished(Box::new(Outcome::new(task, text, cut))));
-        });
-    }
-
-    fn release(&mut self) {
-        self.order(Process::release);
-        crate::crash::point("released");
-        self.process = None;
-        if self.kept {
-            Files::of(&self.context.folder, &self.record.task.id).remove();
-        } else if self.life.facts().emptied_at.is_none() {
-            for output in self.outputs.drain(..) {
-                tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(output.discard()));
-            }
-        }
-        self.myself.stop(None);
-    }
-
-    /// The capture ends before the link closes, so that the log never has two writers.
-    fn let_go(&mut self) {
-        self.capture = None;
-        self.jobs.clear();
-        if !self.kept {
-            self.order(Process::kill);
-        }
-        self.process = None;
-    }
-}
-
-impl Drop for Run {
-    /// Runs after a panic and a kill too, which `post_stop` does not.
-    fn drop(&mut self) {
-        // A host's launcher that panics again here would abort the process.
-        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.let_go()));
     }
 }
