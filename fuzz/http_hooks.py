@@ -6,12 +6,12 @@ A value of the wrong type is left as it is.
 import itertools
 import os
 import subprocess
-from typing import Any
+from collections.abc import Callable
 
 import schemathesis  # type: ignore[import-not-found]
 
 # A shell line that begins with `#` and has no newline does nothing.
-HARMLESS = {
+HARMLESS: dict[str, Callable[[object], object]] = {
     "command": lambda line: "#" + line.replace("\n", " ") if isinstance(line, str) else line,
     "argv": lambda words: ["true", *words] if isinstance(words, list) and words else words,
 }
@@ -25,9 +25,10 @@ KINDS_OF_TASK = itertools.cycle(
 )
 
 
-def before_call(context: Any, case: Any, kwargs: Any) -> None:
+def before_call(context: object, case: schemathesis.Case, kwargs: object) -> None:
     if "id" in (case.path_parameters or {}) and (flags := next(KINDS_OF_TASK)):
-        started = subprocess.run([os.environ["TASKWARD_BIN"], "run", *flags], capture_output=True, text=True)
+        run = [os.environ["TASKWARD_BIN"], "run", *flags]
+        started = subprocess.run(run, capture_output=True, text=True, check=False)
         case.path_parameters["id"] = started.stdout.strip() or case.path_parameters["id"]
     body = case.body
     if not isinstance(body, dict):
