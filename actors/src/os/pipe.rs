@@ -48,6 +48,13 @@ fn moved(spliced: rustix::io::Result<usize>) -> io::Result<u64> {
     }
 }
 
+/// Whether the pipe has bytes, or gets some within a millisecond.
+pub fn has_more_soon(pipe: BorrowedFd<'_>) -> bool {
+    let mut watched = [PollFd::new(&pipe, PollFlags::IN)];
+    let moment = Timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+    poll(&mut watched, Some(&moment)).is_ok() && watched[0].revents().contains(PollFlags::IN)
+}
+
 /// Whether this write end has no reader left.
 pub fn is_broken(pipe: BorrowedFd<'_>) -> bool {
     let mut watched = [PollFd::new(&pipe, PollFlags::empty())];

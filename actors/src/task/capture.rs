@@ -1,6 +1,6 @@
 //! The task actor's log writer at work. Output goes from pipe to file here, and never through a mailbox.
 
-use std::io::{self, PipeReader};
+use std::io::PipeReader;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{Message, Meter, Report, Room, Tell};
-use crate::job::blocking;
+use crate::job::{blocking, persist};
 use crate::life::Event;
 use crate::log::{Full, LogWriter, Pumped};
 use crate::model::{Cause, Stream};
@@ -19,21 +19,26 @@ use crate::os::{pipe, watch};
 
 /// More than this is written on a thread that may block, so that a flood holds up no other task.
 const INLINE_BYTES: u64 = 16 * 1024;
-/// How much that thread moves before it gives itself back.
-const BURST_BYTES: u64 = 2 << 20;
+/// How long that thread works for one task before it gives itself back.
+const BURST: Duration = Duration::from_millis(2);
 
 /// The read end of a task's output.
 #[derive(Clone)]
-pub struct Output(Arc<AsyncFd<OwnedFd>>);
+pub struct Output(Arc<OwnedFd>);
 
 impl Output {
-    pub fn new(pipe: PipeReader) -> io::Result<Self> {
-        Ok(Self(Arc::new(watch::for_reading(pipe.into())?)))
+    pub fn new(pipe: PipeReader) -> Self {
+        Self(Arc::new(pipe.into()))
+    }
+
+    async fn watch(&self) -> AsyncFd<Arc<OwnedFd>> {
+        persist("watch a task's output", || async { watch::shared_for_reading(self.0.clone()) }).await
     }
 
     /// Drops all output until its end, so that no writer blocks or dies of SIGPIPE.
     pub async fn discard(self) {
-        while let Ok(mut ready) = self.0.readable().await {
+        let watch = self.watch().await;
+        while let Ok(mut ready) = watch.readable().await {
             match pipe::discard(self.0.as_fd()) {
                 Ok(1..) => tokio::task::yield_now().await,
                 _ if ready.ready().is_read_closed() => return,
@@ -123,28 +128,40 @@ impl Copier {
     }
 
     async fn copy(&self, stream: Stream, tell: &Tell) -> Result<(), Cause> {
-        let pipe = &self.outputs[stream as usize].0;
-        let mut last_bytes = None;
+        let output = &self.outputs[stream as usize];
+        let (mut last_bytes, mut watch) = (None, output.watch().await);
         loop {
             let ready = tokio::select! {
                 biased;
                 () = self.sealed.cancelled() => None,
-                ready = pipe.readable() => ready.ok(),
+                ready = watch.readable() => ready.ok(),
             };
-            let waiting = pipe::pending(pipe.as_fd()).unwrap_or(0);
-            let pumped = match ready {
+            let waiting = pipe::pending(output.0.as_fd()).unwrap_or(0);
+            let is_open = ready.map(|mut ready| {
+                let is_open = !ready.ready().is_read_closed();
+                if waiting == 0 {
+                    ready.clear_ready();
+                }
+                is_open
+            });
+            let pumped = match is_open {
                 None => self.pump(stream, *last_bytes.get_or_insert(waiting)),
                 Some(_) if waiting == 0 => Pumped::Moved(0),
                 // With two streams, the other's burst may hold the writer.
                 Some(_) if waiting <= INLINE_BYTES && self.outputs.len() == 1 => self.pump(stream, INLINE_BYTES),
-                Some(ref ready) => {
-                    // The last of a task's output does not queue, as its result waits for it.
-                    let _turn = if ready.ready().is_read_closed() { None } else { self.bursts.acquire().await.ok() };
-                    blocking(self.clone().burst(stream)).await
+                Some(is_open) => {
+                    // The runtime would be woken for each of the command's writes, which halves its speed.
+                    drop(watch);
+                    let pumped = self.flood(stream, is_open).await;
+                    watch = output.watch().await;
+                    pumped
                 }
             };
-            match (pumped, ready) {
-                (Pumped::Moved(0), Some(mut ready)) if !ready.ready().is_read_closed() => ready.clear_ready(),
+            match (pumped, is_open) {
+                (Pumped::Moved(0), Some(true)) if waiting > 0 && self.writer().is_none() => {
+                    std::future::pending().await
+                }
+                (Pumped::Moved(0), Some(true)) => {}
                 (Pumped::Moved(0), _) => return Ok(()),
                 (Pumped::Moved(moved), _) => {
                     last_bytes = last_bytes.map(|left| left - moved);
@@ -166,17 +183,32 @@ impl Copier {
         move || self.writer().as_mut().map_or(Ok(()), |writer| writer.shed(full, &self.meter))
     }
 
-    fn burst(self, stream: Stream) -> impl FnOnce() -> Pumped {
-        move || {
-            let mut total = 0;
-            while total < BURST_BYTES {
-                match self.pump(stream, u64::MAX) {
-                    Pumped::Moved(0) => break,
-                    Pumped::Moved(moved) => total += moved,
-                    trouble => return trouble,
-                }
+    /// Logs in bursts, for as long as the output keeps coming.
+    async fn flood(&self, stream: Stream, is_open: bool) -> Pumped {
+        loop {
+            // The last of a task's output does not queue, as its result waits for it.
+            let _turn = if is_open { self.bursts.acquire().await.ok() } else { None };
+            let copier = self.clone();
+            match blocking(move || copier.burst(stream)).await {
+                (Pumped::Moved(_), true) if !self.sealed.is_cancelled() => {}
+                (pumped, _) => return pumped,
             }
-            Pumped::Moved(total)
+        }
+    }
+
+    /// Also returns whether more is waiting.
+    fn burst(&self, stream: Stream) -> (Pumped, bool) {
+        let (began, mut total) = (Instant::now(), 0);
+        loop {
+            match self.pump(stream, u64::MAX) {
+                Pumped::Moved(0) => return (Pumped::Moved(total), false),
+                Pumped::Moved(moved) => total += moved,
+                trouble => return (trouble, false),
+            }
+            let has_more = total > INLINE_BYTES && pipe::has_more_soon(self.outputs[stream as usize].0.as_fd());
+            if !has_more || began.elapsed() >= BURST {
+                return (Pumped::Moved(total), has_more);
+            }
         }
     }
 }

@@ -205,7 +205,7 @@ impl Run {
     }
 
     fn connect(&mut self, outputs: Vec<PipeReader>, line: Option<UnixStream>) -> io::Result<()> {
-        self.outputs = outputs.into_iter().map(Output::new).collect::<io::Result<_>>()?;
+        self.outputs = outputs.into_iter().map(Output::new).collect();
         self.line = line.map(|socket| Line::open(self.record.task.id.clone(), socket)).transpose()?;
         Ok(())
     }
