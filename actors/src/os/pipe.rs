@@ -22,12 +22,9 @@ pub fn move_to_file(pipe: BorrowedFd<'_>, file: &File, mut offset: u64, most: u6
 }
 
 /// Throws away what waits in the pipe. Returns how much that was.
-pub fn discard(pipe: BorrowedFd<'_>) -> io::Result<usize> {
+pub fn discard(pipe: BorrowedFd<'_>) -> io::Result<u64> {
     let null = File::options().write(true).open("/dev/null")?;
-    match splice(pipe, None, null, None, 1 << 20, SpliceFlags::NONBLOCK) {
-        Err(Errno::AGAIN | Errno::INTR) => Ok(0),
-        result => Ok(result?),
-    }
+    moved(splice(pipe, None, null, None, 1 << 20, SpliceFlags::NONBLOCK))
 }
 
 /// Enlarges a busy pipe. The system may refuse, as pipe buffers count against a limit for each user.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::DELIVERIES;
 use crate::http::address;
 use crate::support::{Client, HANG, Home, Run, Running, eventually_some, require};
 
@@ -23,14 +24,6 @@ metrics_listen = "127.0.0.1:0"
 [limits]
 session_slots = 1
 session_bytes = "4KiB"
-[[delivery]]
-name = "sound"
-kind = "command"
-command = "cat"
-[[delivery]]
-name = "broken"
-kind = "command"
-command = "false"
 "#;
 
 struct Prometheus {
@@ -117,7 +110,7 @@ fn every_panel_has_data_once_prometheus_has_scraped_a_busy_daemon() {
     if !require("prometheus", "prometheus") {
         return;
     }
-    let home = Home::with_config(CONFIG);
+    let home = Home::with_config([CONFIG, DELIVERIES].concat());
     home.serve();
     let _running_and_queued = [home.start("sleep 600"), home.start("true")];
     home.crash();

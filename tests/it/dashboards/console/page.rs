@@ -5,19 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use super::browser::{Browser, DOWN, END, ENTER, ESCAPE, TAB};
+use crate::dashboards::DELIVERIES;
 use crate::http::address;
 use crate::support::Home;
-
-const DELIVERIES: &str = r#"
-[[delivery]]
-name = "sound"
-kind = "command"
-command = "cat"
-[[delivery]]
-name = "broken"
-kind = "command"
-command = "false"
-"#;
 
 #[test]
 fn an_empty_page_fills_as_tasks_run_and_asks_for_nothing_more() {
