@@ -1,5 +1,6 @@
 //! What all of one supervisor's actors share.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
@@ -9,7 +10,7 @@ use tokio_util::task::TaskTracker;
 use crate::folder::Folder;
 use crate::launcher::Launchers;
 use crate::metrics::Metrics;
-use crate::model::{Limits, Result};
+use crate::model::{Limits, OsText, Result, base_environment};
 use crate::pool::Pools;
 use crate::store::Store;
 
@@ -25,6 +26,7 @@ pub struct Context {
     /// The way to other nodes, or why there is none.
     pub pools: Result<Arc<dyn Pools>>,
     pub metrics: Metrics,
+    pub base_environment: BTreeMap<String, OsText>,
     pub starts: Semaphore,
     /// Floods take turns. With a thread at work for each, they would leave no processor free to answer a caller.
     pub bursts: Arc<Semaphore>,
@@ -55,6 +57,7 @@ impl Context {
             launchers,
             pools,
             metrics,
+            base_environment: base_environment(),
             starts,
             bursts,
             closed,

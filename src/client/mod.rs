@@ -38,11 +38,16 @@ use crate::home::Home;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A connection that held this long shows that the daemon had recovered.
 const SETTLED: Duration = Duration::from_secs(1);
-const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(2))
-    .with_max_delay(Duration::from_millis(250))
-    .without_max_times()
-    .with_total_delay(Some(PATIENCE));
+
+fn pauses() -> ExponentialBuilder {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(2))
+        .with_max_delay(Duration::from_millis(250))
+        .without_max_times()
+        .with_total_delay(Some(PATIENCE))
+        // It has no jitter, and would otherwise draw a seed for that in every call.
+        .with_jitter_seed(0)
+}
 
 /// Calls the daemon of one home.
 ///
@@ -71,7 +76,7 @@ impl Client {
             Some(stream) => Ok(stream),
             None => autostart::connect(home, has_connected.load(Ordering::Relaxed)),
         };
-        let stream = attempt.retry(PAUSES).when(|failure| matches!(failure, Failure::Away(_))).call()?;
+        let stream = attempt.retry(pauses()).when(|failure| matches!(failure, Failure::Away(_))).call()?;
         has_connected.store(true, Ordering::Relaxed);
         self.1.as_ref().map(|line| line.carry(&stream)).transpose()?;
         Ok(stream)
@@ -109,12 +114,12 @@ fn connect_if_listening(home: &Home) -> Result<Option<UnixStream>> {
 
 /// Repeats `attempt` while it loses its connection, unless that is all it does for too long.
 fn persist<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let mut pauses = PAUSES.build();
+    let mut left = pauses().build();
     loop {
         let began = Instant::now();
         match attempt() {
-            Err(Failure::Lost) if began.elapsed() >= SETTLED => pauses = PAUSES.build(),
-            Err(Failure::Lost) => std::thread::sleep(pauses.next().ok_or(Failure::Lost)?),
+            Err(Failure::Lost) if began.elapsed() >= SETTLED => left = pauses().build(),
+            Err(Failure::Lost) => std::thread::sleep(left.next().ok_or(Failure::Lost)?),
             done => return done,
         }
     }

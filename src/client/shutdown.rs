@@ -6,7 +6,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::de::IgnoredAny;
 use taskward_actors::os::{process, socket};
 
-use super::{Call, Client, Failure, PATIENCE, PAUSES, Reply, Result, autostart, connect_if_listening};
+use super::{Call, Client, Failure, PATIENCE, Reply, Result, autostart, connect_if_listening, pauses};
 use crate::http::wire::ShutdownBody;
 
 impl Client {
@@ -17,7 +17,7 @@ impl Client {
             None if autostart::daemon_is_alive(home) => Err(autostart::not_answering(home)),
             found => Ok(found),
         };
-        let found = attempt.retry(PAUSES).when(|failure| matches!(failure, Failure::Away(_))).call()?;
+        let found = attempt.retry(pauses()).when(|failure| matches!(failure, Failure::Away(_))).call()?;
         let Some(stream) = found else { return Ok(false) };
         // None if it has just exited, or lives in a pid namespace that this process cannot see into.
         let daemon = socket::peer_pid(&stream).and_then(process::open_pid).ok();

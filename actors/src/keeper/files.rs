@@ -33,20 +33,22 @@ impl Files {
         os::socket::listen(&self.socket)
     }
 
-    /// Moves the socket and the mark to names that no task has, for the keeper's next task.
+    /// Takes this task's names from the socket and the mark, which live on under those of `spare`, or under new ones.
     ///
-    /// Renaming costs less than removing and making them, and far less on ext4 with no journal, where each new file
-    /// waits for a look at all that were removed lately.
-    pub fn set_aside(&self) -> io::Result<SpareFiles> {
+    /// Linking costs less than making files, and far less on ext4 with no journal, where each new file waits for a
+    /// look at all that were removed lately.
+    pub fn set_aside(&self, spare: Option<SpareFiles>) -> io::Result<SpareFiles> {
+        let spare = spare.map_or_else(|| self.link_to_spare(), Ok)?;
+        fs::remove_file(&self.socket)?;
+        fs::remove_file(&self.mark).map(|()| spare)
+    }
+
+    fn link_to_spare(&self) -> io::Result<SpareFiles> {
         let name = format!("spare-{}", random_token());
         let aside = |path: &PathBuf| path.with_file_name(&name).with_extension(path.extension().unwrap_or_default());
-        let spare = SpareFiles(Self {
-            socket: aside(&self.socket),
-            mark: aside(&self.mark),
-            exit_record: aside(&self.exit_record),
-        });
-        fs::rename(&self.socket, &spare.0.socket)?;
-        fs::rename(&self.mark, &spare.0.mark).map(|()| spare)
+        let spare = SpareFiles { socket: aside(&self.socket), mark: aside(&self.mark) };
+        fs::hard_link(&self.socket, &spare.socket)?;
+        fs::hard_link(&self.mark, &spare.mark).map(|()| spare)
     }
 
     /// Fails if a keeper has been here before. It names the keeper, so that one which its command pauses can be woken.
@@ -63,8 +65,7 @@ impl Files {
             let mut mark = private_file().create_new(true).open(&self.mark)?;
             return mark.write_all(&line).map(|()| mark);
         };
-        let mark = overwrite(spare, &line)?;
-        // Unlike a rename, a link replaces nothing.
+        let mark = overwrite(spare, line)?;
         fs::hard_link(spare, &self.mark).map(|()| mark)
     }
 
@@ -75,7 +76,7 @@ impl Files {
 
     /// Writes into the mark, whose block is allocated already, so that this works on a full disk.
     pub fn write_exit_record(&self, state: &State) -> io::Result<()> {
-        overwrite(&self.mark, &protocol::encode(state))?.sync_data()?;
+        overwrite(&self.mark, protocol::encode(state))?.sync_data()?;
         fs::rename(&self.mark, &self.exit_record)
     }
 
@@ -106,19 +107,23 @@ impl Files {
     }
 }
 
-/// What is left under these names is removed when this is dropped.
-pub struct SpareFiles(pub Files);
+/// The names that a keeper's socket and mark keep from task to task. They are removed when this is dropped.
+pub struct SpareFiles {
+    pub socket: PathBuf,
+    pub mark: PathBuf,
+}
 
 impl Drop for SpareFiles {
     fn drop(&mut self) {
-        self.0.remove();
+        let _ = (fs::remove_file(&self.socket), fs::remove_file(&self.mark));
     }
 }
 
-fn overwrite(path: &Path, line: &[u8]) -> io::Result<File> {
+/// Blanks out the rest, so that one write leaves the file whole.
+fn overwrite(path: &Path, mut line: Vec<u8>) -> io::Result<File> {
     let mut file = private_file().open(path)?;
-    file.write_all(line)?;
-    file.set_len(line.len() as u64).map(|()| file)
+    line.resize(line.len().max(file.metadata()?.len() as usize), b' ');
+    file.write_all(&line).map(|()| file)
 }
 
 /// `None` if there is no such file, and `Some(None)` if it holds no whole state.

@@ -11,7 +11,7 @@ use super::strays::{self, Tree};
 use super::{Launched, Launcher, Reporter, tmux};
 use crate::folder::Folder;
 use crate::job::{self, persist};
-use crate::keeper::files::{Files, SpareFiles};
+use crate::keeper::files::Files;
 use crate::keeper::protocol::{Charter, Report, State};
 use crate::model::{Launch, Record, TaskId, Trace};
 use crate::os;
@@ -25,13 +25,6 @@ pub enum Place {
 pub struct Keepers {
     folder: Folder,
     place: Place,
-}
-
-struct Chartered {
-    link: Link,
-    hints: Vec<String>,
-    /// Held until the keeper has made its mark of them.
-    _spare_files: Option<SpareFiles>,
 }
 
 /// What there is of a task's keeper.
@@ -61,14 +54,15 @@ impl Keepers {
     }
 
     /// The socket has its name before the charter is sent, so that a later supervisor finds the keeper from then on.
-    async fn new_keeper(&self, launch: Launch, files: &Files) -> io::Result<Chartered> {
-        let (mut link, listener, spare_files, pane, hints) = match &self.place {
+    async fn new_keeper(&self, launch: Launch, files: &Files) -> io::Result<(Link, Vec<String>)> {
+        let (mut link, listener, spare_mark, pane, hints) = match &self.place {
             Place::Nursery(nursery) => {
                 let Spare { socket, files: spare_files } = nursery.new_keeper().await?;
-                let spare_files = spare_files.filter(|spare| fs::rename(&spare.0.socket, &files.socket).is_ok());
+                let spare_files = spare_files.filter(|spare| fs::hard_link(&spare.socket, &files.socket).is_ok());
                 let listener = spare_files.is_none().then(|| files.listen()).transpose()?;
                 crate::crash::point("bound");
-                (Link::from_nursery(socket, nursery, files), listener, spare_files, None, vec![])
+                let spare_mark = spare_files.as_ref().map(|spare| spare.mark.clone().into());
+                (Link::from_nursery(socket, nursery, files, spare_files), listener, spare_mark, None, vec![])
             }
             Place::Pane => {
                 let listener = files.listen()?;
@@ -78,12 +72,12 @@ impl Keepers {
             }
         };
         crate::crash::point("forked");
-        let mut charter = Charter::new(launch, &self.folder, pane, matches!(self.place, Place::Pane));
-        charter.spare_mark = spare_files.as_ref().map(|spare| spare.0.mark.clone().into());
+        let charter =
+            Charter { spare_mark, ..Charter::new(launch, &self.folder, pane, matches!(self.place, Place::Pane)) };
         match link.send_charter(&charter, listener).await {
             // A keeper that could not be forked has closed the link, and has left word of why.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
-            _ => Ok(Chartered { link, hints, _spare_files: spare_files }),
+            _ => Ok((link, hints)),
         }
     }
 
@@ -112,7 +106,7 @@ impl Keepers {
 impl Launcher for Keepers {
     async fn launch(&self, launch: Launch, reporter: Reporter) -> io::Result<Launched> {
         let (task, files) = (launch.task.clone(), Files::of(&self.folder, &launch.task));
-        let Chartered { mut link, hints, _spare_files } = self.new_keeper(launch, &files).await?;
+        let (mut link, hints) = self.new_keeper(launch, &files).await?;
         crate::crash::point("chartered");
         let found = match link.greeting(&files).await {
             Ok(Some(Report::Hello(state))) => {

@@ -4,7 +4,7 @@ use super::nursery::{Nursery, Spare};
 use super::strays::{Orders, Tree};
 use super::{Launched, Process, Reporter};
 use crate::job::{self, Job};
-use crate::keeper::files::Files;
+use crate::keeper::files::{Files, SpareFiles};
 use crate::keeper::protocol::{self, Charter, Inbound, Order, Report, State};
 use crate::life::Event;
 use crate::log::Entrust;
@@ -46,6 +46,7 @@ pub fn register(socket: UnixStream) -> io::Result<Socket> {
 struct WayBack {
     nursery: Weak<Nursery>,
     files: Files,
+    spare_files: Option<SpareFiles>,
     until: Instant,
 }
 
@@ -62,9 +63,14 @@ impl Link {
         Ok(Self { socket: register(socket)?, way_back: None, inbound: Inbound::default(), timeout: None })
     }
 
-    pub fn from_nursery(socket: Socket, nursery: &Arc<Nursery>, files: &Files) -> Self {
-        let way_back =
-            WayBack { nursery: Arc::downgrade(nursery), files: files.clone(), until: Instant::now() + BRIEF };
+    pub fn from_nursery(
+        socket: Socket,
+        nursery: &Arc<Nursery>,
+        files: &Files,
+        spare_files: Option<SpareFiles>,
+    ) -> Self {
+        let (nursery, until) = (Arc::downgrade(nursery), Instant::now() + BRIEF);
+        let way_back = WayBack { nursery, files: files.clone(), spare_files, until };
         Self { socket, way_back: Some(way_back), inbound: Inbound::default(), timeout: None }
     }
 
@@ -171,12 +177,12 @@ struct Kept {
 
 impl Kept {
     fn go_back(&mut self) -> bool {
-        let Some(WayBack { nursery, files, until }) = self.way_back.take() else { return false };
+        let Some(WayBack { nursery, files, spare_files, until }) = self.way_back.take() else { return false };
         let may_stay = self.marks.emptied.load(Ordering::SeqCst) && Instant::now() < until;
         // In this order: a keeper that has been told writes no exit record, and then no name of this task leads to it.
         let relieve = || {
             self.tell(Order::Stay);
-            Spare { socket: self.socket.clone(), files: files.set_aside().ok() }
+            Spare { socket: self.socket.clone(), files: files.set_aside(spare_files).ok() }
         };
         may_stay && nursery.upgrade().is_some_and(|nursery| nursery.take_back(relieve))
     }

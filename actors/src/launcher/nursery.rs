@@ -80,6 +80,9 @@ impl Nursery {
     /// If this takes the last spare, the next one is forked meanwhile.
     pub async fn new_keeper(self: &Arc<Self>) -> io::Result<Spare> {
         let (keeper, nursery) = (self.take_keeper().await?, self.clone());
+        if self.0.try_lock().is_ok_and(|running| running.iter().any(|running| !running.spares.is_empty())) {
+            return Ok(keeper);
+        }
         tokio::spawn(async move {
             if let Some(running) = nursery.0.lock().await.as_mut().filter(|running| running.spares.is_empty())
                 && let Ok(spare) = running.fork().await

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::env;
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -54,13 +55,16 @@ impl std::fmt::Debug for Launch {
 }
 
 impl Launch {
-    pub(crate) fn new(record: &Record, request: Request) -> Self {
-        let cwd = OsText::from(request.folder());
-        let mut env = base_environment();
-        env.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.into())));
-        env.insert("PWD".into(), cwd.clone());
-        env.extend(request.pty.map(|_| ("TERM".to_owned(), "xterm-256color".into())));
-        env.extend(request.env);
+    pub(crate) fn new(record: &Record, request: Request, base: &BTreeMap<String, OsText>) -> Self {
+        let (cwd, mut env) = (OsText::from(request.folder()), request.env);
+        let terminal = request.pty.map(|_| ("TERM", "xterm-256color"));
+        let fixed = UNATTENDED.into_iter().chain(terminal).map(|(name, value)| (name, OsStr::new(value)));
+        let inherited = base.iter().map(|(name, value)| (name.as_str(), value.as_os_str()));
+        for (name, value) in fixed.chain(inherited).chain([("PWD", cwd.as_os_str())]) {
+            if !env.contains_key(name) {
+                env.insert(name.into(), value.into());
+            }
+        }
         env.insert(TASK_ID_VARIABLE.into(), (&*record.task.id).into());
         env.insert(TASK_SESSION_VARIABLE.into(), (&*record.task.session).into());
         let argv = match request.command {

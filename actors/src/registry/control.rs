@@ -9,6 +9,7 @@ use crate::task;
 impl Registry {
     /// Changes a live task's record, in the store first.
     pub async fn update(&mut self, id: &TaskId, change: impl FnOnce(&mut Record)) -> Result<()> {
+        self.store_launches().await;
         let Some(live) = self.live.get_mut(id) else { return Ok(()) };
         let (seq, mut record) = (live.seq, live.record.clone());
         change(&mut record);

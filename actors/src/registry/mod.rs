@@ -8,6 +8,7 @@ mod cleanup;
 mod control;
 mod coordinated;
 mod dependencies;
+mod launches;
 mod observe;
 mod pooled;
 mod query;
@@ -53,6 +54,8 @@ pub enum Message {
         session: Option<String>,
         reply: Reply<Watched>,
     },
+    /// Finds a task by its id, for a wait.
+    Await(String, Reply<Watched>),
     List(ListQuery, Reply<TaskList>),
     Observe(Reply<Observed>),
     Stop {
@@ -68,6 +71,7 @@ pub enum Message {
     Clean(CleanFilter, Timestamp, Reply<u64>),
     Publish(Box<Event>, Reply<Event>),
     Progress(TaskId, String, Reply<()>),
+    StoreLaunches(Reply<()>),
     /// A file in a task's folder is about to change its size.
     Filed {
         task: TaskId,
@@ -94,6 +98,7 @@ pub enum Message {
     LeaseDue(String, Timestamp),
     RestartDue(TaskId),
     RetentionDue,
+    LaunchesDue,
     /// Tries again what the store refused.
     Retry,
 }
@@ -118,13 +123,18 @@ impl Actor for RegistryActor {
 
     async fn handle(&self, _: ActorRef<Message>, message: Message, r: &mut Registry) -> Result<(), ActorProcessingErr> {
         if !message.only_reads() {
+            r.just_ended = None;
             r.wake_observers();
+        }
+        if !message.lets_launches_wait() {
+            r.store_launches().await;
         }
         match message {
             Message::Start { request, attached, reply } => r.start(*request, attached, reply).await,
             Message::HandBack(id, reply) => r.hand_back_and_reply(id, reply).await,
             Message::Detached(id) => r.caller_left(&id).await,
             Message::Find { reference, session, reply } => answer(reply, r.find(reference, session).await),
+            Message::Await(id, reply) => answer(reply, r.find_for_wait(id).await),
             Message::List(query, reply) => answer(reply, r.list(query).await),
             Message::Observe(reply) => answer(reply, Ok(r.observe())),
             Message::Stop { scope, reader, reply } => answer(reply, r.stop_on_request(scope, reader.as_deref()).await),
@@ -135,6 +145,7 @@ impl Actor for RegistryActor {
             Message::Clean(filter, now, reply) => answer(reply, r.clean(filter, now).await),
             Message::Publish(event, reply) => answer(reply, r.publish_taskless(*event).await),
             Message::Progress(id, line, reply) => answer(reply, r.show_progress(&id, &line).await),
+            Message::StoreLaunches(reply) => answer(reply, Ok(())),
             Message::Filed { task, before, after, reply } => {
                 answer(reply, r.account_for_file(&task, before, after).await)
             }
@@ -155,6 +166,7 @@ impl Actor for RegistryActor {
             Message::LeaseDue(name, expiry) => r.lapse_lease(&name, expiry).await,
             Message::RestartDue(id) => r.begin_attempt(&id).await,
             Message::RetentionDue => r.apply_retention().await,
+            Message::LaunchesDue => r.unstored.timer = None,
             Message::Retry => r.retry().await,
         }
         r.carry_on().await;
@@ -174,6 +186,7 @@ impl Actor for RegistryActor {
         registry: &mut Registry,
     ) -> Result<(), ActorProcessingErr> {
         if let SupervisionEvent::ActorFailed(actor, error) = event {
+            registry.just_ended = None;
             registry.wake_observers();
             registry.replace_actor(actor.get_id(), &error.to_string()).await;
             registry.carry_on().await;

@@ -20,8 +20,9 @@ pub struct Observed {
 
 impl Message {
     pub(super) fn only_reads(&self) -> bool {
-        use Message::{Admission, Find, List, Observe, Session, Sessions};
-        matches!(self, Find { .. } | List(..) | Sessions(_) | Session(..) | Admission(_) | Observe(_))
+        use Message::{Admission, Await, Find, LaunchesDue, List, Observe, Session, Sessions, StoreLaunches};
+        matches!(self, Find { .. } | Await(..) | List(..) | Sessions(_) | Session(..) | Admission(_) | Observe(_))
+            || matches!(self, LaunchesDue | StoreLaunches(_))
     }
 }
 

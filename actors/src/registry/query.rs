@@ -2,7 +2,7 @@
 
 use super::state::{Live, Registry};
 use crate::model::{Error, ListQuery, Result, Task, TaskId, TaskList, check_range};
-use crate::task::Watcher;
+use crate::task::{End, Watcher};
 
 const MAX_PAGE: u64 = 1000;
 
@@ -40,6 +40,15 @@ impl Registry {
         }
         let task = found.pop().ok_or_else(|| Error::unknown_task(&reference))?;
         Ok(self.live.get(&task.id).map_or(Watched { task, progress: None }, Live::watch))
+    }
+
+    pub async fn find_for_wait(&mut self, reference: String) -> Result<Watched> {
+        if let Some((_, feed)) = self.just_ended.as_ref().filter(|(id, _)| **id == *reference)
+            && let Some(End::Final(outcome)) = feed.now().end.as_deref()
+        {
+            return Ok(Watched { task: outcome.task.clone(), progress: Some(feed.watcher(0)) });
+        }
+        self.find(reference, None).await
     }
 
     pub async fn list(&mut self, query: ListQuery) -> Result<TaskList> {

@@ -76,6 +76,7 @@ impl Registry {
     }
 
     async fn back_off(&mut self, outcome: Outcome, restart: Restart) {
+        self.store_launches().await;
         let id = outcome.task.id.clone();
         let Some(live) = self.live.get_mut(&id) else { return };
         let (seq, record) = (live.seq, live.record_after(outcome.task.clone(), restart));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Message;
+use super::launches::Launches;
 use super::state::{Registry, Stage};
 use crate::job;
 use crate::life::Facts;
@@ -47,15 +48,19 @@ impl Registry {
         let hold = if live.feed.has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
         let notice = is_told.then(|| Notice { wake: record.terms.wake, held_until: event.time.after(hold) });
         let skip = self.dependencies.skip_after(&outcome.task);
+        let launches = self.unstored.launches.clone();
         let stored = self.context.store.briefly().write(move |db| {
+            let mut published = launches.store(db, Some(seq))?;
             skip.map(|skip| db.record_cause(&skip.tasks, &skip.cause)).transpose()?;
-            db.settle(seq, &record, event, notice)
+            published.push(db.settle(seq, &record, event, notice)?);
+            Ok(published)
         });
         match stored.await {
             Ok(published) => {
                 crate::crash::point("settled");
+                self.unstored.launches = Launches::default();
                 self.announce(outcome).await;
-                (self.publish)(published);
+                published.into_iter().for_each(&*self.publish);
             }
             // A keeper holds on to the result until it is released, so the next supervisor will store it.
             Err(_) if matches!(self.stage, Stage::Closing(_)) => self.leave_running(&id),
@@ -78,6 +83,7 @@ impl Registry {
         live.answer_starts(&outcome.task, &[]);
         live.feed.change(|progress| progress.end = Some(Arc::new(End::Final(outcome))));
         live.retries.into_iter().for_each(|retry| drop(self.myself.send_message(retry)));
+        self.just_ended = (!self.settings(&session).closing).then_some((live.record.task.id, live.feed));
         self.await_retention();
         if self.finish_close(&session).await.is_err() {
             self.retry_later();

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use super::Message;
 use super::callers::PendingStart;
 use super::dependencies::Dependencies;
+use super::launches::Unstored;
 use super::pooled::Pooling;
 use super::slots::Slots;
 use super::steady::SteadyClock;
@@ -35,6 +36,9 @@ pub struct Registry {
     pub publish: Publish,
     /// Every task that is not final.
     pub live: HashMap<TaskId, Live>,
+    pub unstored: Unstored,
+    /// The task that was settled last, until anything else changes. A brief one is over before its wait arrives.
+    pub just_ended: Option<(TaskId, Feed)>,
     pub slots: Slots,
     pub pooling: Pooling,
     pub dependencies: Dependencies,
@@ -143,6 +147,8 @@ impl Registry {
             myself,
             publish,
             live: HashMap::new(),
+            unstored: Unstored::default(),
+            just_ended: None,
             slots: Slots::default(),
             pooling: Pooling::default(),
             dependencies: Dependencies::default(),

@@ -9,7 +9,7 @@ use super::state::{Live, Registry};
 use crate::keeper::files::Files;
 use crate::launcher::kill_without_keeper;
 use crate::metrics::{ActorKind, Recovered};
-use crate::model::{Cause, Event, EventKind, Record, Status, TaskId, Timestamp, Trace};
+use crate::model::{Cause, Record, Status, TaskId, Timestamp};
 use crate::task::{Assignment, Begin, Report, TaskActor};
 
 pub fn mark_running(record: &mut Record) {
@@ -130,28 +130,6 @@ impl Registry {
             Report::Unrepeatable => drop(self.live.entry(id.clone()).and_modify(|live| live.is_last_attempt = true)),
             Report::Finished(outcome) => self.end_attempt(*outcome).await,
             Report::Detached => self.leave_running(id),
-        }
-    }
-
-    /// Stores the pid with the `task.started` event, once. If the store refuses, the keeper still knows the pid.
-    async fn note_launch(&mut self, id: &TaskId, pid: Option<u32>, trace: Trace, hints: &[String]) {
-        let Some(live) = self.live.get_mut(id) else { return };
-        let is_news = (pid, &trace) != (live.record.task.pid, &live.record.trace)
-            || (pid.is_none() && !std::mem::replace(&mut live.record.started_without_pid, true));
-        (live.record.task.pid, live.record.trace, live.launched) = (pid, trace, true);
-        let task = live.snapshot();
-        // The task is recorded already, so the caller need not wait for this write.
-        live.answer_starts(&task, hints);
-        if is_news {
-            let (seq, record, event) = (live.seq, live.record.clone(), Event::about(EventKind::TaskStarted, &task));
-            let pushed = record.terms.notify && record.handed_back;
-            let is_first = record.restarts.is_none_or(|restarts| !restarts.has_run);
-            tokio::task::yield_now().await;
-            let stored = self.context.store.briefly().write(move |db| {
-                db.update_task(seq, &record)?;
-                is_first.then(|| db.add_event(Some(seq), event, pushed)).transpose()
-            });
-            stored.await.into_iter().flatten().for_each(&*self.publish);
         }
     }
 }

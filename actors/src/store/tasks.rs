@@ -1,4 +1,6 @@
 //! Tasks' records and requests.
+//!
+//! An error rolls the whole transaction back. `OR FAIL` tells SQLite so, which then keeps no journal of the statement.
 
 mod settled;
 
@@ -48,7 +50,7 @@ impl Db {
     pub fn insert_task(&self, record: &Record, request: &Request) -> Result<u64> {
         let Task { id, session, name, status, .. } = &record.task;
         let seq = self.insert(
-            "INSERT INTO tasks (id, session, name, status, idempotency_key, record) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT OR FAIL INTO tasks (id, session, name, status, idempotency_key, record) VALUES (?, ?, ?, ?, ?, ?)",
             params![id, session, name, status, request.idempotency_key, Json(record)],
         )?;
         self.run("INSERT INTO requests VALUES (?, ?)", params![seq, Json(request)])?;
@@ -61,7 +63,8 @@ impl Db {
     }
 
     pub fn mark_running(&self, seq: u64, record: &Record) -> Result<()> {
-        self.run("UPDATE tasks SET status = 'running', record = ? WHERE seq = ?", params![Json(record), seq]).map(drop)
+        let sql = "UPDATE OR FAIL tasks SET status = 'running', record = ? WHERE seq = ?";
+        self.run(sql, params![Json(record), seq]).map(drop)
     }
 
     /// Saves a pooled task that is not final.
@@ -95,7 +98,7 @@ impl Db {
     pub fn settle(&self, seq: u64, record: &Record, event: Event, notice: Option<Notice>) -> Result<Published> {
         let task = &record.task;
         self.run(
-            "UPDATE tasks SET status = ?, settled_at = ?, log_bytes = ?, record = ? WHERE seq = ?",
+            "UPDATE OR FAIL tasks SET status = ?, settled_at = ?, log_bytes = ?, record = ? WHERE seq = ?",
             params![task.status, event.time, task.bytes_on_disk(), Json(record), seq],
         )?;
         // Nobody learned of it and nothing ran, so a retry of the start should run it.

@@ -16,6 +16,8 @@ impl Supervisor {
     pub async fn subscribe_after(&self, seq: Option<u64>, session: Option<&str>) -> Result<Subscription> {
         session.map(check_session_name).transpose()?;
         let session = session.map(str::to_owned);
+        // Or the start of a task that the caller knows of could come as news.
+        let _ = self.ask(registry::Message::StoreLaunches).await;
         ask(&self.0.root, |reply| root::Message::Subscribe { after: seq, session, reply }).await
     }
 

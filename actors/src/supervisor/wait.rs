@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::Supervisor;
 use crate::log::{Excerpt, LogFile};
 use crate::model::{Error, ErrorCode, Limits, Outcome, Result, Task};
-use crate::registry::Watched;
+use crate::registry::{Message, Watched};
 use crate::task::End;
 
 /// How to wait. The default has no time limit, and consumes the task's notice.
@@ -51,7 +51,8 @@ impl Supervisor {
             return Box::pin(self.await_ready(id, wait)).await;
         }
         let timeout = wait.timeout.map(|timeout| timeout.min(Limits::MAX_DURATION));
-        self.await_one(self.watch(id).await?, Wait { timeout, ..wait }).await
+        let watched = self.ask(|reply| Message::Await(id.to_owned(), reply)).await?;
+        self.await_one(watched, Wait { timeout, ..wait }).await
     }
 
     pub(super) async fn await_one(&self, mut watched: Watched, wait: Wait) -> Result<Outcome> {

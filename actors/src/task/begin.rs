@@ -77,7 +77,7 @@ async fn launch(
             Some(request) => *request,
             None => stored_request(context, record).await?,
         };
-        launcher.launch(Launch::new(record, request), reporter).await
+        launcher.launch(Launch::new(record, request, &context.base_environment), reporter).await
     };
     let launched = launched.await.unwrap_or_else(|error| Launched::over(Facts::unlaunched(Cause::unspawned(&error))));
     context.metrics.start_latency.record(began.elapsed());

@@ -160,3 +160,17 @@ async fn retention_removes_a_final_task_with_its_log_and_unread_notice_and_no_ru
     assert_eq!(events.next().await.unwrap().task.unwrap().id, later.id);
     assert_eq!(stage.status(&running.id).await, Status::Running);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_for_the_task_that_ended_last_shows_what_has_become_of_it_since() {
+    let stage = Stage::with(|limits| limits.session_bytes = Size(1000)).await;
+    let ended = stage.complete(job(), [b'a'; 1000], 0).await;
+    assert_eq!(stage.wait(&ended.task.id).await.unwrap(), ended);
+    assert_eq!(stage.inbox("default").peek().await.unwrap(), Notices::default());
+    let _evicting = stage.run(job()).await;
+    assert!(stage.wait(&ended.task.id).await.unwrap().task.log_evicted);
+
+    let removed = stage.complete(job_in("other"), "", 0).await.task;
+    stage.remove(&removed.id).await.unwrap();
+    assert_eq!(stage.wait(&removed.id).await.unwrap_err().code, ErrorCode::UnknownTask);
+}

@@ -46,7 +46,7 @@ fn serving(config: &str) -> Home {
 #[track_caller]
 fn finish(home: &Home, request: Value) -> Value {
     let id = home.http().post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned();
-    home.http().post(&format!("/v1/tasks/{id}/wait"), json!({"consume": false})).json(200)
+    home.http().result(&id)
 }
 
 #[track_caller]

@@ -126,7 +126,7 @@ impl Panel {
     /// Waits for the run's end, and leaves its notice.
     fn result(&self) -> Value {
         let id = self.status("run")["id"].as_str().unwrap().to_owned();
-        self.http().post(&format!("/v1/tasks/{id}/wait"), json!({"consume": false})).json(200)
+        self.http().result(&id)
     }
 
     fn notices(&self) -> Vec<Value> {

@@ -13,7 +13,7 @@ mod tcp;
 
 use std::net::SocketAddr;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{Client, Home, eventually_some};
 
@@ -43,7 +43,7 @@ fn start(api: &Client, request: Value) -> String {
 /// Waits until the task is final. Its notice stays in the inbox.
 #[track_caller]
 fn result(api: &Client, task: &str) -> Value {
-    api.post(&format!("{task}/wait"), json!({"consume": false})).json(200)
+    api.result(task.trim_start_matches("/v1/tasks/"))
 }
 
 /// Runs a task to its end, and returns its path.

@@ -128,7 +128,7 @@ impl Job<'_> {
     /// Waits until it is final.
     #[track_caller]
     fn end(&self) -> Value {
-        self.rig.http().post(&self.route("/wait"), json!({"consume": false})).json(200)
+        self.rig.http().result(&self.id)
     }
 
     #[track_caller]

@@ -29,7 +29,7 @@ fn output_goes_on_with_no_gap_through_a_crash_and_a_shutdown_and_the_true_exit_i
     logged(200_000);
     home.serve();
     gate.release();
-    assert_eq!(result(&home, &id)["exit_code"], 5);
+    assert_eq!(home.http().result(&id)["exit_code"], 5);
     assert_eq!((completions(&home), notices(&home), pids.published().len()), (vec![id], 1, 1));
 }
 
@@ -48,8 +48,8 @@ fn with_no_daemon_the_byte_limit_the_deadline_and_a_changed_timeout_hold() {
     processes.iter().for_each(Process::wait_gone);
 
     home.serve();
-    assert_eq!(result(&home, &slow)["status"], "timed_out");
-    assert_eq!(result(&home, &flood)["status"], "output_limit");
+    assert_eq!(home.http().result(&slow)["status"], "timed_out");
+    assert_eq!(home.http().result(&flood)["status"], "output_limit");
     assert_eq!(home.log(&flood), numbers(1, 30_000)[..100_001]);
 }
 
@@ -65,11 +65,11 @@ fn a_task_that_ended_while_the_daemon_was_down_is_only_recorded_and_queued_ones_
     keeper.wait_gone();
 
     home.serve();
-    let first = result(&home, &first);
+    let first = home.http().result(&first);
     assert_eq!((&first["exit_code"], &first["leftover_programs"]), (&json!(3), &json!(["sleep"])));
     assert!(first["usage"]["peak_memory_bytes"].as_u64().unwrap() > 0);
-    assert_eq!(result(&home, &queued)["output"], "next\n");
-    assert_eq!(result(&home, &fragile)["status"], "cancelled");
+    assert_eq!(home.http().result(&queued)["output"], "next\n");
+    assert_eq!(home.http().result(&fragile)["status"], "cancelled");
     assert_eq!(pids.published().len(), 1);
     eventually("no keeper's file is left", || fs::read_dir(home.root().join("keepers")).unwrap().count() == 0);
 }
@@ -164,7 +164,7 @@ fn a_direct_task_is_swept_and_lost_after_a_crash() {
     assert_eq!(pids.alive().len(), 2);
 
     home.serve();
-    let task = result(&home, &id);
+    let task = home.http().result(&id);
     pids.assert_gone();
     assert_eq!(
         [&task["status"], &task["capture_complete"], &task["output"]],
@@ -198,7 +198,7 @@ fn a_daemon_that_carries_a_lost_tasks_id_sweeps_neither_itself_nor_its_other_tas
     home.serve_as(home.command(&["serve"]).env("TASKWARD_TASK_ID", &lost));
     let other = home.start(&gate.wait());
     keeper.signal(Signal::KILL);
-    assert_eq!(result(&home, &lost)["status"], "lost");
+    assert_eq!(home.http().result(&lost)["status"], "lost");
     gate.release();
     assert_eq!(home.wait(&other), 0);
 }

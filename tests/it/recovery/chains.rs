@@ -39,7 +39,7 @@ fn a_chain_runs_in_order_and_each_link_once_through_kills_of_the_daemon() {
         assert_eq!(daemon.finish().code, -9);
         home.serve();
     }
-    assert_eq!(result(&home, ids.last().unwrap())["status"], "succeeded");
+    assert_eq!(home.http().result(ids.last().unwrap())["status"], "succeeded");
     assert_eq!(runs(), numbers(0, length as u32 - 1));
     assert_eq!(completions(&home), ids);
 
@@ -66,7 +66,7 @@ fn a_crash_between_a_result_and_its_dependants_neither_strands_nor_wrongly_start
         }
 
         home.serve();
-        let (last, runs) = (result(&home, &third), fs::read_to_string(home.dir().join("runs")).ok());
+        let (last, runs) = (home.http().result(&third), fs::read_to_string(home.dir().join("runs")).ok());
         if code == 0 {
             assert_eq!((&last["status"], runs.as_deref()), (&json!("succeeded"), Some("second\nthird\n")), "{point}");
         } else {
@@ -90,7 +90,7 @@ fn a_task_that_ends_with_its_daemon_skips_the_survivors_that_wait_for_it() {
             home.run(&["shutdown"]).ok();
         }
         home.serve();
-        let task = result(&home, &dependant);
+        let task = home.http().result(&dependant);
         assert!(task["status"] == "skipped" && task["reason"].as_str().unwrap().contains(ending), "{task}");
     }
 }

@@ -114,7 +114,7 @@ impl Load<'_> {
 
     fn check(&self, number: usize, runs: &[&str]) {
         let job = &self.jobs[number];
-        let task = result(self.home, job.id.as_ref().unwrap());
+        let task = self.home.http().result(job.id.as_ref().unwrap());
         let log = fs::read_to_string(task["log_path"].as_str().unwrap()).unwrap();
         assert_eq!(task["bytes"], log.len(), "{task}");
         let times_run = runs.iter().filter(|line| **line == number.to_string()).count();
@@ -158,7 +158,7 @@ fn every_accepted_task_ends_once_with_its_true_status_and_exactly_its_bytes() {
     home.serve();
     assert!(load.send());
     let ids: Vec<String> = load.jobs.iter().map(|job| job.id.clone().unwrap()).collect();
-    ids.iter().for_each(|id| drop(result(&home, id)));
+    ids.iter().for_each(|id| drop(home.http().result(id)));
     let runs = fs::read_to_string(home.dir().join("runs")).unwrap();
     let runs: Vec<&str> = runs.lines().collect();
     (0..ids.len()).for_each(|number| load.check(number, &runs));

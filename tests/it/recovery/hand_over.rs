@@ -23,7 +23,7 @@ fn a_start_that_is_retried_runs_once_with_its_true_result() {
 
         home.serve();
         let id = try_post(&home, "/v1/tasks", &request).unwrap()["id"].as_str().unwrap().to_owned();
-        assert_eq!(result(&home, &id)["exit_code"], 5, "{point}");
+        assert_eq!(home.http().result(&id)["exit_code"], 5, "{point}");
         assert_eq!((notices(&home), completions(&home)), (1, vec![id.clone()]), "{point}");
         assert_eq!((runs(&home), home.log(&id)), ("ran\n".into(), numbers(1, 50_000)), "{point}");
     }
@@ -65,14 +65,14 @@ fn a_task_is_cancelled_with_no_daemon_unless_its_keeper_was_told_of_the_hand_bac
 
     home.serve();
     gate.release();
-    assert_eq!(result(&home, handed_back["id"].as_str().unwrap())["exit_code"], 4);
+    assert_eq!(home.http().result(handed_back["id"].as_str().unwrap())["exit_code"], 4);
     let first = home.http().get("/v1/tasks").json(200)["tasks"]
         .as_array()
         .unwrap()
         .iter()
         .find(|task| task["id"] != handed_back["id"])
         .cloned();
-    assert_eq!(result(&home, first.unwrap()["id"].as_str().unwrap())["status"], "cancelled");
+    assert_eq!(home.http().result(first.unwrap()["id"].as_str().unwrap())["status"], "cancelled");
     assert_eq!(notices(&home), 1);
 }
 
@@ -91,7 +91,7 @@ fn a_stop_that_was_recorded_is_finished_and_wins_over_a_later_exit() {
             keeper.wait_gone();
         }
         home.serve();
-        assert_eq!(result(&home, &id)["status"], "cancelled", "{point}");
+        assert_eq!(home.http().result(&id)["status"], "cancelled", "{point}");
         pids.assert_gone();
     }
 }
@@ -105,7 +105,7 @@ fn an_overflow_is_cut_at_its_byte_wherever_the_crash_falls() {
         gate.release();
         daemon.wait_gone();
         home.serve();
-        assert_eq!(result(&home, &id)["status"], "output_limit", "{point}");
+        assert_eq!(home.http().result(&id)["status"], "output_limit", "{point}");
         assert_eq!(home.log(&id), numbers(1, 1000)[..1000]);
     }
 }
@@ -121,7 +121,7 @@ fn bytes_that_were_on_their_way_from_a_flood_to_the_log_are_neither_lost_nor_rep
         gate.release();
         daemon.wait_gone();
         home.serve();
-        assert_eq!(result(&home, &id)["status"], status);
+        assert_eq!(home.http().result(&id)["status"], status);
         assert!(home.log(&id) == all[..limit.min(all.len())], "the log differs");
     }
 }

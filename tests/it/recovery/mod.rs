@@ -4,6 +4,7 @@ mod adoption;
 mod chains;
 mod crashes;
 mod hand_over;
+mod launches;
 mod restarts;
 mod strangers;
 mod upgrades;
@@ -39,11 +40,6 @@ fn try_post(home: &Home, path: &str, body: &Value) -> Option<Value> {
 /// Runs a daemon that kills itself at `point`.
 fn serve_until(home: &Home, point: &str) -> Process {
     home.serve_as(home.command(&["serve"]).env("TASKWARD_CRASH_AT", point))
-}
-
-/// The task once it is final. Its notice stays.
-fn result(home: &Home, id: &str) -> Value {
-    home.http().post(&format!("/v1/tasks/{id}/wait"), json!({"consume": false})).json(200)
 }
 
 fn events_so_far(home: &Home) -> impl Iterator<Item = Value> {

@@ -42,7 +42,7 @@ fn no_attempt_is_lost_or_run_twice_wherever_the_crash_falls() {
         daemon.wait_gone();
 
         home.serve();
-        let task = result(&home, &id);
+        let task = home.http().result(&id);
         assert_eq!((&task["exit_code"], &task["attempt"], runs(&home)), (&json!(5), &json!(3), 3), "{point}");
         assert_eq!((notices(&home), completions(&home)), (1, vec![id.clone()]), "{point}");
         assert_eq!((home.log(&id), restarts(&home)), (numbers(1, 3), vec![1, 2]), "{point}");
@@ -64,8 +64,8 @@ fn attempts_are_counted_truly_through_kills_at_any_moment() {
         home.serve();
     }
     for id in &ids {
-        assert_eq!(result(&home, id)["attempt"], kills / 2 + 1);
-        assert_eq!(result(&home, id)["output"], numbers(1, kills / 2 + 1));
+        assert_eq!(home.http().result(id)["attempt"], kills / 2 + 1);
+        assert_eq!(home.http().result(id)["output"], numbers(1, kills / 2 + 1));
     }
     assert_eq!((restarts(&home).len() as u32, notices(&home)), (kills / 2 * 4, 4));
 }
@@ -86,7 +86,7 @@ fn a_backoff_outlasts_a_crash_a_shutdown_and_a_reboot_and_keeps_its_time() {
     edit_record(&home, &id, "$.boot_id", &json!("another"));
     edit_record(&home, &id, "$.task.restart_at", &json!("2020-01-01T00:00:00Z"));
     home.serve();
-    assert_eq!(result(&home, &id)["output"], "1\n2\n");
+    assert_eq!(home.http().result(&id)["output"], "1\n2\n");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn usage_is_summed_over_the_attempts() {
     home.serve();
     let line = "[ -e runs ] && exit; : >runs; for i in $(seq 100000); do :; done; exit 1";
     let id = home.start_with(&["--restart", "failure", "--restart-backoff", "0"], line);
-    let last = result(&home, &id)["usage"].clone();
+    let last = home.http().result(&id)["usage"].clone();
     let first = &events_so_far(&home).find(|event| event["type"] == "task.restarting").unwrap()["task"]["usage"];
     assert!(last["cpu_secs"].as_f64().unwrap() > first["cpu_secs"].as_f64().unwrap(), "{first} {last}");
     assert!(last["peak_memory_bytes"].as_u64() >= first["peak_memory_bytes"].as_u64(), "{first} {last}");
@@ -139,7 +139,7 @@ fn a_recorded_stop_holds_in_a_backoff_and_in_an_attempt_that_was_timing_out() {
         daemon.wait_gone();
         gate.release();
         home.serve();
-        let task = result(&home, &id);
+        let task = home.http().result(&id);
         assert_eq!((&task["status"], &task["output"], runs(&home)), (&json!("cancelled"), &json!("1\n"), 1));
     }
 }
@@ -170,7 +170,7 @@ fn a_task_that_was_not_to_survive_gets_no_further_attempt() {
     home.crash();
     home.serve();
     assert_eq!(
-        [pausing, running, direct].map(|id| result(&home, &id)["status"].clone()),
+        [pausing, running, direct].map(|id| home.http().result(&id)["status"].clone()),
         ["cancelled", "cancelled", "lost"]
     );
 }
@@ -182,7 +182,7 @@ fn an_attempt_whose_keeper_is_killed_is_swept_and_then_followed_by_another() {
     let line = format!("{COUNT}; [ $(wc -l <runs) = 2 ] && exit; {}; exec sleep 600", pids.publish("$$"));
     let id = start_stored(&home, &["--restart", "failure", "--restart-backoff", "0"], &line);
     keeper_of(&pids.wait_for(1)[0]).signal(Signal::KILL);
-    let task = result(&home, &id);
+    let task = home.http().result(&id);
     assert_eq!((&task["status"], &task["previous_attempt"]["status"]), (&json!("succeeded"), &json!("lost")));
     pids.assert_gone();
 }

@@ -45,7 +45,7 @@ fn a_stranger_that_has_a_tasks_pid_is_not_touched() {
         }
 
         home.serve();
-        let task = result(&home, &id);
+        let task = home.http().result(&id);
         assert_eq!(task["status"], "lost");
         assert_eq!(task["reason"] == "the machine restarted while it ran", rebooted);
         assert!(stranger.process.is_alive(), "{launcher}, rebooted: {rebooted}");
@@ -63,7 +63,7 @@ fn a_strangers_session_whose_leader_had_the_tasks_pid_is_not_touched() {
     edit_record(&home, &id, "$.trace.command", &json!({"pid": leader, "start_ticks": 1}));
 
     home.serve();
-    assert_eq!(result(&home, &id)["status"], "lost");
+    assert_eq!(home.http().result(&id)["status"], "lost");
     assert!(orphan.is_alive());
 }
 
@@ -74,5 +74,5 @@ fn after_a_reboot_a_task_whose_launch_was_not_recorded_is_lost_and_not_run_again
     edit_record(&home, &id, "$.task.pid", &json!(null));
     edit_record(&home, &id, "$.boot_id", &json!("an earlier boot"));
     home.serve();
-    assert_eq!(result(&home, &id)["status"], "lost");
+    assert_eq!(home.http().result(&id)["status"], "lost");
 }

@@ -54,7 +54,7 @@ fn a_keeper_of_version_1_is_adopted() {
     )
     .unwrap();
     assert!(orders.any(|order| order == r#""release""#));
-    let task = result(&home, &id);
+    let task = home.http().result(&id);
     assert_eq!((&task["exit_code"], &task["output"]), (&json!(9), &json!("adopted\n")));
 }
 
@@ -64,7 +64,7 @@ fn an_exit_record_of_version_1_is_read() {
     let id = task_without_keeper(&home);
     fs::write(home.root().join(format!("keepers/{id}.exit")), ENDED).unwrap();
     home.serve();
-    let task = result(&home, &id);
+    let task = home.http().result(&id);
     assert_eq!([&task["status"], &task["reason"], &task["signal"]], ["timed_out", "too slow", "TERM"]);
     assert_eq!(task["usage"], json!({"cpu_secs": 1.5, "peak_memory_bytes": 4096}));
 }

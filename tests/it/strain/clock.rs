@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{assert_runs_tasks, result, start};
+use super::{assert_runs_tasks, start};
 use crate::support::{Client, Home, eventually};
 
 const YEAR: i64 = 365 * 86_400;
@@ -34,12 +34,12 @@ fn a_jump_either_way_moves_no_deadline_and_lapses_no_lease() {
         let brief = start(&api, json!({"command": "sleep 600", "timeout_secs": 1}));
 
         set_clock(&home, jump);
-        let later = result(&api, &start(&api, json!({"command": "true", "session": "other"})));
+        let later = api.result(&start(&api, json!({"command": "true", "session": "other"})));
         api.delete("/v1/sessions/other").json(200);
-        assert_eq!(result(&api, &brief)["status"], "timed_out");
+        assert_eq!(api.result(&brief)["status"], "timed_out");
 
         gate.release();
-        let patient = result(&api, &patient);
+        let patient = api.result(&patient);
         assert_eq!(patient["status"], "succeeded", "{patient}");
         assert!(patient["ended_at"].as_str() >= patient["started_at"].as_str(), "{patient}");
         assert!((year(&later["created_at"]) - year(&patient["created_at"])).abs() >= 9, "the clock has not moved");

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use serde_json::json;
 use taskward_actors::os;
 
-use super::{assert_runs_tasks, result, start};
+use super::{assert_runs_tasks, start};
 use crate::http::address;
 use crate::support::{Client, HANG, Home, eventually};
 
@@ -40,7 +40,7 @@ fn strangers_on_a_port_are_turned_away_before_they_take_what_tasks_need() {
     last.set_read_timeout(Some(HANG)).unwrap();
     last.read_to_string(&mut reply).unwrap();
     assert!(reply.starts_with("HTTP/1.1 503") && reply.contains("has 20 connections, which is its limit"), "{reply}");
-    assert_eq!(result(&api, &start(&api, json!({"command": "echo unharmed"})))["output"], "unharmed\n");
+    assert_eq!(api.result(&start(&api, json!({"command": "echo unharmed"})))["output"], "unharmed\n");
 
     drop(strangers);
     eventually("the port answers again", || Client::tcp(port).get("/healthz").status == 200);

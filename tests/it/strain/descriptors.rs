@@ -3,7 +3,7 @@ use std::fs;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
 
-use super::{assert_runs_tasks, result, start};
+use super::{assert_runs_tasks, start};
 use crate::support::{Home, Process, eventually};
 
 /// Leaves the daemon about this many descriptors more than it has open, and returns the limit that it had.
@@ -33,7 +33,7 @@ fn a_start_that_runs_out_of_descriptors_at_any_step_is_refused_or_ends_truly() {
             outcomes.push("refused");
             continue;
         }
-        let ended = result(&api, reply.json(201)["id"].as_str().unwrap());
+        let ended = api.result(reply.json(201)["id"].as_str().unwrap());
         if ended["status"] == "succeeded" {
             assert_eq!((&ended["output"], &ended["capture_complete"]), (&json!("ran\n"), &json!(true)), "{ended}");
             outcomes.push("succeeded");
@@ -63,7 +63,7 @@ fn with_none_left_running_tasks_go_on_and_can_be_stopped_and_callers_past_that_a
     eventually("a caller gets through", || api.get("/healthz").status == 200);
 
     gate.release();
-    let ended = result(&api, &talker);
+    let ended = api.result(&talker);
     assert_eq!((&ended["exit_code"], &ended["capture_complete"]), (&json!(7), &json!(true)), "{ended}");
     assert_eq!(api.post(&format!("/v1/tasks/{sleeper}/stop"), json!({})).json(200)["status"], "cancelled");
     pids.assert_gone();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{assert_runs_tasks, result, start};
+use super::{assert_runs_tasks, start};
 use crate::support::{BINARY, Client, Home, Process, Run, Running, eventually, eventually_some, require};
 
 /// A home on a file system of 8 MiB, in a mount namespace that one sleeping process holds open.
@@ -81,7 +81,7 @@ fn a_full_disk_refuses_starts_fails_a_writer_and_holds_results_until_there_is_ro
     eventually("both notices are in the inbox", || {
         api.get("/v1/sessions/default/inbox").json(200)["notices"].as_array().unwrap().len() == 2
     });
-    let (quiet, writer) = (result(&api, &quiet), result(&api, &writer));
+    let (quiet, writer) = (api.result(&quiet), api.result(&writer));
     assert_eq!((&quiet["exit_code"], &quiet["capture_complete"]), (&json!(5), &json!(true)), "{quiet}");
     assert_eq!((&writer["status"], &writer["capture_complete"]), (&json!("failed"), &json!(false)), "{writer}");
     assert!(writer["reason"].to_string().contains("No space left"), "{writer}");
@@ -102,6 +102,6 @@ fn a_task_that_ends_on_a_full_disk_with_no_daemon_keeps_its_exit() {
 
     let (_, api) = disk.serve();
     disk.free();
-    let ended = result(&api, &id);
+    let ended = api.result(&id);
     assert_eq!((&ended["exit_code"], &ended["output"]), (&json!(9), &json!("early\n")), "{ended}");
 }

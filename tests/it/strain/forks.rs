@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{assert_runs_tasks, result, start};
+use super::{assert_runs_tasks, start};
 use crate::support::{BINARY, Home, Process, Run, require};
 
 /// The limit on processes does not hold for root.
@@ -46,12 +46,12 @@ fn while_forks_fail_new_tasks_fail_with_the_reason_and_running_ones_are_served()
 
     limit_processes(&home, daemon.pid, "0");
     for launcher in ["keeper", "keeper", "keeper", "direct"] {
-        let ended = result(&api, &start(&api, json!({"command": "true", "launcher": launcher})));
+        let ended = api.result(&start(&api, json!({"command": "true", "launcher": launcher})));
         assert!(ended["status"] == "failed" && ended["exit_code"].is_null(), "{ended}");
         assert!(ended["reason"].to_string().contains("Resource temporarily unavailable"), "{ended}");
     }
     gate.release();
-    let flood = result(&api, &flood);
+    let flood = api.result(&flood);
     assert_eq!((&flood["status"], &flood["bytes"]), (&json!("succeeded"), &json!(3_000_000)), "{flood}");
     assert_eq!(api.post(&format!("/v1/tasks/{sleeper}/stop"), json!({})).json(200)["status"], "cancelled");
 

@@ -18,12 +18,7 @@ fn start(api: &Client, request: Value) -> String {
 }
 
 #[track_caller]
-fn result(api: &Client, id: &str) -> Value {
-    api.post(&format!("/v1/tasks/{id}/wait"), json!({})).json(200)
-}
-
-#[track_caller]
 fn assert_runs_tasks(api: &Client) {
-    let result = result(api, &start(api, json!({"command": "echo well"})));
+    let result = api.result(&start(api, json!({"command": "echo well"})));
     assert_eq!((&result["status"], &result["output"]), (&json!("succeeded"), &json!("well\n")), "{result}");
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use taskward_actors::os;
 
 use super::HANG;
@@ -57,6 +57,12 @@ impl Client {
 
     pub fn patch(&self, path: &str, body: Value) -> Reply {
         self.call("PATCH", path, body.to_string())
+    }
+
+    /// Waits until the task with this id is final. Its notice stays.
+    #[track_caller]
+    pub fn result(&self, id: &str) -> Value {
+        self.post(&format!("/v1/tasks/{id}/wait"), json!({"consume": false})).json(200)
     }
 
     pub fn call(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Reply {

@@ -1,0 +1,111 @@
+//! A launch is stored a moment after its start is answered. Its event must come once, and in its place, all the same.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{eventually, eventually_some};
+
+fn start(home: &Home, request: Value) -> String {
+    home.http().post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned()
+}
+
+fn kinds_of_events(events: &[Value], id: &str) -> Vec<String> {
+    let own = events.iter().filter(|event| event["task"]["id"] == id);
+    own.map(|event| event["type"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_launch_that_a_crash_kept_from_the_store_is_told_by_the_next_daemon() {
+    for exits_meanwhile in [false, true] {
+        let home = Home::new();
+        let (daemon, gate, pids) = (serve_until(&home, "launch-noted"), home.gate(), home.pids());
+        let line = format!("{}; {}; exit 4", pids.publish("$$"), gate.wait());
+        let request = json!({"command": line, "idempotency_key": "k"});
+        try_post(&home, "/v1/tasks", &request);
+        daemon.wait_gone();
+        let command = pids.wait_for(1).remove(0);
+        if exits_meanwhile {
+            let keeper = keeper_of(&command);
+            gate.release();
+            keeper.wait_gone();
+        }
+        home.serve();
+        let id = start(&home, request);
+        gate.release();
+        assert_eq!(home.http().result(&id)["exit_code"], 4);
+        let events: Vec<_> = events_so_far(&home).collect();
+        assert_eq!(kinds_of_events(&events, &id), ["task.started", "task.finished"]);
+        assert!(events.iter().all(|event| event["task"]["pid"] == command.pid), "{events:?}");
+    }
+}
+
+#[test]
+fn brief_tasks_are_told_in_the_order_in_which_they_started_and_each_before_its_other_events() {
+    let home = Home::new();
+    home.serve();
+    let again = json!({"command": "false", "restart": {"on": "failure", "max": 1, "backoff_secs": 1}});
+    let kinds = [
+        (json!({"argv": ["true"]}), &["task.started", "task.finished"][..]),
+        (json!({"argv": ["true"], "launcher": "direct"}), &["task.started", "task.finished"]),
+        (json!({"argv": ["echo", "hit"], "watch": ["hit"]}), &["task.started", "task.matched", "task.finished"]),
+        (again, &["task.started", "task.restarting", "task.finished"]),
+    ];
+    home.http().put("/v1/sessions/default", json!({"slots": 40})).json(200);
+    let tasks = kinds.iter().cycle().take(40).map(|(request, expected)| (start(&home, request.clone()), *expected));
+    let tasks: Vec<_> = tasks.collect();
+    tasks.iter().for_each(|(id, _)| drop(home.http().result(id)));
+
+    let events: Vec<_> = events_so_far(&home).collect();
+    tasks.iter().for_each(|(id, expected)| assert_eq!(kinds_of_events(&events, id), *expected));
+    let started = events.iter().filter(|event| event["type"] == "task.started");
+    assert!(started.map(|event| event["task"]["id"].as_str().unwrap()).eq(tasks.iter().map(|(id, _)| id)));
+}
+
+#[test]
+fn a_subscriber_hears_of_each_later_start_with_no_further_call_and_of_no_earlier_one() {
+    let home = Home::new();
+    home.serve();
+    home.http().put("/v1/sessions/default", json!({"slots": 20})).json(200);
+    for _ in 0..10 {
+        start(&home, json!({"argv": ["sleep", "600"]}));
+        let mut stream = home.http().open("GET", "/v1/events", "");
+        stream.head();
+        let later = start(&home, json!({"argv": ["sleep", "600"]}));
+        let first = std::iter::from_fn(|| stream.line()).find_map(|line| line.strip_prefix("data:")?.parse().ok());
+        let first: Value = first.unwrap();
+        assert_eq!((&first["type"], &first["task"]["id"]), (&json!("task.started"), &json!(later)));
+    }
+}
+
+#[test]
+fn a_keeper_that_is_used_again_is_adopted_and_leaves_its_own_result() {
+    let home = Home::new();
+    home.serve();
+    let (gate, pids) = (home.gate(), home.pids());
+    let line = format!("{}; {}; exit 4", pids.publish("$PPID"), gate.wait());
+    let mut tries = 0;
+    // On a busy machine the first of a pair may not be brief.
+    let (id, keeper) = eventually_some("a keeper takes a second task", || {
+        // A long reason makes a mark that is longer than the next one.
+        home.http().result(&start(&home, json!({"argv": ["x".repeat(200)]})));
+        let first = home.http().result(&start(&home, json!({"command": "echo $PPID"})));
+        let id = start(&home, json!({"command": line}));
+        tries += 1;
+        let keeper = pids.wait_for(tries).remove(tries - 1);
+        if first["output"] == format!("{}\n", keeper.pid) {
+            return Some((id, keeper));
+        }
+        gate.release();
+        home.http().result(&id);
+        None
+    });
+    home.crash();
+    home.serve();
+    assert_eq!(home.status(&id)["status"], "running");
+    home.crash();
+    gate.release();
+    keeper.wait_gone();
+    home.serve();
+    assert_eq!(home.http().result(&id)["exit_code"], 4);
+    eventually("no keeper's file is left", || std::fs::read_dir(home.root().join("keepers")).unwrap().count() == 0);
+}
