@@ -80,9 +80,9 @@ impl Keeper {
             handed_back: launch.handed_back,
             tidy_at: Some(Instant::now() + SETTLED),
         };
-        keeper.greet();
-        // Lets a sweep prove the command's session, should this keeper be killed.
+        // Lets a sweep prove the command's session, should this keeper be killed before the store knows of it.
         let _ = mark.write_all_at(&protocol::encode(&keeper.state()), 0);
+        keeper.greet();
         keeper
     }
 

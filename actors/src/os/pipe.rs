@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
 
 /// What a new pipe holds.
@@ -18,13 +18,13 @@ pub fn pending(pipe: BorrowedFd<'_>) -> io::Result<u64> {
 
 /// Moves up to `most` bytes to `offset` in the file. They are in the one or the other at every moment.
 pub fn move_to_file(pipe: BorrowedFd<'_>, file: &File, mut offset: u64, most: u64) -> io::Result<u64> {
-    moved(splice(pipe, None, file, Some(&mut offset), most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK))
+    moved(|| splice(pipe, None, file, Some(&mut offset), most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK))
 }
 
 /// Throws away what waits in the pipe. Returns how much that was.
 pub fn discard(pipe: BorrowedFd<'_>) -> io::Result<u64> {
     let null = File::options().write(true).open("/dev/null")?;
-    moved(splice(pipe, None, null, None, 1 << 20, SpliceFlags::NONBLOCK))
+    moved(|| splice(pipe, None, &null, None, 1 << 20, SpliceFlags::NONBLOCK))
 }
 
 /// Enlarges a busy pipe. The system may refuse, as pipe buffers count against a limit for each user.
@@ -34,13 +34,14 @@ pub fn grow(pipe: BorrowedFd<'_>) -> bool {
 
 /// Moves up to `most` bytes into another pipe, which copies none of them.
 pub fn move_to_pipe(from: BorrowedFd<'_>, to: BorrowedFd<'_>, most: u64) -> io::Result<u64> {
-    moved(splice(from, None, to, None, most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK))
+    moved(|| splice(from, None, to, None, most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK))
 }
 
-fn moved(spliced: rustix::io::Result<usize>) -> io::Result<u64> {
-    match spliced {
+/// Zero means that the pipe is empty, and a caller may take that for the end of the output.
+fn moved(splice: impl FnMut() -> rustix::io::Result<usize>) -> io::Result<u64> {
+    match retry_on_intr(splice) {
         Ok(moved) => Ok(moved as u64),
-        Err(Errno::AGAIN | Errno::INTR) => Ok(0),
+        Err(Errno::AGAIN) => Ok(0),
         Err(error) => Err(error.into()),
     }
 }
@@ -56,4 +57,16 @@ pub fn has_more_soon(pipe: BorrowedFd<'_>) -> bool {
 pub fn is_broken(pipe: BorrowedFd<'_>) -> bool {
     let mut watched = [PollFd::new(&pipe, PollFlags::empty())];
     poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents().contains(PollFlags::ERR)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signal_does_not_make_a_full_pipe_seem_empty() {
+        let mut answers = [Err(Errno::INTR), Ok(7), Err(Errno::AGAIN)].into_iter();
+        let mut next = || moved(|| answers.next().unwrap()).unwrap();
+        assert_eq!([next(), next()], [7, 0]);
+    }
 }

@@ -3,47 +3,21 @@
 //! A keeper has written the same into its mark, so its launch can wait a moment for another commit to share. Before
 //! anything else is stored of a live task, the launches that wait must be stored.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::Message;
-use super::state::Registry;
+use super::state::{Live, Registry};
 use crate::job::{self, Job};
-use crate::model::{Event, EventKind, Record, TaskId, Trace};
+use crate::model::{Event, EventKind, TaskId, Trace};
 use crate::store::{Db, Published};
 use crate::task::Report;
 
 const LONGEST_WAIT: Duration = Duration::from_millis(5);
 
-struct Note {
-    seq: u64,
-    record: Record,
-    /// Only a task's first launch has one.
-    event: Option<Event>,
-}
-
-/// Launches that are not in the store yet, oldest first.
-#[derive(Clone, Default)]
-pub struct Launches(Vec<Arc<Note>>);
-
-impl Launches {
-    /// The record of the task `superseded` is left to the caller, who has a newer one.
-    pub fn store(&self, db: &Db, superseded: Option<u64>) -> rusqlite::Result<Vec<Published>> {
-        let mut published = Vec::new();
-        for Note { seq, record, event } in self.0.iter().map(Arc::as_ref) {
-            if superseded != Some(*seq) {
-                db.update_task(*seq, record)?;
-            }
-            let pushed = record.terms.notify && record.handed_back;
-            published.extend(event.clone().map(|event| db.add_event(Some(*seq), event, pushed)).transpose()?);
-        }
-        Ok(published)
-    }
-}
-
+/// Launches that are not in the store yet, oldest first. Only a task's first has an event.
 #[derive(Default)]
 pub struct Unstored {
-    pub launches: Launches,
+    pub launches: Vec<(TaskId, Option<Event>)>,
     pub timer: Option<Job>,
 }
 
@@ -72,7 +46,7 @@ impl Registry {
         }
         let is_first = live.record.restarts.is_none_or(|restarts| !restarts.has_run);
         let event = is_first.then(|| Event::about(EventKind::TaskStarted, &task));
-        self.unstored.launches.0.push(Arc::new(Note { seq: live.seq, record: live.record.clone(), event }));
+        self.unstored.launches.push((id.clone(), event));
         if live.record.trace.keeper.is_some() {
             self.unstored.timer.get_or_insert_with(|| job::timer(&self.myself, LONGEST_WAIT, Message::LaunchesDue));
         } else {
@@ -81,12 +55,37 @@ impl Registry {
         }
     }
 
-    /// If the store refuses, a keeper still knows its command's pid.
+    /// The part of a transaction that stores them. The record of `settled` is left to the caller, who has a newer one.
+    pub fn write_launches(
+        &self,
+        settled: Option<&TaskId>,
+    ) -> impl FnOnce(&Db) -> rusqlite::Result<Vec<Published>> + use<> {
+        let write_of = |(id, event): &(TaskId, Option<Event>)| {
+            let Live { seq, record, .. } = self.live.get(id)?;
+            let pushed = record.terms.notify && record.handed_back;
+            Some((*seq, (settled != Some(id)).then(|| record.clone()), event.clone(), pushed))
+        };
+        let writes: Vec<_> = self.unstored.launches.iter().filter_map(write_of).collect();
+        move |db| {
+            let mut published = Vec::new();
+            for (seq, record, event, pushed) in writes {
+                record.map(|record| db.update_task(seq, &record)).transpose()?;
+                published.extend(event.map(|event| db.add_event(Some(seq), event, pushed)).transpose()?);
+            }
+            Ok(published)
+        }
+    }
+
     pub async fn store_launches(&mut self) {
-        let launches = std::mem::take(&mut self.unstored.launches);
-        if !launches.0.is_empty() {
-            let stored = self.context.store.briefly().write(move |db| launches.store(db, None));
-            stored.await.into_iter().flatten().for_each(&*self.publish);
+        if self.unstored.launches.is_empty() {
+            return;
+        }
+        match self.context.store.briefly().write(self.write_launches(None)).await {
+            Ok(published) => {
+                self.unstored.launches.clear();
+                published.into_iter().for_each(&*self.publish);
+            }
+            Err(_) => self.retry_later(),
         }
     }
 }

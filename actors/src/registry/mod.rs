@@ -121,6 +121,7 @@ impl Actor for RegistryActor {
         Ok(())
     }
 
+    /// Its future is copied for each message, so the large branches are boxed.
     async fn handle(&self, _: ActorRef<Message>, message: Message, r: &mut Registry) -> Result<(), ActorProcessingErr> {
         if !message.only_reads() {
             r.just_ended = None;
@@ -130,7 +131,7 @@ impl Actor for RegistryActor {
             r.store_launches().await;
         }
         match message {
-            Message::Start { request, attached, reply } => r.start(*request, attached, reply).await,
+            Message::Start { request, attached, reply } => Box::pin(r.start(*request, attached, reply)).await,
             Message::HandBack(id, reply) => r.hand_back_and_reply(id, reply).await,
             Message::Detached(id) => r.caller_left(&id).await,
             Message::Find { reference, session, reply } => answer(reply, r.find(reference, session).await),
@@ -157,17 +158,17 @@ impl Actor for RegistryActor {
             Message::FinishClose(name, reply) => answer(reply, r.finish_close(&name).await),
             Message::Admission(reply) => answer(reply, Ok(r.admission)),
             Message::SetAdmission(open, reply) => answer(reply, r.set_admission(open).await),
-            Message::Shutdown(how, reply) => r.shut_down(how, reply).await,
+            Message::Shutdown(how, reply) => Box::pin(r.shut_down(how, reply)).await,
 
             Message::Task(id, report) => r.hear(&id, report).await,
             Message::Matched(id, matches, reply) => answer(reply, r.tell_matches(&id, matches).await),
-            Message::WatchEnded(id, untold) => r.end_watch(&id, untold).await,
-            Message::Pooled(message) => r.handle_pooled(message).await,
+            Message::WatchEnded(id, untold) => Box::pin(r.end_watch(&id, untold)).await,
+            Message::Pooled(message) => Box::pin(r.handle_pooled(message)).await,
             Message::LeaseDue(name, expiry) => r.lapse_lease(&name, expiry).await,
             Message::RestartDue(id) => r.begin_attempt(&id).await,
             Message::RetentionDue => r.apply_retention().await,
             Message::LaunchesDue => r.unstored.timer = None,
-            Message::Retry => r.retry().await,
+            Message::Retry => Box::pin(r.retry()).await,
         }
         r.carry_on().await;
         Ok(())
@@ -188,8 +189,8 @@ impl Actor for RegistryActor {
         if let SupervisionEvent::ActorFailed(actor, error) = event {
             registry.just_ended = None;
             registry.wake_observers();
-            registry.replace_actor(actor.get_id(), &error.to_string()).await;
-            registry.carry_on().await;
+            Box::pin(registry.replace_actor(actor.get_id(), &error.to_string())).await;
+            Box::pin(registry.carry_on()).await;
         }
         Ok(())
     }

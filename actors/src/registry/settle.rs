@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Message;
-use super::launches::Launches;
 use super::state::{Registry, Stage};
 use crate::job;
 use crate::life::Facts;
@@ -23,7 +22,7 @@ impl Registry {
         let mut task = Task { unreachable: false, ..live.snapshot() };
         Facts::unlaunched(cause).conclude(&mut task);
         let output_cut = Some(task.bytes).filter(|&bytes| bytes > 0);
-        self.settle(Outcome::new(task, String::new(), output_cut)).await;
+        Box::pin(self.settle(Outcome::new(task, String::new(), output_cut))).await;
     }
 
     pub async fn settle(&mut self, mut outcome: Outcome) {
@@ -48,9 +47,9 @@ impl Registry {
         let hold = if live.feed.has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
         let notice = is_told.then(|| Notice { wake: record.terms.wake, held_until: event.time.after(hold) });
         let skip = self.dependencies.skip_after(&outcome.task);
-        let launches = self.unstored.launches.clone();
+        let write_launches = self.write_launches(Some(&id));
         let stored = self.context.store.briefly().write(move |db| {
-            let mut published = launches.store(db, Some(seq))?;
+            let mut published = write_launches(db)?;
             skip.map(|skip| db.record_cause(&skip.tasks, &skip.cause)).transpose()?;
             published.push(db.settle(seq, &record, event, notice)?);
             Ok(published)
@@ -58,9 +57,9 @@ impl Registry {
         match stored.await {
             Ok(published) => {
                 crate::crash::point("settled");
-                self.unstored.launches = Launches::default();
-                self.announce(outcome).await;
+                self.unstored.launches.clear();
                 published.into_iter().for_each(&*self.publish);
+                self.announce(outcome).await;
             }
             // A keeper holds on to the result until it is released, so the next supervisor will store it.
             Err(_) if matches!(self.stage, Stage::Closing(_)) => self.leave_running(&id),
@@ -102,7 +101,7 @@ impl Registry {
                 outcome.task.id
             );
             live.feed.change(|progress| progress.unstored = Some(error.code.with(message)));
-            live.unsettled = Some(outcome);
+            live.unsettled = Some(Box::new(outcome));
         }
         self.retry_later();
     }
@@ -129,7 +128,7 @@ impl Registry {
         for id in self.ids(|live| live.unsettled.is_some()) {
             if let Some(outcome) = self.live.get_mut(&id).and_then(|live| live.unsettled.take()) {
                 let is_decided = self.live[&id].is_last_attempt;
-                if is_decided { self.settle(outcome).await } else { self.end_attempt(outcome).await }
+                if is_decided { self.settle(*outcome).await } else { self.end_attempt(*outcome).await }
             }
         }
         self.resume_sessions().await;

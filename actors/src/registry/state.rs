@@ -87,7 +87,7 @@ pub struct Live {
     /// What it ends as, since an actor of its own has failed.
     pub fault: Option<Cause>,
     /// Its result, while the store refuses it.
-    pub unsettled: Option<Outcome>,
+    pub unsettled: Option<Box<Outcome>>,
     pub watching: Option<Watching>,
     /// The sending of a pooled task's request, or of its stop.
     pub errand: Option<Job>,

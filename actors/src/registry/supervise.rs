@@ -34,7 +34,7 @@ impl Registry {
             meter: self.meter(live),
             tell,
         };
-        match TaskActor::spawn_linked(None, TaskActor, assignment, self.myself.get_cell()).await {
+        match Box::pin(TaskActor::spawn_linked(None, TaskActor, Box::new(assignment), self.myself.get_cell())).await {
             Ok((actor, _)) => drop(self.live.entry(id.clone()).and_modify(|live| live.actor = Some(actor))),
             Err(error) => {
                 self.end_without_actor(id, Cause::now(Status::Failed, format!("no actor for it: {error}"))).await
@@ -128,7 +128,7 @@ impl Registry {
             Report::Launched { pid, trace, hints } => self.note_launch(id, pid, trace, &hints).await,
             Report::NeedsRoom(reply) => drop(reply.send(self.find_room(id).await)),
             Report::Unrepeatable => drop(self.live.entry(id.clone()).and_modify(|live| live.is_last_attempt = true)),
-            Report::Finished(outcome) => self.end_attempt(*outcome).await,
+            Report::Finished(outcome) => Box::pin(self.end_attempt(*outcome)).await,
             Report::Detached => self.leave_running(id),
         }
     }

@@ -15,7 +15,7 @@ use crate::store::Notice;
 pub struct Watching {
     ended: Option<oneshot::Sender<Task>>,
     /// The task's result, while the watch searches the last of its output.
-    outcome: Option<Outcome>,
+    outcome: Option<Box<Outcome>>,
     _job: Job,
 }
 
@@ -64,12 +64,12 @@ impl Registry {
         if let Some(ended) = watching.ended.take() {
             let _ = ended.send(outcome.task.clone());
         }
-        watching.outcome.get_or_insert(outcome);
+        watching.outcome.get_or_insert(Box::new(outcome));
     }
 
     pub async fn end_watch(&mut self, id: &TaskId, untold: Untold) {
         if let Some(outcome) = self.live.get_mut(id).and_then(|live| live.watching.take()?.outcome) {
-            self.settle(Outcome { untold, ..outcome }).await;
+            self.settle(Outcome { untold, ..*outcome }).await;
         }
     }
 }

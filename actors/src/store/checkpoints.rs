@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
-use rusqlite::{Connection, Result};
+use rusqlite::{Connection, OpenFlags, Result};
 
 /// Far fewer than make SQLite do it by itself, within a call.
 const WRITES_BETWEEN: u32 = 256;
@@ -26,7 +26,8 @@ impl Checkpoints {
         let work = move || {
             for () in turns {
                 // The second takes what was written during the first, which leaves the last one next to nothing.
-                let made = Connection::open(&store).and_then(|own| checkpoint(&own).and_then(|()| checkpoint(&own)));
+                let own = Connection::open_with_flags(&store, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE);
+                let made = own.and_then(|own| checkpoint(&own).and_then(|()| checkpoint(&own)));
                 made.map_or_else(
                     |error| tracing::warn!("cannot make a checkpoint of the store: {error}"),
                     |()| finish(),

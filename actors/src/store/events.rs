@@ -1,9 +1,11 @@
 //! Events, and each destination's cursor into them.
 
 use rusqlite::{Result, Row, params};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::sql::{Db, Json, json};
-use crate::model::{Event, EventKind, TaskId};
+use crate::model::{Event, EventKind, TaskId, Untold};
 
 /// A stored event.
 #[derive(Debug)]
@@ -11,6 +13,19 @@ pub struct Published {
     pub event: Event,
     /// False for an event that only subscriptions get.
     pub pushed: bool,
+}
+
+/// What a `task.finished` event has beyond its task.
+#[derive(Deserialize)]
+pub struct Completion {
+    #[serde(default)]
+    pub output: String,
+    pub output_cut: Option<u64>,
+    #[serde(flatten)]
+    pub untold: Untold,
+    /// Named, as `flatten` would otherwise keep a copy of it.
+    #[serde(rename = "task")]
+    _task: IgnoredAny,
 }
 
 /// Reads a row that begins `seq, event`.
@@ -27,9 +42,9 @@ impl Db {
         Ok(Published { event: Event { seq, ..event }, pushed })
     }
 
-    pub fn completion(&self, id: &TaskId) -> Result<Option<Event>> {
-        let sql = "SELECT events.seq, event FROM events JOIN tasks ON tasks.seq = task WHERE id = ? AND type = ?";
-        self.one(sql, params![id, EventKind::TaskFinished.to_string()], event)
+    pub fn completion(&self, id: &TaskId) -> Result<Option<Completion>> {
+        let sql = "SELECT event FROM events JOIN tasks ON tasks.seq = task WHERE id = ? AND type = ?";
+        self.one(sql, params![id, EventKind::TaskFinished.to_string()], |row| json(row, 0))
     }
 
     pub fn latest_seq(&self) -> Result<u64> {

@@ -127,7 +127,7 @@ impl Supervisor {
         let id = task.id.clone();
         let event = self.0.context.store.briefly().read(move |db| db.completion(&id)).await?;
         let event = event.ok_or_else(|| Error::unknown_task(&task.id))?;
-        Ok(Outcome { untold: event.untold, ..Outcome::new(task, event.output.unwrap_or_default(), event.output_cut) })
+        Ok(Outcome { untold: event.untold, ..Outcome::new(task, event.output, event.output_cut) })
     }
 }
 

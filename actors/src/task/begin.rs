@@ -51,7 +51,7 @@ impl Begin {
         if let (Some(last), 2..) = (&record.trace.pane, record.task.attempt)
             && launched.trace.pane.as_ref() != Some(last)
         {
-            tmux::close_pane(last, &record.task.id).await;
+            Box::pin(tmux::close_pane(last, &record.task.id)).await;
         }
         let _ = actor.send_message(Message::Launched(Box::new(launched)));
         while let Some(event) = reports.recv().await.map(|event| *event) {

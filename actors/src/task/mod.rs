@@ -85,14 +85,23 @@ pub struct TaskActor;
 
 impl Actor for TaskActor {
     type Msg = Message;
-    type State = Run;
-    type Arguments = Assignment;
+    type State = Box<Run>;
+    type Arguments = Box<Assignment>;
 
-    async fn pre_start(&self, myself: ActorRef<Message>, assignment: Assignment) -> Result<Run, ActorProcessingErr> {
-        Ok(Run::begin(myself, assignment))
+    async fn pre_start(
+        &self,
+        myself: ActorRef<Message>,
+        assignment: Box<Assignment>,
+    ) -> Result<Box<Run>, ActorProcessingErr> {
+        Ok(Box::new(Run::begin(myself, *assignment)))
     }
 
-    async fn handle(&self, _: ActorRef<Message>, message: Message, run: &mut Run) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        _: ActorRef<Message>,
+        message: Message,
+        run: &mut Box<Run>,
+    ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Panicked(panic) => return Err(panic.into()),
             message => run.handle(message).await,

@@ -127,3 +127,35 @@ async fn a_busy_supervisor_moves_its_commits_into_the_stores_own_file_as_it_goes
     };
     tokio::time::timeout(std::time::Duration::from_secs(60), grown).await.expect("a checkpoint");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_checkpoint_makes_no_store_in_place_of_one_that_was_moved_away() {
+    let folder = tempfile::tempdir().unwrap();
+    let (stage, store) = (stage_in(folder.path()).await, folder.path().join("store.db"));
+    fs::rename(&store, folder.path().join("moved.db")).unwrap();
+    for _ in 0..100 {
+        stage.complete(job(), "", 0).await;
+    }
+    stage.shutdown().await;
+    assert!(!store.exists());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_that_the_store_refused_is_told_once_it_takes_writes_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let stage = stage_in(folder.path()).await;
+    let mut events = stage.subscribe().await.unwrap();
+    let store = rusqlite::Connection::open(folder.path().join("store.db")).unwrap();
+    store
+        .execute_batch("CREATE TRIGGER refuse BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END")
+        .unwrap();
+    let puppet = stage.run(job()).await;
+    stage.extend(&puppet.id, 77).await.unwrap();
+    store.execute_batch("DROP TRIGGER refuse").unwrap();
+
+    assert_eq!(with_time_passing(events.next()).await.unwrap().kind, EventKind::TaskStarted);
+    let timeout = store.query_row("SELECT record ->> '$.task.timeout_secs' FROM tasks", [], |row| row.get(0));
+    assert_eq!(timeout, Ok(77));
+    stage.end(puppet, 0).await;
+    assert_eq!(events.next().await.unwrap().kind, EventKind::TaskFinished);
+}

@@ -23,15 +23,16 @@ impl Run {
         task.capture_complete &= !(facts.unkillable && self.outputs.is_empty());
         // A terminal goes with its keeper, which reports the exit only once it has passed on all that was shown.
         task.capture_complete &= !(task.pty && task.pid.is_some() && facts.exit.is_none());
-        let unanswered = (self.kept && facts.unkillable).then(|| (self.context.folder.clone(), self.record.clone()));
+        let unanswered =
+            (self.kept && facts.unkillable).then(|| (self.context.folder.clone(), Box::new(self.record.clone())));
         let stopped_pane = self.record.trace.pane.clone().filter(|_| facts.cause.is_some());
         let (tell, notice_chars) = (self.tell.clone(), self.record.terms.notice_chars);
         self.spawn(async move {
             if let Some((folder, record)) = unanswered {
-                kill_without_keeper(&folder, &record).await;
+                Box::pin(kill_without_keeper(&folder, &record)).await;
             }
             if let Some(pane) = stopped_pane {
-                tmux::close_pane(&pane, &task.id).await;
+                Box::pin(tmux::close_pane(&pane, &task.id)).await;
             }
             let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
             tell(Report::Finished(Box::new(Outcome::new(task, text, cut))));
