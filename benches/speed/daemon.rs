@@ -86,18 +86,38 @@ impl Connection {
 
     /// Starts a task, and returns its path.
     pub fn start(&mut self, request: Value) -> Result<String> {
-        Ok(format!("/v1/tasks/{}", self.post("/v1/tasks", request)?["id"].as_str().context("no id")?))
+        path_of(&self.post("/v1/tasks", request)?)
     }
 
     pub fn await_success(&mut self, task: &str) -> Result<()> {
-        let result = self.post(&format!("{task}/wait"), json!({}))?;
-        ensure!(result["status"] == "succeeded", "{result}");
-        Ok(())
+        succeeded(&self.post(&format!("{task}/wait"), json!({}))?)
+    }
+
+    /// Sends each call without waiting for the reply to the last, while fewer than `at_once` are unanswered.
+    fn post_all(&mut self, calls: Vec<(String, Value)>, at_once: usize) -> Result<Vec<Value>> {
+        let mut unsent = calls.iter();
+        unsent.by_ref().take(at_once - 1).try_for_each(|(path, body)| self.send("POST", path, body))?;
+        let next_reply = |_| {
+            unsent.next().map(|(path, body)| self.send("POST", path, body)).transpose()?;
+            Ok(serde_json::from_str(&self.receive()?)?)
+        };
+        calls.iter().map(next_reply).collect()
     }
 
     /// Queues no-ops, and then learns the result of each.
-    pub fn run_no_ops(&mut self, count: usize) -> Result<()> {
-        let no_op = |_| self.start(json!({"argv": ["sh", "-c", "true"], "queue": true}));
-        (0..count).map(no_op).collect::<Result<Vec<_>>>()?.iter().try_for_each(|task| self.await_success(task))
+    pub fn run_no_ops(&mut self, count: usize, at_once: usize) -> Result<()> {
+        let no_op = ("/v1/tasks".to_owned(), json!({"argv": ["sh", "-c", "true"], "queue": true}));
+        let wait = |task: &Value| Ok((format!("{}/wait", path_of(task)?), json!({})));
+        let waits = self.post_all(vec![no_op; count], at_once)?.iter().map(wait).collect::<Result<_>>()?;
+        self.post_all(waits, at_once)?.iter().try_for_each(succeeded)
     }
+}
+
+fn path_of(task: &Value) -> Result<String> {
+    Ok(format!("/v1/tasks/{}", task["id"].as_str().context("no id")?))
+}
+
+fn succeeded(result: &Value) -> Result<()> {
+    ensure!(result["status"] == "succeeded", "{result}");
+    Ok(())
 }

@@ -37,13 +37,14 @@ impl Figure {
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { what, value, most, .. } = self;
-        let verdict = if self.is_met() { "met" } else { "MISSED" };
-        match self.base {
-            Some((name, base)) => {
-                write!(f, "{what}: {value:.2}; {name}: {base:.2}; {:.2}×, target {most:.2}×, {verdict}", value / base)
-            }
-            None if most.is_infinite() => write!(f, "{what}: {value:.2}"),
-            None => write!(f, "{what}: {value:.2}; target {most}, {verdict}"),
+        write!(f, "{what}: {value:.2}")?;
+        if let Some((name, base)) = self.base {
+            write!(f, "; {name}: {base:.2}; {:.2}×", value / base)?;
+        }
+        match self.is_met() {
+            _ if most.is_infinite() => Ok(()),
+            true => write!(f, "; target {most:.2}, met"),
+            false => write!(f, "; target {most:.2}, MISSED"),
         }
     }
 }

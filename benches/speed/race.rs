@@ -100,7 +100,7 @@ fn at_rest(rival: usize, program: &str) -> Result<[f64; 2]> {
 pub fn capture() -> Result<Vec<Figure>> {
     let (daemon, flood) = (Daemon::start("task_bytes = \"1GiB\"")?, "head -c 512M /dev/zero");
     let mut api = daemon.connect()?;
-    let seconds = duel(7, |rival| {
+    let mut seconds = |rival| {
         let file = tempfile::NamedTempFile::new()?;
         let took = millis(|| match rival {
             0 => api.start(json!({"command": flood})).and_then(|task| api.await_success(&task)),
@@ -108,6 +108,12 @@ pub fn capture() -> Result<Vec<Figure>> {
         });
         api.post("/v1/clean", json!({}))?;
         Ok(took? / 1e3)
-    })?;
-    Ok(vec![Figure::against("capture 512 MiB, s", seconds, "straight to a file", 1.25)])
+    };
+    let in_turns = duel(7, &mut seconds)?;
+    // A virtual machine may give free memory back to its host, and pay to touch it again.
+    let repeated = duel(7, |rival| seconds(rival).and_then(|_| seconds(rival)))?;
+    Ok(vec![
+        Figure::against("capture 512 MiB, s", in_turns, "straight to a file", 1.25),
+        Figure::against("the same, into memory that each has just used, s", repeated, "straight to a file", 1.25),
+    ])
 }

@@ -39,7 +39,7 @@ pub fn history() -> Result<Vec<Figure>> {
     let daemons = [Daemon::start("")?, Daemon::start("")?];
     let (mut api, status) = (daemons[0].connect()?, format!("/proc/{}/status", daemons[0].pid()?));
     let mut memory_after = |thousands| {
-        (0..thousands).try_for_each(|_| api.run_no_ops(1000))?;
+        (0..thousands).try_for_each(|_| api.run_no_ops(1000, 8))?;
         anyhow::Ok(proc_sum(&status, "VmRSS") / 1024.0)
     };
     let (early, late) = (memory_after(10)?, memory_after(90)?);

@@ -1,10 +1,9 @@
 //! The direct launcher: the command is the host's own child, in a session of its own.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 
 use async_trait::async_trait;
-use tokio::io::unix::AsyncFd;
 
 use super::command::{self, Spawned};
 use super::strays::{self, Tree};
@@ -50,7 +49,7 @@ impl Launcher for Direct {
 
 /// Works the console in the background. Returns a reporter whose news passes through it.
 fn attend(mut console: Console, reporter: Reporter) -> io::Result<Reporter> {
-    let alarm: AsyncFd<OwnedFd> = os::watch::for_reading(console.as_fd().try_clone_to_owned()?)?;
+    let alarm = os::watch::for_reading(console.as_fd().try_clone_to_owned()?)?;
     let (inner, mut news) = Reporter::channel();
     tokio::spawn(async move {
         let mut is_watched = true;

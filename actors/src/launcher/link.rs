@@ -52,7 +52,7 @@ struct WayBack {
 
 pub struct Link {
     socket: Socket,
-    way_back: Option<WayBack>,
+    way_back: Option<Box<WayBack>>,
     inbound: Inbound,
     /// The timeout that the keeper is known to have, in seconds.
     timeout: Option<u64>,
@@ -71,7 +71,7 @@ impl Link {
     ) -> Self {
         let (nursery, until) = (Arc::downgrade(nursery), Instant::now() + BRIEF);
         let way_back = WayBack { nursery, files: files.clone(), spare_files, until };
-        Self { socket, way_back: Some(way_back), inbound: Inbound::default(), timeout: None }
+        Self { socket, way_back: Some(Box::new(way_back)), inbound: Inbound::default(), timeout: None }
     }
 
     pub async fn send_charter(&mut self, charter: &Charter, listener: Option<UnixListener>) -> io::Result<()> {
@@ -166,7 +166,7 @@ struct Marks {
 /// A task in a keeper's hands. Dropping this closes the link, and the keeper stands in.
 struct Kept {
     socket: Socket,
-    way_back: Option<WayBack>,
+    way_back: Option<Box<WayBack>>,
     keeper: Option<ProcessId>,
     timeout: Option<u64>,
     /// Gets each order to stop as well, and acts on them if the keeper is killed.
@@ -177,7 +177,9 @@ struct Kept {
 
 impl Kept {
     fn go_back(&mut self) -> bool {
-        let Some(WayBack { nursery, files, spare_files, until }) = self.way_back.take() else { return false };
+        let Some(WayBack { nursery, files, spare_files, until }) = self.way_back.take().map(|way| *way) else {
+            return false;
+        };
         let may_stay = self.marks.emptied.load(Ordering::SeqCst) && Instant::now() < until;
         // In this order: a keeper that has been told writes no exit record, and then no name of this task leads to it.
         let relieve = || {

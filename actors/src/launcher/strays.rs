@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
@@ -102,7 +103,7 @@ impl Tree {
     }
 
     /// A handle that wakes when something may have changed, or `None` if the tree is empty.
-    async fn next_to_watch(&mut self, killing: bool) -> Option<AsyncFd<OwnedFd>> {
+    async fn next_to_watch(&mut self, killing: bool) -> Option<AsyncFd<Arc<OwnedFd>>> {
         loop {
             let watched = match self.proof.leader.filter(|_| self.child.is_some()) {
                 Some(command) => command,

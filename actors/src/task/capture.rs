@@ -32,7 +32,7 @@ impl Output {
     }
 
     async fn watch(&self) -> AsyncFd<Arc<OwnedFd>> {
-        persist("watch a task's output", || async { watch::shared_for_reading(self.0.clone()) }).await
+        persist("watch a task's output", || async { watch::for_reading(self.0.clone()) }).await
     }
 
     /// Drops all output until its end, so that no writer blocks or dies of SIGPIPE.
