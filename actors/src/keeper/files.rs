@@ -134,3 +134,24 @@ fn read(path: &Path) -> io::Result<Option<Option<State>>> {
         Err(error) => Err(error),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mark_that_is_made_of_a_longer_one_is_whole_and_the_last_task_has_no_name_for_it() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = Folder::at(scratch.path());
+        fs::create_dir(folder.keepers()).unwrap();
+        let (last, next) = (Files::of(&folder, "last"), Files::of(&folder, "next"));
+        let _listener = last.listen().unwrap();
+        fs::write(&last.mark, "x".repeat(2000)).unwrap();
+
+        let spare = last.set_aside(None).unwrap();
+        next.create_mark(&Trace::default(), Some(&spare.mark)).unwrap();
+        assert_eq!(next.trace(), Some(Trace::default()));
+        assert!(!last.mark.exists() && !last.socket.exists());
+        assert!(next.create_mark(&Trace::default(), Some(&spare.mark)).is_err(), "no task is launched twice");
+    }
+}

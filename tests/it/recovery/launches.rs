@@ -86,8 +86,6 @@ fn a_keeper_that_is_used_again_is_adopted_and_leaves_its_own_result() {
     let mut tries = 0;
     // On a busy machine the first of a pair may not be brief.
     let (id, keeper) = eventually_some("a keeper takes a second task", || {
-        // A long reason makes a mark that is longer than the next one.
-        home.http().result(&start(&home, json!({"argv": ["x".repeat(200)]})));
         let first = home.http().result(&start(&home, json!({"command": "echo $PPID"})));
         let id = start(&home, json!({"command": line}));
         tries += 1;
