@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::{env, fs};
 
-/// Puts the code of the commonest calls side by side, which saves them half of their page faults.
+/// Puts the code of the commonest calls side by side, which saves them page faults and cache misses.
 const HOT_CODE: &str = "packaging/hot-code.ld";
 
 /// The shared libraries that the standard library asks for, and the archives that stand in for each.
