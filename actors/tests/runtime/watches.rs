@@ -28,11 +28,12 @@ async fn matches_are_told_once_in_ten_seconds_and_the_last_are_counted_at_the_en
     puppet.write("fine\nerror 1\n");
     assert_eq!(told(&next(&mut events).await), (EventKind::TaskMatched, "error 1\n", 0));
 
-    for (lines, logged, secs) in [(5, 53, 9), (1, 61, 0), (19, 213, 2)] {
-        puppet.write("error 2\n".repeat(lines));
-        stage.logged(&puppet.id, logged).await;
-        advance(secs).await;
-    }
+    // In one write, as nothing shows how far the search has come when the clock moves.
+    puppet.write("error 2\n".repeat(25));
+    stage.logged(&puppet.id, 213).await;
+    advance(9).await;
+    assert_eq!(stage.inbox("default").peek().await.unwrap().notices.len(), 1);
+    advance(2).await;
     let second = next(&mut events).await;
     assert_eq!(told(&second), (EventKind::TaskMatched, &*"error 2\n".repeat(10), 15));
 
