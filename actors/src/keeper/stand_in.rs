@@ -106,7 +106,7 @@ impl StandIn {
 
     fn pump_once(&mut self, run: &Run, stream: Stream, most: u64) -> Result<u64, Cause> {
         let output = run.outputs[stream as usize].as_fd();
-        let Some(writer) = &mut self.writer else { return Ok(pipe::discard(output).unwrap_or(0) as u64) };
+        let Some(writer) = &mut self.writer else { return Ok(pipe::discard(output).unwrap_or(0)) };
         loop {
             match writer.pump(stream, output, most, &Unshared) {
                 Pumped::Moved(bytes) => return Ok(bytes),

@@ -43,8 +43,9 @@ impl Registry {
     }
 
     pub async fn find_for_wait(&mut self, reference: String) -> Result<Watched> {
-        if let Some((_, feed)) = self.just_ended.as_ref().filter(|(id, _)| **id == *reference)
+        if let Some(feed) = &self.just_ended
             && let Some(End::Final(outcome)) = feed.now().end.as_deref()
+            && *outcome.task.id == *reference
         {
             return Ok(Watched { task: outcome.task.clone(), progress: Some(feed.watcher(0)) });
         }

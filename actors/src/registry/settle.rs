@@ -82,7 +82,7 @@ impl Registry {
         live.answer_starts(&outcome.task, &[]);
         live.feed.change(|progress| progress.end = Some(Arc::new(End::Final(outcome))));
         live.retries.into_iter().for_each(|retry| drop(self.myself.send_message(retry)));
-        self.just_ended = (!self.settings(&session).closing).then_some((live.record.task.id, live.feed));
+        self.just_ended = (!self.settings(&session).closing).then_some(live.feed);
         self.await_retention();
         if self.finish_close(&session).await.is_err() {
             self.retry_later();

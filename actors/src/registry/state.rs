@@ -38,7 +38,7 @@ pub struct Registry {
     pub live: HashMap<TaskId, Live>,
     pub unstored: Unstored,
     /// The task that was settled last, until anything else changes. A brief one is over before its wait arrives.
-    pub just_ended: Option<(TaskId, Feed)>,
+    pub just_ended: Option<Feed>,
     pub slots: Slots,
     pub pooling: Pooling,
     pub dependencies: Dependencies,

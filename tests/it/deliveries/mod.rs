@@ -45,7 +45,7 @@ fn serving(config: &str) -> Home {
 /// Runs a task to its end, and returns it.
 #[track_caller]
 fn finish(home: &Home, request: Value) -> Value {
-    let id = home.http().post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned();
+    let id = home.http().start(request);
     home.http().result(&id)
 }
 

@@ -149,7 +149,7 @@ fn a_pooled_task_can_wait_for_others_be_restarted_and_be_rerun() {
     assert_eq!(tally.lines(), ["first", "second", "second"]);
 
     let request = json!({"command": "echo try; false", "pool": "build", "restart": {"on": "failure", "max": 2, "backoff_secs": 0}});
-    let restarted = laptop.http().post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned();
+    let restarted = laptop.http().start(request);
     assert_eq!(laptop.wait(&restarted), 1);
     assert_eq!((laptop.log(&restarted).matches("try").count(), &shown(&laptop, &restarted)["attempt"]), (3, &json!(3)));
 }

@@ -5,10 +5,6 @@ use serde_json::json;
 use super::*;
 use crate::support::{eventually, eventually_some};
 
-fn start(home: &Home, request: Value) -> String {
-    home.http().post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned()
-}
-
 fn kinds_of_events(events: &[Value], id: &str) -> Vec<String> {
     let own = events.iter().filter(|event| event["task"]["id"] == id);
     own.map(|event| event["type"].as_str().unwrap().to_owned()).collect()
@@ -30,7 +26,7 @@ fn a_launch_that_a_crash_kept_from_the_store_is_told_by_the_next_daemon() {
             keeper.wait_gone();
         }
         home.serve();
-        let id = start(&home, request);
+        let id = home.http().start(request);
         gate.release();
         assert_eq!(home.http().result(&id)["exit_code"], 4);
         let events: Vec<_> = events_so_far(&home).collect();
@@ -51,7 +47,8 @@ fn brief_tasks_are_told_in_the_order_in_which_they_started_and_each_before_its_o
         (again, &["task.started", "task.restarting", "task.finished"]),
     ];
     home.http().put("/v1/sessions/default", json!({"slots": 40})).json(200);
-    let tasks = kinds.iter().cycle().take(40).map(|(request, expected)| (start(&home, request.clone()), *expected));
+    let tasks =
+        kinds.iter().cycle().take(40).map(|(request, expected)| (home.http().start(request.clone()), *expected));
     let tasks: Vec<_> = tasks.collect();
     tasks.iter().for_each(|(id, _)| drop(home.http().result(id)));
 
@@ -67,10 +64,10 @@ fn a_subscriber_hears_of_each_later_start_with_no_further_call_and_of_no_earlier
     home.serve();
     home.http().put("/v1/sessions/default", json!({"slots": 20})).json(200);
     for _ in 0..10 {
-        start(&home, json!({"argv": ["sleep", "600"]}));
+        home.http().start(json!({"argv": ["sleep", "600"]}));
         let mut stream = home.http().open("GET", "/v1/events", "");
         stream.head();
-        let later = start(&home, json!({"argv": ["sleep", "600"]}));
+        let later = home.http().start(json!({"argv": ["sleep", "600"]}));
         let first = std::iter::from_fn(|| stream.line()).find_map(|line| line.strip_prefix("data:")?.parse().ok());
         let first: Value = first.unwrap();
         assert_eq!((&first["type"], &first["task"]["id"]), (&json!("task.started"), &json!(later)));
@@ -86,8 +83,8 @@ fn a_keeper_that_is_used_again_is_adopted_and_leaves_its_own_result() {
     let mut tries = 0;
     // On a busy machine the first of a pair may not be brief.
     let (id, keeper) = eventually_some("a keeper takes a second task", || {
-        let first = home.http().result(&start(&home, json!({"command": "echo $PPID"})));
-        let id = start(&home, json!({"command": line}));
+        let first = home.http().result(&home.http().start(json!({"command": "echo $PPID"})));
+        let id = home.http().start(json!({"command": line}));
         tries += 1;
         let keeper = pids.wait_for(tries).remove(tries - 1);
         if first["output"] == format!("{}\n", keeper.pid) {

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{assert_runs_tasks, start};
+use super::assert_runs_tasks;
 use crate::support::{Client, Home, eventually};
 
 const YEAR: i64 = 365 * 86_400;
@@ -30,11 +30,11 @@ fn a_jump_either_way_moves_no_deadline_and_lapses_no_lease() {
         let (home, api) = served("");
         let gate = home.gate();
         api.put("/v1/sessions/leased", json!({"lease_secs": 3600})).json(200);
-        let patient = start(&api, json!({"command": gate.wait(), "session": "leased", "idle_timeout_secs": 3600}));
-        let brief = start(&api, json!({"command": "sleep 600", "timeout_secs": 1}));
+        let patient = api.start(json!({"command": gate.wait(), "session": "leased", "idle_timeout_secs": 3600}));
+        let brief = api.start(json!({"command": "sleep 600", "timeout_secs": 1}));
 
         set_clock(&home, jump);
-        let later = api.result(&start(&api, json!({"command": "true", "session": "other"})));
+        let later = api.result(&api.start(json!({"command": "true", "session": "other"})));
         api.delete("/v1/sessions/other").json(200);
         assert_eq!(api.result(&brief)["status"], "timed_out");
 
@@ -49,7 +49,7 @@ fn a_jump_either_way_moves_no_deadline_and_lapses_no_lease() {
 #[test]
 fn a_notice_whose_reader_died_comes_back_though_the_clock_was_set_back() {
     let (home, api) = served("");
-    let id = start(&api, json!({"command": "true"}));
+    let id = api.start(json!({"command": "true"}));
     let claim = || api.post("/v1/sessions/default/inbox/claim", json!({"wait_secs": 50, "lease_secs": 1})).json(200);
     assert_eq!(claim()["notices"][0]["task"]["id"], id);
     set_clock(&home, -1800);
@@ -61,9 +61,9 @@ fn retention_goes_on_through_a_jump_either_way_and_takes_no_result_early() {
     for jump in [YEAR, -YEAR] {
         let (home, api) = served("[limits]\nretention = \"3s\"");
         let is_kept = |id: &str| api.get(&format!("/v1/tasks/{id}")).status == 200;
-        let first = start(&api, json!({"command": "true", "wait_secs": 50}));
+        let first = api.start(json!({"command": "true", "wait_secs": 50}));
         let began = std::time::Instant::now();
-        let second = start(&api, json!({"command": "sleep 1.5", "wait_secs": 50}));
+        let second = api.start(json!({"command": "sleep 1.5", "wait_secs": 50}));
         set_clock(&home, jump);
         assert_runs_tasks(&api);
         if jump < 0 {

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use serde_json::json;
 use taskward_actors::os;
 
-use super::{assert_runs_tasks, start};
+use super::assert_runs_tasks;
 use crate::http::address;
 use crate::support::{Client, HANG, Home, eventually};
 
@@ -14,7 +14,7 @@ fn a_thousand_idle_and_slow_connections_delay_nobody_and_are_closed() {
     let home = Home::new();
     home.serve();
     let (api, gate) = (home.http(), home.gate());
-    let id = start(&api, json!({"command": format!("{}; echo done", gate.wait())}));
+    let id = api.start(json!({"command": format!("{}; echo done", gate.wait())}));
     let patient = api.open("POST", &format!("/v1/tasks/{id}/wait"), "");
 
     let beginnings: [&[u8]; 3] = [b"", b"POST /v1/tasks HTTP/1.1\r\nHost: ", b"GET /healthz HTTP/1.1\r\n\r\n"];
@@ -40,7 +40,7 @@ fn strangers_on_a_port_are_turned_away_before_they_take_what_tasks_need() {
     last.set_read_timeout(Some(HANG)).unwrap();
     last.read_to_string(&mut reply).unwrap();
     assert!(reply.starts_with("HTTP/1.1 503") && reply.contains("has 20 connections, which is its limit"), "{reply}");
-    assert_eq!(api.result(&start(&api, json!({"command": "echo unharmed"})))["output"], "unharmed\n");
+    assert_eq!(api.result(&api.start(json!({"command": "echo unharmed"})))["output"], "unharmed\n");
 
     drop(strangers);
     eventually("the port answers again", || Client::tcp(port).get("/healthz").status == 200);

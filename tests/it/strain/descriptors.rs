@@ -3,7 +3,7 @@ use std::fs;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
 
-use super::{assert_runs_tasks, start};
+use super::assert_runs_tasks;
 use crate::support::{Home, Process, eventually};
 
 /// Leaves the daemon about this many descriptors more than it has open, and returns the limit that it had.
@@ -51,8 +51,8 @@ fn a_start_that_runs_out_of_descriptors_at_any_step_is_refused_or_ends_truly() {
 fn with_none_left_running_tasks_go_on_and_can_be_stopped_and_callers_past_that_are_told_why() {
     let home = Home::new();
     let (daemon, api, gate, pids) = (home.serve(), home.http(), home.gate(), home.pids());
-    let talker = start(&api, json!({"command": format!("{}; seq 50000; exit 7", gate.wait())}));
-    let sleeper = start(&api, json!({"command": format!("{}; exec sleep 600", pids.publish("$$"))}));
+    let talker = api.start(json!({"command": format!("{}; seq 50000; exit 7", gate.wait())}));
+    let sleeper = api.start(json!({"command": format!("{}; exec sleep 600", pids.publish("$$"))}));
     pids.wait_for(1);
 
     let limit = leave_descriptors(&daemon, 0);

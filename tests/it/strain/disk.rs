@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{assert_runs_tasks, start};
+use super::assert_runs_tasks;
 use crate::support::{BINARY, Client, Home, Process, Run, Running, eventually, eventually_some, require};
 
 /// A home on a file system of 8 MiB, in a mount namespace that one sleeping process holds open.
@@ -64,8 +64,8 @@ fn a_full_disk_refuses_starts_fails_a_writer_and_holds_results_until_there_is_ro
     let Some(disk) = SmallDisk::new() else { return };
     let ((_, api), gate, pids) = (disk.serve(), disk.home.gate(), disk.home.pids());
     let blocked = format!("{}; {}", pids.publish("$$"), gate.wait());
-    let quiet = start(&api, json!({"command": format!("{blocked}; exit 5")}));
-    let writer = start(&api, json!({"command": format!("{blocked}; seq 100000; sleep 600")}));
+    let quiet = api.start(json!({"command": format!("{blocked}; exit 5")}));
+    let writer = api.start(json!({"command": format!("{blocked}; seq 100000; sleep 600")}));
     let tasks = pids.wait_for(2);
 
     disk.fill();
@@ -92,7 +92,7 @@ fn a_full_disk_refuses_starts_fails_a_writer_and_holds_results_until_there_is_ro
 fn a_task_that_ends_on_a_full_disk_with_no_daemon_keeps_its_exit() {
     let Some(disk) = SmallDisk::new() else { return };
     let ((_, api), gate, pids) = (disk.serve(), disk.home.gate(), disk.home.pids());
-    let id = start(&api, json!({"command": format!("echo early; {}; {}; exit 9", pids.publish("$$"), gate.wait())}));
+    let id = api.start(json!({"command": format!("echo early; {}; {}; exit 9", pids.publish("$$"), gate.wait())}));
     eventually("its output is logged", || api.get(&format!("/v1/tasks/{id}/log")).text() == "early\n");
     let task = pids.wait_for(1).remove(0);
     disk.home.crash();

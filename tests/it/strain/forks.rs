@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{assert_runs_tasks, start};
+use super::assert_runs_tasks;
 use crate::support::{BINARY, Home, Process, Run, require};
 
 /// The limit on processes does not hold for root.
@@ -41,12 +41,12 @@ fn while_forks_fail_new_tasks_fail_with_the_reason_and_running_ones_are_served()
         home.program("chown").args(["-R", &NOBODY.to_string(), "."]).run().ok();
     }
     let (daemon, api) = (home.serve_as(unprivileged(home.program(program)).arg("serve")), home.http());
-    let flood = start(&api, json!({"command": format!("{}; exec head -c 3000000 /dev/zero", gate.wait())}));
-    let sleeper = start(&api, json!({"argv": ["sleep", "600"]}));
+    let flood = api.start(json!({"command": format!("{}; exec head -c 3000000 /dev/zero", gate.wait())}));
+    let sleeper = api.start(json!({"argv": ["sleep", "600"]}));
 
     limit_processes(&home, daemon.pid, "0");
     for launcher in ["keeper", "keeper", "keeper", "direct"] {
-        let ended = api.result(&start(&api, json!({"command": "true", "launcher": launcher})));
+        let ended = api.result(&api.start(json!({"command": "true", "launcher": launcher})));
         assert!(ended["status"] == "failed" && ended["exit_code"].is_null(), "{ended}");
         assert!(ended["reason"].to_string().contains("Resource temporarily unavailable"), "{ended}");
     }

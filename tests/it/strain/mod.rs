@@ -7,18 +7,13 @@ mod descriptors;
 mod disk;
 mod forks;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::Client;
 
 /// Starts a task, and returns its id.
 #[track_caller]
-fn start(api: &Client, request: Value) -> String {
-    api.post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned()
-}
-
-#[track_caller]
 fn assert_runs_tasks(api: &Client) {
-    let result = api.result(&start(api, json!({"command": "echo well"})));
+    let result = api.result(&api.start(json!({"command": "echo well"})));
     assert_eq!((&result["status"], &result["output"]), (&json!("succeeded"), &json!("well\n")), "{result}");
 }

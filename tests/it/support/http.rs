@@ -59,6 +59,12 @@ impl Client {
         self.call("PATCH", path, body.to_string())
     }
 
+    /// Starts a task, and returns its id.
+    #[track_caller]
+    pub fn start(&self, request: Value) -> String {
+        self.post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned()
+    }
+
     /// Waits until the task with this id is final. Its notice stays.
     #[track_caller]
     pub fn result(&self, id: &str) -> Value {

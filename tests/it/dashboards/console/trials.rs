@@ -86,7 +86,7 @@ fn markup_stays_text_and_a_page_on_another_port_can_neither_call_nor_frame_the_c
         "argv": ["sh", "-c", r#"printf '%s\033]8;;/link\a\n' "$0"; sleep 600"#, MARKUP],
         "session": MARKUP, "name": MARKUP, "description": MARKUP, "labels": {"key": MARKUP},
     });
-    let id = home.http().post("/v1/tasks", request).json(201)["id"].as_str().unwrap().to_owned();
+    let id = home.http().start(request);
     let Some(page) = Browser::signed_in(&home) else { return };
     page.click(".task");
     page.shows("#sessions .name[title], .row .name, #name, #lines", [MARKUP; 5]);
