@@ -33,7 +33,7 @@ pub struct Context {
     /// Ends the few jobs that outlive their actor.
     pub closed: CancellationToken,
     /// Short jobs that a shutdown waits for.
-    pub errands: TaskTracker,
+    pub cleanup_jobs: TaskTracker,
 }
 
 impl Context {
@@ -61,7 +61,7 @@ impl Context {
             starts,
             bursts,
             closed,
-            errands: TaskTracker::new(),
+            cleanup_jobs: TaskTracker::new(),
         }
     }
 
@@ -69,8 +69,8 @@ impl Context {
     pub async fn close(&self) {
         self.starts.close();
         self.closed.cancel();
-        self.errands.close();
-        self.errands.wait().await;
+        self.cleanup_jobs.close();
+        self.cleanup_jobs.wait().await;
         self.launchers.close().await;
         self.store.close().await;
     }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::console::Ask;
 use crate::keeper::protocol::{self, Charter, Inbound, Order, Report};
-use crate::life::{Event, Life};
+use crate::life::process::{Event, ProcessLife};
 use crate::log::{LogFile, View, clean_text};
 use crate::model::{Leftovers, Request, Status, Task, hints};
 
@@ -100,7 +100,7 @@ fn keeper_protocol(input: &[u8]) {
     stable_messages::<Order>(bytes, piece, |order| order);
     stable_messages::<Ask>(bytes, piece, |_| &"an ask");
 
-    let mut life = Life::new(Duration::ZERO, Leftovers::Stop);
+    let mut life = ProcessLife::new(Duration::ZERO, Leftovers::Stop);
     for report in stable_messages::<Report>(bytes, piece, |report| report) {
         life.on(match report {
             Report::Hello(state) => Event::Launched(state.facts),

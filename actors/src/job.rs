@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -33,6 +34,47 @@ pub fn supervised<M: Message>(
             let _ = actor.send_message(on_panic(panic_message(&*panic)));
         }
     })
+}
+
+/// Sends messages to an actor without naming it, so that a part need not import the actor that owns it.
+pub struct Sender<M>(Arc<dyn Fn(M) + Send + Sync>);
+
+impl<M> Clone for Sender<M> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<M: Send + 'static> Sender<M> {
+    /// `wrap` turns each message into one of the actor's own.
+    pub fn to<A: Message>(actor: &ActorRef<A>, wrap: impl Fn(M) -> A + Send + Sync + 'static) -> Self {
+        let actor = actor.clone();
+        Self(Arc::new(move |message| drop(actor.send_message(wrap(message)))))
+    }
+
+    /// A message to an actor that has ended is dropped.
+    pub fn send(&self, message: M) {
+        (self.0)(message);
+    }
+
+    /// Sends `message` after `delay`, unless the job is dropped first.
+    pub fn send_after(&self, delay: Duration, message: M) -> Job {
+        let (sender, sleep) = (self.clone(), tokio::time::sleep(delay));
+        spawn(async move {
+            sleep.await;
+            sender.send(message);
+        })
+    }
+
+    /// Like [`spawn`], and a panic in `work` is sent as the message that `on_panic` makes.
+    pub fn supervise(&self, on_panic: fn(String) -> M, work: impl Future<Output = ()> + Send + 'static) -> Job {
+        let sender = self.clone();
+        spawn(async move {
+            if let Err(panic) = AssertUnwindSafe(work).catch_unwind().await {
+                sender.send(on_panic(panic_message(&*panic)));
+            }
+        })
+    }
 }
 
 pub fn panic_message(panic: &(dyn Any + Send)) -> String {

@@ -3,11 +3,13 @@
 //! Imports point one way: the actors (`root`, `registry`, `task`, `delivery`) use what they own (`launcher`, `log`,
 //! `matching`, `store`, `life`), and those use the plain types in `model`.
 
+mod attempt;
 mod console;
 mod context;
 mod coordinator;
 mod crash;
 mod delivery;
+mod feed;
 #[doc(hidden)]
 pub mod folder;
 #[cfg(any(test, feature = "fuzz"))]
@@ -19,6 +21,7 @@ mod launcher;
 mod life;
 mod log;
 mod matching;
+mod meter;
 mod metrics;
 mod model;
 #[doc(hidden)]
@@ -43,9 +46,9 @@ pub mod api {
     };
     pub use crate::keeper::use_keeper;
     pub use crate::launcher::{Launched, Launcher, Process, Reporter};
-    pub use crate::life::Exit;
+    pub use crate::life::process::Exit;
     pub use crate::log::{Output, View};
-    pub use crate::model::{Attempt, Restart, RestartOn};
+    pub use crate::model::{Attempt, BlockedBy, BlockedKind, CauseKind, Restart, RestartOn};
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
         Overflow, Pty, Request, Result, Session, SessionChange, Signal, Size, Started, Status, Stderr, StderrLog,

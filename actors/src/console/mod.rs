@@ -19,7 +19,7 @@ use self::line::Answer;
 pub use self::line::{Ask, Line};
 use self::screen::Screen;
 use crate::keeper::protocol::{self, Inbound};
-use crate::life::Event;
+use crate::life::process::Event;
 use crate::model::{OsText, Stdin};
 use crate::os::alarm::{Alarm, READABLE};
 use crate::os::spawn::FarEnd;

@@ -16,8 +16,8 @@ use crate::folder::create_private_folder;
 use crate::job::{self, Job};
 use crate::keeper::protocol::Order;
 use crate::launcher::{Launched, Launcher, Process, Reporter};
-use crate::life::{Event, Exit, Facts};
-use crate::model::{Cause, Launch, Record, Signal, Status, TaskId};
+use crate::life::process::{Event, Exit, Facts};
+use crate::model::{Cause, CauseKind, Launch, Record, Signal, TaskId};
 use crate::supervisor::WeakSupervisor;
 
 /// Set once the supervisor is built, which may be after it has begun to take up old tasks.
@@ -31,7 +31,7 @@ pub struct Coordinated {
 #[async_trait]
 impl Launcher for Coordinated {
     async fn launch(&self, launch: Launch, reporter: Reporter) -> io::Result<Launched> {
-        self.begin(launch.task, launch.terms.survive, None, reporter).await
+        self.begin(launch.task, launch.config.survive, None, reporter).await
     }
 
     /// Even a task that is to stop runs again, so that its coordinator can put its folder in order.
@@ -39,7 +39,7 @@ impl Launcher for Coordinated {
         let running_for = record.task.duration().unwrap_or_default();
         let orphaned = (!record.outlives_supervisor()).then(|| Cause::orphaned(record.handed_back));
         let overdue = running_for.checked_sub(record.timeout()).map(|late| Cause::timed_out(record.timeout(), late));
-        Some(match self.begin(record.task.id.clone(), record.terms.survive, orphaned.or(overdue), reporter).await {
+        Some(match self.begin(record.task.id.clone(), record.config.survive, orphaned.or(overdue), reporter).await {
             Ok(launched) => Launched { running_for, ..launched },
             Err(error) => Launched::over(Facts::unlaunched(Cause::unspawned(&error))),
         })
@@ -106,7 +106,7 @@ async fn conduct(coordinator: &dyn Coordinator, task: &Coordination) -> Conclusi
 async fn report(conclusion: Conclusion, is_stopped: bool, logged: u64, mut output: pipe::Sender, reporter: &Reporter) {
     let Conclusion { output: text, failure } = conclusion;
     // The reason first, so that a full log does not take its place.
-    failure.as_ref().inspect(|reason| reporter.send(Event::Stop(Cause::now(Status::Failed, *reason))));
+    failure.as_ref().inspect(|reason| reporter.send(Event::Stop(Cause::new(CauseKind::CoordinatorFailed, *reason))));
     let _ = output.write_all(text.as_bytes().get(logged as usize..).unwrap_or_default()).await;
     drop(output);
     if failure.is_some() || !is_stopped {

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::protocol::{self, State};
 use crate::folder::{Folder, private_file, remove_file};
-use crate::life::Facts;
-use crate::model::{Trace, random_token};
+use crate::life::process::Facts;
+use crate::model::{ProcessIdentity, random_token};
 use crate::os;
 
 #[derive(Clone)]
@@ -52,11 +52,11 @@ impl Files {
     }
 
     /// Fails if a keeper has been here before. It names the keeper, so that one which its command pauses can be woken.
-    pub fn create_mark(&self, trace: &Trace, spare: Option<&Path>) -> io::Result<File> {
+    pub fn create_mark(&self, identity: &ProcessIdentity, spare: Option<&Path>) -> io::Result<File> {
         let state = State {
             version: protocol::VERSION,
             facts: Facts::default(),
-            trace: trace.clone(),
+            identity: identity.clone(),
             running_for: Duration::ZERO,
             has_line: false,
         };
@@ -70,8 +70,8 @@ impl Files {
     }
 
     /// What the mark says of the task's processes, if it can be read.
-    pub fn trace(&self) -> Option<Trace> {
-        Some(self.read_mark().ok()???.trace)
+    pub fn identity(&self) -> Option<ProcessIdentity> {
+        Some(self.read_mark().ok()???.identity)
     }
 
     /// Writes into the mark, whose block is allocated already, so that this works on a full disk.
@@ -149,9 +149,9 @@ mod tests {
         fs::write(&last.mark, "x".repeat(2000)).unwrap();
 
         let spare = last.set_aside(None).unwrap();
-        next.create_mark(&Trace::default(), Some(&spare.mark)).unwrap();
-        assert_eq!(next.trace(), Some(Trace::default()));
+        next.create_mark(&ProcessIdentity::default(), Some(&spare.mark)).unwrap();
+        assert_eq!(next.identity(), Some(ProcessIdentity::default()));
         assert!(!last.mark.exists() && !last.socket.exists());
-        assert!(next.create_mark(&Trace::default(), Some(&spare.mark)).is_err(), "no task is launched twice");
+        assert!(next.create_mark(&ProcessIdentity::default(), Some(&spare.mark)).is_err(), "no task is launched twice");
     }
 }

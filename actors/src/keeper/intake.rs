@@ -10,7 +10,7 @@ use super::files::Files;
 use super::process::Keeper;
 use super::protocol::{self, Charter, Inbound, Report};
 use crate::folder::Folder;
-use crate::model::{ProcessId, Trace};
+use crate::model::{ProcessId, ProcessIdentity};
 use crate::os::family::Reaper;
 use crate::os::{process, socket};
 
@@ -44,7 +44,7 @@ pub struct Footing {
     pub reaper: Reaper,
     pub mark: File,
     pub files: Files,
-    pub trace: Trace,
+    pub identity: ProcessIdentity,
 }
 
 pub fn identify(pid: i32) -> Option<ProcessId> {
@@ -70,11 +70,11 @@ fn take_task(
     let mut charter = link.charter()?;
     let folder = Folder::at(Path::new(charter.folder.as_os_str()));
     let files = Files::of(&folder, &charter.launch.task);
-    let trace = Trace { command: None, keeper, pane: charter.pane.take() };
+    let identity = ProcessIdentity { command: None, keeper, pane: charter.pane.take() };
     let listener = link.inbound.take_descriptor().map(UnixListener::from).or(last_listener);
     let spare_mark = charter.spare_mark.as_ref().map(|path| Path::new(path.as_os_str()));
     let footing = listener.ok_or_else(|| io::Error::other("no socket came")).and_then(|listener| {
-        Ok(Footing { listener, reaper: reaper?, mark: files.create_mark(&trace, spare_mark)?, files, trace })
+        Ok(Footing { listener, reaper: reaper?, mark: files.create_mark(&identity, spare_mark)?, files, identity })
     });
     match footing {
         Ok(footing) => Keeper::launch(charter, &folder, link, footing).watch(),

@@ -18,8 +18,8 @@ use super::stand_in::StandIn;
 use super::tree::Tree;
 use crate::folder::Folder;
 use crate::launcher::command::{self, Spawned};
-use crate::life::{Event, Facts};
-use crate::model::{Cause, Leftovers, Stream, Timestamp, Trace};
+use crate::life::process::{Event, Facts};
+use crate::model::{Cause, Leftovers, ProcessIdentity, Stream, Timestamp};
 use crate::os::family;
 
 /// How long past the deadline a supervisor that is still linked gets to act by itself.
@@ -37,7 +37,7 @@ pub struct Keeper {
     mode: Mode,
     files: Files,
     listener: UnixListener,
-    trace: Trace,
+    identity: ProcessIdentity,
     /// `None` once it has passed.
     timeout: Option<Duration>,
     handed_back: bool,
@@ -48,12 +48,12 @@ pub struct Keeper {
 
 impl Keeper {
     pub fn launch(Charter { launch, mirror, .. }: Charter, folder: &Folder, link: Link, footing: Footing) -> Self {
-        let Footing { listener, reaper, mark, files, trace } = footing;
+        let Footing { listener, reaper, mark, files, identity } = footing;
         let (command, outputs, console, facts) = match command::spawn(&launch) {
             Ok(Spawned { child, outputs, console }) => (Some(child.pid()), outputs, console, Facts::default()),
             Err(error) => (None, vec![], None, Facts::unlaunched(Cause::unspawned(&error))),
         };
-        let (tree, terms) = (Tree::new(reaper, command, launch.terms.grace), launch.terms);
+        let (tree, config) = (Tree::new(reaper, command, launch.config.grace), launch.config);
         let title = || format!("taskward {}: {}", launch.task, launch.name);
         let run = Run {
             tree,
@@ -62,20 +62,20 @@ impl Keeper {
             console,
             folder: folder.clone(),
             task: launch.task.clone(),
-            terms,
+            config,
             began: Instant::now(),
         };
         let mut keeper = Self {
             mirror: mirror
                 .then(|| {
-                    Mirror::start(&run.logs(), terms.overflow, title()).inspect_err(|error| eprintln!("{error}")).ok()
+                    Mirror::start(&run.logs(), config.overflow, title()).inspect_err(|error| eprintln!("{error}")).ok()
                 })
                 .flatten(),
             run,
             mode: Mode::Linked(link, facts),
             files,
             listener,
-            trace: Trace { command: command.and_then(identify), ..trace },
+            identity: ProcessIdentity { command: command.and_then(identify), ..identity },
             timeout: Some(Duration::from_secs(launch.timeout_secs)),
             handed_back: launch.handed_back,
             tidy_at: Some(Instant::now() + SETTLED),
@@ -94,7 +94,7 @@ impl Keeper {
         State {
             version: protocol::VERSION,
             facts: facts.clone(),
-            trace: self.trace.clone(),
+            identity: self.identity.clone(),
             running_for: self.run.began.elapsed(),
             has_line: false,
         }
@@ -192,7 +192,7 @@ impl Keeper {
                 link.send(&Report::Found(census), &[]);
             }
             Event::Stop(cause) if facts.emptied_at.is_none() => {
-                let waits = self.run.terms.leftovers;
+                let waits = self.run.config.leftovers;
                 if facts.cause.is_none() && (facts.exit.is_none() || waits == Leftovers::Wait) {
                     facts.cause = Some(cause.clone());
                     link.send(&Report::Stopped(cause), &[]);
@@ -217,7 +217,7 @@ impl Keeper {
             Mode::Linked(link, facts) => {
                 if !link.inbound.fill(&link.socket).unwrap_or(false) {
                     self.mode = Mode::Alone(StandIn::begin(&mut self.run, std::mem::take(facts)));
-                    if !(self.handed_back && self.run.terms.survive) {
+                    if !(self.handed_back && self.run.config.survive) {
                         self.observe(Event::Stop(Cause::orphaned(self.handed_back)));
                     }
                 }

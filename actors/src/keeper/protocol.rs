@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::folder::Folder;
-use crate::life::{Census, Exit, Facts};
-use crate::model::{Cause, Launch, OsText, Pane, Signal, Stream, Timestamp, Trace, Usage};
+use crate::life::process::{Census, Exit, Facts};
+use crate::model::{Cause, Launch, OsText, Pane, ProcessIdentity, Signal, Stream, Timestamp, Usage};
 use crate::os;
 
 pub const VERSION: u32 = 1;
@@ -76,7 +76,8 @@ pub enum Report {
 pub struct State {
     pub version: u32,
     pub facts: Facts,
-    pub trace: Trace,
+    #[serde(rename = "trace")]
+    pub identity: ProcessIdentity,
     /// By the monotonic clock, so that a change of the wall clock moves no deadline.
     pub running_for: Duration,
     /// Whether the last descriptor of a greeting is a line to the console.

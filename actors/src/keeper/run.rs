@@ -10,8 +10,8 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use super::tree::Tree;
 use crate::console::Console;
 use crate::folder::Folder;
-use crate::life::Event;
-use crate::model::{Stream, TaskId, Terms};
+use crate::life::process::Event;
+use crate::model::{Stream, TaskConfig, TaskId};
 use crate::os::pipe;
 
 pub struct Run {
@@ -22,13 +22,13 @@ pub struct Run {
     pub console: Option<Console>,
     pub folder: Folder,
     pub task: TaskId,
-    pub terms: Terms,
+    pub config: TaskConfig,
     pub began: Instant,
 }
 
 impl Run {
     pub fn logs(&self) -> Vec<PathBuf> {
-        self.terms.stderr.streams().iter().map(|&stream| self.folder.log_of(&self.task, stream)).collect()
+        self.config.stderr.streams().iter().map(|&stream| self.folder.log_of(&self.task, stream)).collect()
     }
 
     /// Reaps and works the console, as each is due, and returns what can be told of the processes now.

@@ -5,13 +5,13 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
 use super::run::Run;
-use crate::life::{Effect, Event, Facts, Life, Phase};
+use crate::life::process::{Effect, Event, Facts, Phase, ProcessLife};
 use crate::log::{LogWriter, Pumped, Unshared};
 use crate::model::{Cause, Stream};
 use crate::os::pipe;
 
 pub struct StandIn {
-    life: Life,
+    life: ProcessLife,
     /// `None` once output is being discarded.
     writer: Option<LogWriter>,
     /// The outputs that have not ended.
@@ -23,12 +23,12 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn begin(run: &mut Run, facts: Facts) -> Self {
-        let life = Life::new(run.terms.grace, run.terms.leftovers);
-        let open = run.terms.stderr.streams()[..run.outputs.len()].to_vec();
-        let idle_check = run.terms.idle_timeout.map(|_| Instant::now());
+        let life = ProcessLife::new(run.config.grace, run.config.leftovers);
+        let open = run.config.stderr.streams()[..run.outputs.len()].to_vec();
+        let idle_check = run.config.idle_timeout.map(|_| Instant::now());
         let mut stand_in = Self { life, writer: None, open, timer: None, idle_check };
         let mut spills = std::mem::take(&mut run.spills).into_iter().filter(|_| facts.lost_capture.is_none());
-        let writer = LogWriter::open(&run.folder, &run.task, &run.terms).and_then(|mut writer| {
+        let writer = LogWriter::open(&run.folder, &run.task, &run.config).and_then(|mut writer| {
             spills.try_for_each(|(stream, spill)| writer.finish_spill(stream, spill.as_fd())).map(|()| writer)
         });
         let mut events = vec![Event::Launched(facts)];
@@ -64,7 +64,7 @@ impl StandIn {
             self.on(run, Event::TimerFired);
         }
         if self.idle_check.take_if(|due| *due <= now).is_some()
-            && let (Some(writer), Some(limit)) = (&self.writer, run.terms.idle_timeout)
+            && let (Some(writer), Some(limit)) = (&self.writer, run.config.idle_timeout)
         {
             match writer.patience(limit, run.began, run.outputs.iter().map(AsFd::as_fd)) {
                 left if left.is_zero() => self.on(run, Event::Stop(Cause::idle(limit))),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use crate::life::{Census, Event, Exit};
+use crate::life::process::{Census, Event, Exit};
 use crate::model::{Signal, Timestamp};
 use crate::os::family::Reaper;
 use crate::os::process::{self, Entry};

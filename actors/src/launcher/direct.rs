@@ -7,10 +7,10 @@ use async_trait::async_trait;
 
 use super::command::{self, Spawned};
 use super::strays::{self, Tree};
-use super::{Launched, Launcher, Reporter, UNWATCHED};
+use super::{Launched, Launcher, Reporter};
 use crate::console::Console;
 use crate::job::blocking;
-use crate::model::{Launch, Record, Trace};
+use crate::model::{Cause, Launch, ProcessIdentity, Record};
 use crate::os;
 
 pub struct Direct;
@@ -29,10 +29,10 @@ impl Launcher for Direct {
             Some(console) => attend(console, reporter)?,
             None => reporter,
         };
-        let trace = Trace { command: tree.leader(), ..Trace::default() };
-        let pid = trace.command.map(|command| command.pid.cast_unsigned());
+        let identity = ProcessIdentity { command: tree.leader(), ..ProcessIdentity::default() };
+        let pid = identity.command.map(|command| command.pid.cast_unsigned());
         let process = Box::new(strays::hold(tree, reporter));
-        Ok(Launched { pid, outputs, line, trace, process: Some(process), ..Launched::known(Default::default()) })
+        Ok(Launched { pid, outputs, line, identity, process: Some(process), ..Launched::known(Default::default()) })
     }
 
     fn wires_streams(&self) -> bool {
@@ -43,7 +43,7 @@ impl Launcher for Direct {
         if !strays::is_of_this_boot(record) {
             return Some(strays::rebooted());
         }
-        Some(strays::sweep(&record.task.id, record.trace.clone(), UNWATCHED, reporter))
+        Some(strays::sweep(&record.task.id, record.identity.clone(), Cause::supervisor_lost(), reporter))
     }
 }
 

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 
-use super::link::{KILLED, Link, described, wake};
+use super::link::{Link, described, wake};
 use super::nursery::{Nursery, Spare};
 use super::strays::{self, Tree};
 use super::{Launched, Launcher, Reporter, tmux};
@@ -13,7 +13,7 @@ use crate::folder::Folder;
 use crate::job::{self, persist};
 use crate::keeper::files::Files;
 use crate::keeper::protocol::{Charter, Report, State};
-use crate::model::{Launch, Record, TaskId, Trace};
+use crate::model::{Cause, Launch, ProcessIdentity, Record, TaskId};
 use crate::os;
 
 /// Where new keepers come from.
@@ -38,11 +38,13 @@ enum Found {
 
 impl Found {
     /// `None` if the command was never launched.
-    fn take_up(self, task: TaskId, recorded: Trace, reporter: Reporter) -> Option<Launched> {
+    fn take_up(self, task: TaskId, recorded: ProcessIdentity, reporter: Reporter) -> Option<Launched> {
         match self {
             Self::Keeper(link, state) => Some(link.into_launched(task, state, reporter)),
             Self::ExitRecord(state) => Some(described(Launched::over(state.facts.clone()), state)),
-            Self::Mark(state) => Some(strays::sweep(&task, state.map_or(recorded, |s| s.trace), KILLED, reporter)),
+            Self::Mark(state) => {
+                Some(strays::sweep(&task, state.map_or(recorded, |s| s.identity), Cause::keeper_lost(), reporter))
+            }
             Self::Nothing => None,
         }
     }
@@ -111,7 +113,7 @@ impl Launcher for Keepers {
         let found = match link.greeting(&files).await {
             Ok(Some(Report::Hello(state))) => {
                 // Only now, so that a keeper that never gets this far leaves no dead pane.
-                if let Some(pane) = &state.trace.pane {
+                if let Some(pane) = &state.identity.pane {
                     tmux::keep_readable(pane, &task).await;
                 }
                 Found::Keeper(link, *state)
@@ -123,7 +125,7 @@ impl Launcher for Keepers {
                 persist("reach a keeper", || Self::find(&files)).await
             }
         };
-        let launched = found.take_up(task, Trace::default(), reporter);
+        let launched = found.take_up(task, ProcessIdentity::default(), reporter);
         Ok(Launched { hints, ..launched.ok_or_else(|| io::Error::other("its keeper ended before launching it"))? })
     }
 
@@ -135,7 +137,7 @@ impl Launcher for Keepers {
             Found::Nothing if record.task.pid.is_some() => Found::Mark(None),
             found => found,
         };
-        found.take_up(record.task.id.clone(), record.trace.clone(), reporter)
+        found.take_up(record.task.id.clone(), record.identity.clone(), reporter)
     }
 
     fn wires_streams(&self) -> bool {
@@ -162,8 +164,8 @@ pub async fn kill_without_keeper(folder: &Folder, record: &Record) {
     if !strays::is_of_this_boot(record) {
         return;
     }
-    let trace = Files::of(folder, &record.task.id).trace().unwrap_or_else(|| record.trace.clone());
-    let tree = Tree::unwatched(&record.task.id, trace.command);
+    let identity = Files::of(folder, &record.task.id).identity().unwrap_or_else(|| record.identity.clone());
+    let tree = Tree::unwatched(&record.task.id, identity.command);
     job::blocking(move || drop(tree)).await;
-    wake(trace.keeper);
+    wake(identity.keeper);
 }

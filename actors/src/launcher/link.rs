@@ -6,9 +6,9 @@ use super::{Launched, Process, Reporter};
 use crate::job::{self, Job};
 use crate::keeper::files::{Files, SpareFiles};
 use crate::keeper::protocol::{self, Charter, Inbound, Order, Report, State};
-use crate::life::Event;
+use crate::life::process::Event;
 use crate::log::Entrust;
-use crate::model::{Cause, ProcessId, Signal, Status, TaskId};
+use crate::model::{Cause, ProcessId, Signal, TaskId};
 use crate::os;
 use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
@@ -22,12 +22,11 @@ use tokio::sync::mpsc;
 const WAKE_AFTER: Duration = Duration::from_millis(250);
 /// Only beside a task this brief does a fork cost enough to use a keeper again.
 const BRIEF: Duration = Duration::from_secs(1);
-pub const KILLED: &str = "its keeper was killed";
 
 /// Adds what the keeper says of the command.
 pub fn described(launched: Launched, state: State) -> Launched {
-    let pid = state.trace.command.map(|command| command.pid.cast_unsigned());
-    Launched { pid, running_for: state.running_for, trace: state.trace, ..launched }
+    let pid = state.identity.command.map(|command| command.pid.cast_unsigned());
+    Launched { pid, running_for: state.running_for, identity: state.identity, ..launched }
 }
 
 /// A task can pause its own keeper, which is its parent.
@@ -103,7 +102,7 @@ impl Link {
         loop {
             match tokio::time::timeout(WAKE_AFTER, self.next()).await {
                 Ok(report) => return report,
-                Err(_) => wake(files.trace().and_then(|trace| trace.keeper)),
+                Err(_) => wake(files.identity().and_then(|identity| identity.keeper)),
             }
         }
     }
@@ -112,18 +111,19 @@ impl Link {
         let line = state.has_line.then(|| self.inbound.take_descriptor()).flatten().map(UnixStream::from);
         let outputs = self.inbound.take_descriptors().into_iter().map(PipeReader::from).collect();
         let (orders, inbox) = mpsc::unbounded_channel();
-        let (socket, command, emptied) = (self.socket.clone(), state.trace.command, state.facts.emptied_at.is_some());
+        let (socket, command, emptied) =
+            (self.socket.clone(), state.identity.command, state.facts.emptied_at.is_some());
         let (marks, timeout) = (Arc::new(Marks::default()), self.timeout);
         let (shared, way_back) = (marks.clone(), self.way_back.take());
         let relay = job::spawn(async move {
             if !emptied && !self.relay(&reporter, &shared).await && !shared.released.load(Ordering::SeqCst) {
-                reporter.send(Event::Stop(Cause::now(Status::Lost, KILLED)));
+                reporter.send(Event::Stop(Cause::keeper_lost()));
                 Tree::unwatched(&task, command).watch(inbox, reporter).await;
             }
         });
         let process = Kept {
             socket,
-            keeper: state.trace.keeper,
+            keeper: state.identity.keeper,
             timeout,
             if_killed: Orders(orders),
             marks,

@@ -20,11 +20,9 @@ pub use set::Launchers;
 use tokio::sync::mpsc;
 
 use crate::keeper::protocol::Order;
-use crate::life::{Event, Exit, Facts};
+use crate::life::process::{Event, Exit, Facts};
 use crate::log::Entrust;
-use crate::model::{Launch, Record, Signal, TaskId, Timestamp, Trace};
-
-const UNWATCHED: &str = "its supervisor died while it ran";
+use crate::model::{Cause, Launch, ProcessIdentity, Record, Signal, TaskId, Timestamp};
 
 /// Starts commands: in a container, over ssh, or not at all in a test.
 ///
@@ -42,7 +40,7 @@ pub trait Launcher: Send + Sync + 'static {
     #[doc(hidden)]
     async fn recover(&self, record: &Record, _reporter: Reporter) -> Option<Launched> {
         self.sweep(&record.task.id).await;
-        Some(Launched::over(Facts::lost(UNWATCHED)))
+        Some(Launched::over(Facts::lost(Cause::supervisor_lost())))
     }
 
     /// Whether it heeds `stdin`, `pty` and `stderr`.
@@ -106,7 +104,7 @@ pub struct Launched {
     /// What has happened to it so far.
     pub(crate) facts: Facts,
     pub(crate) running_for: Duration,
-    pub(crate) trace: Trace,
+    pub(crate) identity: ProcessIdentity,
     pub(crate) hints: Vec<String>,
 }
 
@@ -117,8 +115,8 @@ impl Launched {
     }
 
     fn known(facts: Facts) -> Self {
-        let (running_for, trace, hints) = Default::default();
-        Self { pid: None, outputs: vec![], line: None, process: None, facts, running_for, trace, hints }
+        let (running_for, identity, hints) = Default::default();
+        Self { pid: None, outputs: vec![], line: None, process: None, facts, running_for, identity, hints }
     }
 
     /// A run of which no process is left to wait for.

@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 use super::{Launched, Process, Reporter};
 use crate::job::{blocking, persist};
 use crate::keeper::protocol::Order;
-use crate::life::{Census, Event, Exit, Facts};
-use crate::model::{ProcessId, Record, Signal, TASK_ID_VARIABLE, TaskId, Trace};
+use crate::life::process::{Census, Event, Exit, Facts};
+use crate::model::{Cause, CauseKind, ProcessId, ProcessIdentity, Record, Signal, TASK_ID_VARIABLE, TaskId};
 use crate::os::exec::Child;
 use crate::os::process::{self, Entry};
 
@@ -203,10 +203,10 @@ pub fn hold(tree: Tree, reporter: Reporter) -> Orders {
 }
 
 /// Takes up a task that nobody has watched for a while, to stop what is left of it.
-pub fn sweep(task: &TaskId, trace: Trace, reason: &str, reporter: Reporter) -> Launched {
-    let process = Box::new(hold(Tree::unwatched(task, trace.command), reporter));
-    let pid = trace.command.map(|command| command.pid.cast_unsigned());
-    Launched { pid, process: Some(process), trace, ..Launched::known(Facts::lost(reason)) }
+pub fn sweep(task: &TaskId, identity: ProcessIdentity, loss: Cause, reporter: Reporter) -> Launched {
+    let process = Box::new(hold(Tree::unwatched(task, identity.command), reporter));
+    let pid = identity.command.map(|command| command.pid.cast_unsigned());
+    Launched { pid, process: Some(process), identity, ..Launched::known(Facts::lost(loss)) }
 }
 
 /// In another boot, the recorded pids and start times could all be a stranger's.
@@ -215,5 +215,5 @@ pub fn is_of_this_boot(record: &Record) -> bool {
 }
 
 pub fn rebooted() -> Launched {
-    Launched::over(Facts::lost("the machine restarted while it ran"))
+    Launched::over(Facts::lost(Cause::new(CauseKind::Reboot, "the machine restarted while it ran")))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::metrics::{BudgetMetrics, Level};
-use crate::model::{Cause, Size, Status};
+use crate::model::{Cause, CauseKind, Size};
 
 /// The limit that has no room left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ impl Full {
     }
 
     pub fn cause(self) -> Cause {
-        Cause::now(Status::OutputLimit, self.describe())
+        Cause::new(CauseKind::OutputLimit, self.describe())
     }
 }
 

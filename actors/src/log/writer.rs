@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::Full;
 use super::spill::{Entrust, Spill};
 use crate::folder::Folder;
-use crate::model::{Cause, Extent, Overflow, Size, Status, Stream, Terms};
+use crate::model::{Cause, CauseKind, Extent, Overflow, Size, Stream, TaskConfig};
 use crate::os::{hole, pipe};
 
 /// A full log drops this fraction of itself, so that it need not do so for every write.
@@ -85,16 +85,16 @@ fn extent_of(file: &File, overflow: Overflow) -> io::Result<Extent> {
 
 impl LogWriter {
     /// Opens a task's existing logs, to write on from their ends.
-    pub fn open(folder: &Folder, task: &str, terms: &Terms) -> Result<Self, Cause> {
+    pub fn open(folder: &Folder, task: &str, config: &TaskConfig) -> Result<Self, Cause> {
         let open = |&stream: &Stream| {
             // Not in append mode, which `splice` refuses.
             let file = File::options().write(true).open(folder.log_of(task, stream))?;
-            Ok(Log { stream, extent: extent_of(&file, terms.overflow)?, file, pipe_grown: false, spill: None })
+            Ok(Log { stream, extent: extent_of(&file, config.overflow)?, file, pipe_grown: false, spill: None })
         };
-        let logs: Vec<Log> = terms.stderr.streams().iter().map(open).collect::<io::Result<_>>().map_err(fault)?;
+        let logs: Vec<Log> = config.stderr.streams().iter().map(open).collect::<io::Result<_>>().map_err(fault)?;
         let age = |log: &Log| log.file.metadata().ok()?.modified().ok()?.elapsed().ok();
         let quiet = (Instant::now(), logs.iter().map(age).min().flatten().unwrap_or_default());
-        Ok(Self { logs, limit: terms.task_bytes, overflow: terms.overflow, quiet, entrust: None })
+        Ok(Self { logs, limit: config.task_bytes, overflow: config.overflow, quiet, entrust: None })
     }
 
     /// How much longer a task that began at `began` may stay quiet. Output that still waits in a pipe counts as new.
@@ -194,10 +194,10 @@ impl LogWriter {
 fn fault(error: io::Error) -> Cause {
     match error.kind() {
         io::ErrorKind::NotFound => vanished(),
-        _ => Cause::now(Status::Failed, format!("its log cannot be written: {error}")),
+        _ => Cause::new(CauseKind::LogFailed, format!("its log cannot be written: {error}")),
     }
 }
 
 pub fn vanished() -> Cause {
-    Cause::now(Status::Failed, "its log was removed or truncated while it ran")
+    Cause::new(CauseKind::LogFailed, "its log was removed or truncated while it ran")
 }

@@ -7,10 +7,10 @@ use tokio::time::Instant;
 
 use super::Patterns;
 use super::scanner::{Found, Scanner};
+use crate::feed::{Progress, Watcher};
 use crate::job::blocking;
 use crate::log::KeptFile;
 use crate::model::{LinePart, Overflow, Position, Stream, Task};
-use crate::task::{Progress, Watcher};
 
 /// Small enough that the slowest pattern still lets a step end soon.
 const STEP_BYTES: u64 = 64 * 1024;

@@ -6,8 +6,8 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::{Patterns, Search};
+use crate::feed::Watcher;
 use crate::model::{Position, Result, Task, Timestamp, Untold, WatchRecord};
-use crate::task::Watcher;
 
 /// The least time between two events of one task.
 const WINDOW: Duration = Duration::from_secs(10);

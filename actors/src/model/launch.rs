@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{OsText, Pty, Record, Request, Stdin, TaskId, Terms};
+use super::{OsText, Pty, Record, Request, Stdin, TaskConfig, TaskId};
 
 /// Tells a task its id.
 pub const TASK_ID_VARIABLE: &str = "TASKWARD_TASK_ID";
@@ -42,7 +42,8 @@ pub struct Launch {
     pub umask: Option<u32>,
     pub(crate) stdin: Option<Stdin>,
     pub(crate) pty: Option<Pty>,
-    pub(crate) terms: Terms,
+    #[serde(rename = "terms")]
+    pub(crate) config: TaskConfig,
     pub(crate) timeout_secs: u64,
     pub(crate) handed_back: bool,
 }
@@ -80,7 +81,7 @@ impl Launch {
             umask: request.umask,
             stdin: request.stdin,
             pty: request.pty,
-            terms: record.terms,
+            config: record.config,
             timeout_secs: record.task.timeout_secs,
             handed_back: record.handed_back,
         }

@@ -1,5 +1,7 @@
 //! Plain types: what callers send, what they get back, and what is stored.
 
+mod blocked;
+mod cause;
 mod checks;
 mod error;
 mod event;
@@ -23,6 +25,8 @@ pub mod text;
 mod time;
 mod watch;
 
+pub use blocked::{BlockedBy, BlockedKind};
+pub use cause::{Cause, CauseKind};
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Event, EventKind, Turn};
 pub use fields::present;
@@ -34,7 +38,7 @@ pub use limits::{Limits, Size};
 pub use os_text::OsText;
 pub use pooled::{Relay, check_name};
 pub use query::{CleanFilter, ListQuery, TaskList};
-pub use record::{Cause, Pane, ProcessId, Record, Terms, Trace};
+pub use record::{Pane, ProcessId, ProcessIdentity, Record, TaskConfig};
 pub use request::{Leftovers, MAX_NOTICE_CHARS, Request};
 pub use restart::{Attempt, Restart, RestartOn, RestartRecord};
 pub use session::{DEFAULT_SESSION, Session, SessionChange, SessionSettings, check_session_name};

@@ -5,18 +5,20 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Leftovers, OsText, Overflow, Relay, RestartRecord, Size, Status, Stderr, Task, Timestamp, WatchRecord, text,
+    Cause, CauseKind, Leftovers, OsText, Overflow, Relay, RestartRecord, Size, Status, Stderr, Task, WatchRecord, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub task: Task,
-    pub terms: Terms,
+    #[serde(rename = "terms")]
+    pub config: TaskConfig,
     /// Whether a caller has been told of the task and has let go of it.
     pub handed_back: bool,
     /// The boot in which it got its slot. Process ids mean nothing in any other.
     pub boot_id: Option<String>,
-    pub trace: Trace,
+    #[serde(rename = "trace")]
+    pub identity: ProcessIdentity,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub watch: Option<WatchRecord>,
     #[serde(default, skip_serializing_if = "Relay::is_unused")]
@@ -29,17 +31,36 @@ pub struct Record {
     /// Whether `task.started` has been raised for a launch that had no pid to show for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub started_without_pid: bool,
+    /// For a skipped task: the failure at the start of its chain of dependencies, as a sentence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_failure: Option<String>,
 }
 
 impl Record {
     /// Whether the task should go on without this supervisor.
     pub fn outlives_supervisor(&self) -> bool {
-        self.handed_back && self.terms.survive
+        self.handed_back && self.config.survive
     }
 
     /// Whether a coordinator runs it.
     pub fn coordinates(&self) -> bool {
         self.task.folder.is_some()
+    }
+
+    /// Why the tasks that wait for this one are skipped. `None` unless it has ended without success.
+    pub fn skip_cause(&self) -> Option<Cause> {
+        let Task { id, name, status, reason, .. } = &self.task;
+        if !status.is_final() || *status == Status::Succeeded {
+            return None;
+        }
+        let (name, reason) = (text::abridged(name, 60), reason.as_deref().unwrap_or_default());
+        let own_failure = format!("task {id} ({name}) ended as {status}: {reason}");
+        // However long a chain is, each task names only the one before it and the first that failed.
+        let (reason, first_failure) = match &self.first_failure {
+            Some(first) => (format!("task {id} was skipped, because {first}"), first.clone()),
+            None => (own_failure.clone(), own_failure),
+        };
+        Some(Cause { first_failure: Some(first_failure), ..Cause::new(CauseKind::Dependency, reason) })
     }
 
     pub fn timeout(&self) -> Duration {
@@ -49,7 +70,7 @@ impl Record {
 
 /// A request's settings, with every default filled in.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct TaskConfig {
     pub grace: Duration,
     pub task_bytes: Size,
     pub leftovers: Leftovers,
@@ -67,7 +88,7 @@ pub struct Terms {
 
 /// What a later supervisor needs to prove that a process or a pane is the task's.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Trace {
+pub struct ProcessIdentity {
     pub command: Option<ProcessId>,
     pub keeper: Option<ProcessId>,
     pub pane: Option<Pane>,
@@ -88,59 +109,4 @@ pub struct Pane {
     pub program: OsText,
     pub socket: OsText,
     pub id: String,
-}
-
-/// Why a task is being stopped, and so how it will end.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Cause {
-    pub status: Status,
-    pub reason: String,
-    pub at: Timestamp,
-}
-
-impl Cause {
-    pub fn now(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), at: Timestamp::now() }
-    }
-
-    pub fn cancelled(reason: &str) -> Self {
-        Self::now(Status::Cancelled, reason)
-    }
-
-    /// Dated at the deadline, which was `late` ago.
-    pub fn timed_out(timeout: Duration, late: Duration) -> Self {
-        let cause = Self::now(Status::TimedOut, format!("ran past its timeout of {}", text::duration(timeout)));
-        Self { at: cause.at.before(late), ..cause }
-    }
-
-    pub fn idle(limit: Duration) -> Self {
-        Self::now(Status::TimedOut, format!("wrote no output for {}, its idle timeout", text::duration(limit)))
-    }
-
-    pub fn unspawned(error: &std::io::Error) -> Self {
-        Self::now(Status::Failed, format!("could not be started: {error}"))
-    }
-
-    /// For a task that waited for `awaited`. However long a chain is, each link names the one before it and the first.
-    pub fn skipped(awaited: &Task) -> Self {
-        const BECAUSE: &str = "was skipped, because";
-        let (id, reason) = (&awaited.id, awaited.reason.as_deref().unwrap_or_default());
-        let reason = if awaited.status == Status::Skipped {
-            let after_its_id = reason.splitn(3, ' ').nth(2);
-            let first = after_its_id.and_then(|rest| rest.strip_prefix(BECAUSE)).unwrap_or(reason);
-            format!("task {id} {BECAUSE} {}", first.trim_start())
-        } else {
-            format!("task {id} ({}) ended as {}: {reason}", text::abridged(&awaited.name, 60), awaited.status)
-        };
-        Self::now(Status::Skipped, reason)
-    }
-
-    /// For a task that was not to outlive its supervisor.
-    pub fn orphaned(handed_back: bool) -> Self {
-        Self::cancelled(if handed_back {
-            "its supervisor ended, and it was not set to survive"
-        } else {
-            "its supervisor ended while the caller was still attached"
-        })
-    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::fields::Object;
-use super::{Error, Result, Signal, Status, Task, Timestamp};
+use super::{CauseKind, Error, Result, Signal, Status, Task, Timestamp};
 
 const LONGEST_BACKOFF_SECS: f64 = 86_400.0;
 /// So that a backoff of 0 grows too, and never spins.
@@ -94,6 +94,9 @@ pub struct Attempt {
     pub exit_code: Option<i32>,
     /// The signal that ended the command.
     pub signal: Option<Signal>,
+    /// Why it ended, for programs.
+    #[serde(default)]
+    pub cause: Option<CauseKind>,
     /// Why it did not succeed.
     pub reason: Option<String>,
     /// When it ended.
@@ -102,9 +105,9 @@ pub struct Attempt {
 
 impl Attempt {
     pub(crate) fn of(ended: &Task) -> Self {
-        let Task { status, exit_code, signal, .. } = *ended;
+        let Task { status, exit_code, signal, cause, .. } = *ended;
         let ended_at = ended.ended_at.unwrap_or_else(Timestamp::now);
-        Self { status, exit_code, signal, reason: ended.reason.clone(), ended_at }
+        Self { status, exit_code, signal, cause, reason: ended.reason.clone(), ended_at }
     }
 }
 

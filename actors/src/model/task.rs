@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
-    Attempt, Error, Extent, Overflow, Restart, Result, Signal, Status, StderrLog, Stream, TaskId, Timestamp, Untold,
+    Attempt, BlockedBy, CauseKind, Error, Extent, Overflow, Restart, Result, Signal, Status, StderrLog, Stream, TaskId,
+    Timestamp, Untold,
 };
 
 /// A task as it was at the moment of a call.
@@ -36,6 +37,9 @@ pub struct Task {
     /// Those of them that it still waits for.
     #[serde(default)]
     pub waiting_for: Vec<TaskId>,
+    /// What keeps it from running now, if it is queued or between two attempts.
+    #[serde(default)]
+    pub blocked_by: Option<BlockedBy>,
     /// When its command is run again.
     #[serde(default)]
     pub restart: Option<Restart>,
@@ -52,6 +56,9 @@ pub struct Task {
     pub exit_code: Option<i32>,
     /// The signal that ended the command.
     pub signal: Option<Signal>,
+    /// Why it ended, for programs. `None` until then, and for a task that a release without this field finished.
+    #[serde(default)]
+    pub cause: Option<CauseKind>,
     /// Why it did not succeed, in at most 500 characters.
     pub reason: Option<String>,
     /// The command's process id.

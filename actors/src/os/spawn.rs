@@ -87,7 +87,7 @@ impl Wiring {
             let near = [side()?, side()?, side()?];
             return Ok(Self { near, far: Some(FarEnd::Terminal(terminal, stdout)), outputs });
         }
-        let stderr = if launch.terms.stderr == Stderr::Separate {
+        let stderr = if launch.config.stderr == Stderr::Separate {
             let (output, stderr) = io::pipe()?;
             outputs.push(output);
             stderr

@@ -1,10 +1,10 @@
 //! Accepting or refusing a request.
 
 use super::state::{Live, Registry};
+use crate::attempt::Begin;
 use crate::log;
 use crate::model::text::{self};
 use crate::model::{Cause, Error, ErrorCode, Record, Request, Result, Status, Task, TaskId};
-use crate::task::Begin;
 
 const NAMED_IN_REFUSAL: usize = 10;
 

@@ -2,9 +2,10 @@
 
 use super::Message;
 use super::state::{Live, Registry, Stage};
+use crate::attempt;
+use crate::feed::Watcher;
 use crate::job::{Reply, answer};
-use crate::model::{Cause, Error, Request, Result, Started, Task, TaskId};
-use crate::task::{self, Watcher};
+use crate::model::{Cause, CauseKind, Error, Request, Result, Started, Task, TaskId};
 use ractor::ActorRef;
 
 /// The answer to a start.
@@ -48,7 +49,7 @@ impl Live {
 
     pub fn answer_starts(&mut self, task: &Task, hints: &[String]) {
         for start in std::mem::take(&mut self.pending_starts) {
-            start.answer(task.clone(), Some(self.feed.watcher(self.record.terms.notice_chars)), hints.to_vec());
+            start.answer(task.clone(), Some(self.feed.watcher(self.record.config.notice_chars)), hints.to_vec());
         }
     }
 }
@@ -95,7 +96,7 @@ impl Registry {
         if self.live.get(id).is_some_and(|live| !live.record.handed_back) {
             self.update(id, |record| record.handed_back = true).await?;
             crate::crash::point("handed-back");
-            self.live[id].send(task::Message::HandBack(Box::new(|| ())));
+            self.live[id].send(attempt::Message::HandBack(Box::new(|| ())));
         }
         Ok(())
     }
@@ -107,7 +108,7 @@ impl Registry {
         };
         match self.live.get(&id).filter(|live| live.actor.is_some() && task.is_ok()) {
             // Through the actor, so that the keeper knows before the caller does.
-            Some(live) => live.send(task::Message::HandBack(Box::new(move || answer(reply, task)))),
+            Some(live) => live.send(attempt::Message::HandBack(Box::new(move || answer(reply, task)))),
             None => answer(reply, task),
         }
     }
@@ -116,7 +117,7 @@ impl Registry {
         let Some(live) = self.live.get_mut(id) else { return };
         live.attached_callers = live.attached_callers.saturating_sub(1);
         if live.is_abandoned() {
-            self.stop(vec![id.clone()], Cause::cancelled("its caller went away while attached")).await;
+            self.stop(vec![id.clone()], Cause::new(CauseKind::CallerGone, "its caller went away while attached")).await;
         }
     }
 }

@@ -10,7 +10,6 @@ use crate::launcher::tmux;
 use crate::log::Full;
 use crate::model::{CleanFilter, Error, ErrorCode, Overflow, Result, Task, TaskId, Timestamp};
 use crate::store::Victim;
-use crate::task::Room;
 
 /// Tasks that expire close together are removed together.
 const RETENTION_STEP: Duration = Duration::from_secs(1);
@@ -41,18 +40,20 @@ impl Registry {
     }
 
     /// Makes room for a running task. Among tasks that keep only their tail, a flood must not end a quiet one.
-    pub async fn find_room(&mut self, id: &TaskId) -> Room {
+    pub async fn find_room(&mut self, id: &TaskId, reply: tokio::sync::oneshot::Sender<bool>) {
         let Task { session, overflow, .. } = self.live[id].record.task.clone();
-        let Err(full) = self.make_room(&session).await else { return Room::Made };
+        let Err(full) = self.make_room(&session).await else { return drop(reply.send(true)) };
         if overflow != Overflow::KeepTail {
-            return Room::None;
+            return drop(reply.send(false));
         }
         let shares =
             |task: &Task| task.overflow == overflow && (matches!(full, Full::Total(_)) || task.session == session);
         let sharers = self.live.values().filter(|live| !live.is_pooled() && shares(&live.record.task));
         let largest =
             sharers.max_by_key(|live| live.snapshot().bytes_on_disk()).filter(|live| live.record.task.id != *id);
-        largest.and_then(|live| live.actor.clone()).map_or(Room::None, |actor| Room::HeldBy(actor, full))
+        let (shed, has_shed) = tokio::sync::oneshot::channel();
+        largest.into_iter().zip([shed]).for_each(|(live, shed)| live.send(crate::attempt::Message::Shed(full, shed)));
+        tokio::spawn(async move { reply.send(has_shed.await.is_ok()) });
     }
 
     /// Gives back the bytes of removed logs, and closes the panes that still showed them.
@@ -61,7 +62,7 @@ impl Registry {
         let panes: Vec<_> =
             victims.iter().filter_map(|victim| Some((victim.pane.clone()?, victim.id.clone()))).collect();
         if !panes.is_empty() {
-            self.context.errands.spawn(async move {
+            self.context.cleanup_jobs.spawn(async move {
                 for (pane, task) in panes {
                     tmux::close_pane(&pane, &task).await;
                 }

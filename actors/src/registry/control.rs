@@ -1,10 +1,10 @@
 //! Changes to a task that goes on running.
 
 use super::state::Registry;
+use crate::attempt;
 use crate::console::{Ask, Line};
 use crate::job::{Reply, answer};
 use crate::model::{ErrorCode, Record, Result, Signal, Task, TaskId};
-use crate::task;
 
 impl Registry {
     /// Changes a live task's record, in the store first.
@@ -31,7 +31,7 @@ impl Registry {
         let old_secs = self.live[id].record.task.timeout_secs;
         self.update(id, change).await?;
         // The parent first, so that a timeout that has passed is its own and not a child's failure.
-        self.live[id].send(task::Message::Timeout(self.live[id].record.timeout()));
+        self.live[id].send(attempt::Message::Timeout(self.live[id].record.timeout()));
         if self.live[id].record.coordinates() {
             self.extend_children(id, old_secs, timeout_secs).await;
         }
@@ -47,7 +47,7 @@ impl Registry {
             Some(live) if live.is_backing_off() => {
                 answer(reply, Err(Line::refusal(id, "is between two attempts; try again once it has restarted")));
             }
-            Some(live) => live.send(task::Message::Console(ask, reply)),
+            Some(live) => live.send(attempt::Message::Console(ask, reply)),
             None => {}
         }
     }
@@ -60,7 +60,7 @@ impl Registry {
         if live.record.coordinates() {
             return Err(ErrorCode::Conflict.with(format!("task {id} has no process; stop it, or signal a child of it")));
         }
-        live.send(task::Message::Signal(signal));
+        live.send(attempt::Message::Signal(signal));
         Ok(live.snapshot())
     }
 }

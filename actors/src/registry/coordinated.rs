@@ -4,8 +4,8 @@ use super::state::{Live, Registry};
 use super::stop::BY_PARENT;
 use super::{Message, Scope};
 use crate::model::{
-    Cause, Error, ErrorCode, Event, EventKind, Record, Request, Result, Status, TASK_ID_VARIABLE, TaskFolder, TaskId,
-    text,
+    Cause, CauseKind, Error, ErrorCode, Event, EventKind, Record, Request, Result, Status, TASK_ID_VARIABLE,
+    TaskFolder, TaskId, text,
 };
 
 const MAX_PROGRESS_CHARS: usize = 500;
@@ -63,7 +63,7 @@ impl Registry {
         let forsaken = self.live.values().filter(|live| live.record.task.parent.as_ref().is_some_and(is_lost));
         let forsaken: Vec<TaskId> = forsaken.map(|live| live.record.task.id.clone()).collect();
         if !forsaken.is_empty() {
-            self.stop(forsaken, Cause::cancelled(BY_PARENT)).await;
+            self.stop(forsaken, Cause::new(CauseKind::Parent, BY_PARENT)).await;
         }
     }
 

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::state::{Live, Registry};
-use crate::model::{Cause, Result, Status, Task, TaskId};
+use crate::model::{Cause, Record, Result, Status, Task, TaskId};
 
 #[derive(Default)]
 pub struct Dependencies {
@@ -65,9 +65,9 @@ impl Dependencies {
     }
 
     /// What must be stored with this result.
-    pub fn skip_after(&self, ended: &Task) -> Option<Skip> {
-        let dependants = self.dependants.get(&ended.id).filter(|_| ended.status != Status::Succeeded)?;
-        Some(Skip { tasks: dependants.values().cloned().collect(), cause: Cause::skipped(ended) })
+    pub fn skip_after(&self, ended: &Record) -> Option<Skip> {
+        let dependants = self.dependants.get(&ended.task.id)?;
+        Some(Skip { tasks: dependants.values().cloned().collect(), cause: ended.skip_cause()? })
     }
 }
 
@@ -82,7 +82,9 @@ impl Registry {
                 continue;
             }
             if awaited.status != Status::Succeeded {
-                skip = skip.or_else(|| awaited.status.is_final().then(|| Cause::skipped(&awaited)));
+                let id = awaited.id.clone();
+                let stored = self.context.store.read(move |db| db.record_of(&id)).await?;
+                skip = skip.or_else(|| stored?.skip_cause());
                 task.waiting_for.push(awaited.id.clone());
             }
             task.after.push(awaited.id);
@@ -93,11 +95,12 @@ impl Registry {
     /// Lets the dependants of a task that has just been settled go on, or dooms them.
     pub fn pass_on(&mut self, was: &Live, ended: &Task) {
         self.dependencies.remove(was);
+        let skip = Record { task: ended.clone(), ..was.record.clone() }.skip_cause();
         for id in self.dependencies.dependants.remove(&ended.id).unwrap_or_default().into_values() {
             let goes_on = |live: &&mut Live| live.stop.is_none() && live.unsettled.is_none();
             let Some(live) = self.live.get_mut(&id).filter(goes_on) else { continue };
-            if ended.status != Status::Succeeded {
-                self.dependencies.doomed.push_back((id, Cause::skipped(ended)));
+            if let Some(cause) = &skip {
+                self.dependencies.doomed.push_back((id, cause.clone()));
                 continue;
             }
             let task = &mut live.record.task;

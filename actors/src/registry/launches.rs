@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::Message;
 use super::state::{Live, Registry};
+use crate::attempt::Report;
 use crate::job::{self, Job};
-use crate::model::{Event, EventKind, TaskId, Trace};
+use crate::model::{Event, EventKind, ProcessIdentity, TaskId};
 use crate::store::{Db, Published};
-use crate::task::Report;
 
 const LONGEST_WAIT: Duration = Duration::from_millis(5);
 
@@ -26,17 +26,17 @@ impl Message {
     pub(super) fn lets_launches_wait(&self) -> bool {
         matches!(
             self,
-            Self::Start { .. } | Self::Await(..) | Self::Task(_, Report::Launched { .. } | Report::Finished(_))
+            Self::Start { .. } | Self::Await(..) | Self::Task(_, Report::Launched { .. } | Report::Ended { .. })
         )
     }
 }
 
 impl Registry {
-    pub async fn note_launch(&mut self, id: &TaskId, pid: Option<u32>, trace: Trace, hints: &[String]) {
+    pub async fn note_launch(&mut self, id: &TaskId, pid: Option<u32>, identity: ProcessIdentity, hints: &[String]) {
         let Some(live) = self.live.get_mut(id) else { return };
-        let is_news = (pid, &trace) != (live.record.task.pid, &live.record.trace)
+        let is_news = (pid, &identity) != (live.record.task.pid, &live.record.identity)
             || (pid.is_none() && !std::mem::replace(&mut live.record.started_without_pid, true));
-        (live.record.task.pid, live.record.trace, live.launched) = (pid, trace, true);
+        (live.record.task.pid, live.record.identity, live.launched) = (pid, identity, true);
         let task = live.snapshot();
         // The task is recorded already, so the caller need not wait for this write.
         live.answer_starts(&task, hints);
@@ -47,7 +47,7 @@ impl Registry {
         let is_first = live.record.restarts.is_none_or(|restarts| !restarts.has_run);
         let event = is_first.then(|| Event::about(EventKind::TaskStarted, &task));
         self.unstored.launches.push((id.clone(), event));
-        if live.record.trace.keeper.is_some() {
+        if live.record.identity.keeper.is_some() {
             self.unstored.timer.get_or_insert_with(|| job::timer(&self.myself, LONGEST_WAIT, Message::LaunchesDue));
         } else {
             tokio::task::yield_now().await;
@@ -62,7 +62,7 @@ impl Registry {
     ) -> impl FnOnce(&Db) -> rusqlite::Result<Vec<Published>> + use<> {
         let write_of = |(id, event): &(TaskId, Option<Event>)| {
             let Live { seq, record, .. } = self.live.get(id)?;
-            let pushed = record.terms.notify && record.handed_back;
+            let pushed = record.config.notify && record.handed_back;
             Some((*seq, (settled != Some(id)).then(|| record.clone()), event.clone(), pushed))
         };
         let writes: Vec<_> = self.unstored.launches.iter().filter_map(write_of).collect();

@@ -32,13 +32,13 @@ pub use state::Setup;
 pub use stop::{Scope, Shutdown};
 
 use self::state::Registry;
+use crate::attempt;
 use crate::console::Ask;
 use crate::job::{Reply, answer};
 use crate::matching::Matches;
 use crate::model::{
     CleanFilter, Event, ListQuery, Request, Session, SessionChange, Signal, Task, TaskId, TaskList, Timestamp, Untold,
 };
-use crate::task;
 
 pub enum Message {
     Start {
@@ -90,7 +90,7 @@ pub enum Message {
     /// Answered once no task is left in this supervisor's care.
     Shutdown(Shutdown, Reply<()>),
 
-    Task(TaskId, task::Report),
+    Task(TaskId, attempt::Report),
     Matched(TaskId, Matches, Reply<()>),
     WatchEnded(TaskId, Untold),
     Pooled(Pooled),

@@ -4,8 +4,8 @@ use tokio::sync::watch;
 
 use super::Message;
 use super::state::{Live, Registry};
+use crate::feed::Watcher;
 use crate::model::{Session, Task};
-use crate::task::Watcher;
 
 pub struct Observed {
     /// In their order of arrival, which their times cannot tell within a millisecond.
@@ -30,7 +30,7 @@ impl Registry {
     pub fn observe(&self) -> Observed {
         // Before the snapshots, so that no change falls between the two.
         let running = self.live.values().filter(|live| !live.is_queued());
-        let running = running.map(|live| live.feed.watcher(live.record.terms.notice_chars)).collect();
+        let running = running.map(|live| live.feed.watcher(live.record.config.notice_chars)).collect();
         let mut live: Vec<&Live> = self.live.values().collect();
         live.sort_unstable_by_key(|live| live.seq);
         Observed {

@@ -215,7 +215,7 @@ impl Registry {
         (record.task, record.relay.sent, record.relay.last_event) = (task, true, theirs.seq);
         let Event { kind, output, output_cut, untold, .. } = theirs;
         let event = Event { output, output_cut, untold, ..Event::about(kind, &record.task) };
-        let notice = is_told.then_some(Notice { wake: record.terms.wake, held_until: event.time });
+        let notice = is_told.then_some(Notice { wake: record.config.wake, held_until: event.time });
         let stored = self.context.store.write(move |db| {
             let published = db.add_relayed(seq, &record, event, notice)?;
             Ok((published, record))
@@ -243,7 +243,8 @@ impl Registry {
     async fn end_away(&mut self, id: &TaskId, status: Status, reason: String) -> Result<()> {
         let stop = self.live.get(id).and_then(|live| live.stop.clone()).filter(|stop| stop.status == status);
         let status = if status.is_final() && status != Status::Succeeded { status } else { Status::Lost };
-        self.end_without_actor(id, stop.unwrap_or_else(|| Cause::now(status, text::abridged(&reason, 500)))).await;
+        self.end_without_actor(id, stop.unwrap_or_else(|| Cause::from_fleet(status, text::abridged(&reason, 500))))
+            .await;
         self.check_stored(id)
     }
 }

@@ -1,8 +1,8 @@
 //! Looking tasks up. The store has them all, and the registry knows the live ones better.
 
 use super::state::{Live, Registry};
+use crate::feed::{End, Watcher};
 use crate::model::{Error, ListQuery, Result, Task, TaskId, TaskList, check_range};
-use crate::task::{End, Watcher};
 
 const MAX_PAGE: u64 = 1000;
 
@@ -14,7 +14,7 @@ pub struct Watched {
 
 impl Live {
     fn watch(&self) -> Watched {
-        Watched { task: self.snapshot(), progress: Some(self.feed.watcher(self.record.terms.notice_chars)) }
+        Watched { task: self.snapshot(), progress: Some(self.feed.watcher(self.record.config.notice_chars)) }
     }
 }
 

@@ -10,13 +10,13 @@ use ractor::ActorRef;
 use super::Message;
 use super::state::{Live, Registry, Stage};
 use super::supervise::mark_running;
+use crate::attempt::Begin;
 use crate::job;
 use crate::launcher::dismiss_keeper;
 use crate::metrics::Recovered;
 use crate::model::{
-    Attempt, Cause, Event, EventKind, Outcome, Record, Restart, Status, Task, TaskId, Timestamp, Trace,
+    Attempt, Cause, Event, EventKind, Outcome, ProcessIdentity, Record, Restart, Status, Task, TaskId, Timestamp,
 };
-use crate::task::{self, Begin};
 
 const PAUSE_AFTER_STORE_FAILURE: Duration = Duration::from_secs(2);
 
@@ -53,8 +53,8 @@ impl Live {
             ..self.feed.now().measure(self.record.task.clone())
         };
         // Its pane stays readable until the next one is open.
-        let trace = Trace { pane: self.record.trace.pane.clone(), ..Trace::default() };
-        Record { task, trace, restarts: Some(restarts), ..self.record.clone() }
+        let identity = ProcessIdentity { pane: self.record.identity.pane.clone(), ..ProcessIdentity::default() };
+        Record { task, identity, restarts: Some(restarts), ..self.record.clone() }
     }
 }
 
@@ -91,7 +91,7 @@ impl Registry {
             Err(error) => return self.hold_unsettled(outcome, &error),
         };
         crate::crash::point("backoff-recorded");
-        live.send(task::Message::Release);
+        live.release();
         let actor = live.actor.take();
         (live.record, live.launched, self.store_failures) = (record, true, 0);
         live.feed.change(|progress| (progress.stopping, progress.unstored) = (false, None));
@@ -101,7 +101,7 @@ impl Registry {
         if is_closing { self.leave_running(&id) } else { self.await_backoff(&id, actor) }
     }
 
-    fn await_backoff(&mut self, id: &TaskId, last_actor: Option<ActorRef<task::Message>>) {
+    fn await_backoff(&mut self, id: &TaskId, last_actor: Option<ActorRef<crate::task::Message>>) {
         let Some(live) = self.live.get_mut(id) else { return };
         let Record { task: Task { restart: Some(restart), restart_at: Some(at), .. }, restarts, .. } = live.record
         else {

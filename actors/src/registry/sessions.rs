@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::state::Registry;
 use super::{Message, Watched};
 use crate::job;
-use crate::model::{Cause, ErrorCode, Result, Session, SessionChange, SessionSettings, Timestamp};
+use crate::model::{Cause, CauseKind, ErrorCode, Result, Session, SessionChange, SessionSettings, Timestamp};
 
 impl Registry {
     pub fn settings(&self, name: &str) -> SessionSettings {
@@ -71,7 +71,7 @@ impl Registry {
         if settings.lease_expires_at.take() != Some(expiry) {
             return;
         }
-        let (ids, cause) = (self.tasks_of(name), Cause::cancelled("its session's lease lapsed"));
+        let (ids, cause) = (self.tasks_of(name), Cause::new(CauseKind::LeaseExpired, "its session's lease lapsed"));
         let (stored_name, stored) = (name.to_owned(), settings.clone());
         // If this is refused, the stored lease has lapsed all the same.
         let _ = self.record_stop(&ids, &cause, move |db| db.save_session(&stored_name, &stored)).await;
@@ -88,7 +88,7 @@ impl Registry {
         let closing = |name: String| (SessionSettings { closing: true, ..self.settings(&name) }, name);
         let sessions: Vec<(SessionSettings, String)> = names.into_iter().map(closing).collect();
         let ids: Vec<_> = sessions.iter().flat_map(|(_, name)| self.tasks_of(name)).collect();
-        let (cause, stored) = (Cause::cancelled("its session was closed"), sessions.clone());
+        let (cause, stored) = (Cause::new(CauseKind::SessionClosed, "its session was closed"), sessions.clone());
         let recorded = self.record_stop(&ids, &cause, move |db| {
             stored
                 .iter()

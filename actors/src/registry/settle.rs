@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::Message;
 use super::state::{Registry, Stage};
+use crate::feed::End;
 use crate::job;
-use crate::life::Facts;
+use crate::life::process::Facts;
 use crate::model::{Cause, Error, Event, Outcome, Record, Result, Status, Task, TaskId, text};
 use crate::store::Notice;
-use crate::task::{self, End};
 
 /// How long a notice is kept from inbox readers, for a wait that is about to consume it.
 const HOLD_FOR_WAIT: Duration = Duration::from_secs(2);
@@ -18,7 +18,8 @@ const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(4);
 impl Registry {
     /// Ends a task that has no process to stop, or no actor left that could stop it.
     pub async fn end_without_actor(&mut self, id: &TaskId, cause: Cause) {
-        let Some(live) = self.live.get(id) else { return };
+        let Some(live) = self.live.get_mut(id) else { return };
+        live.record.first_failure.clone_from(&cause.first_failure);
         let mut task = Task { unreachable: false, ..live.snapshot() };
         Facts::unlaunched(cause).conclude(&mut task);
         let output_cut = Some(task.bytes).filter(|&bytes| bytes > 0);
@@ -43,10 +44,10 @@ impl Registry {
         let live = &self.live[&id];
         let (seq, event) = (live.seq, Event::finished(&outcome));
         let record = Record { task: outcome.task.clone(), ..live.record.clone() };
-        let is_told = record.terms.notify && record.handed_back && !self.settings(&record.task.session).closing;
+        let is_told = record.config.notify && record.handed_back && !self.settings(&record.task.session).closing;
         let hold = if live.feed.has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
-        let notice = is_told.then(|| Notice { wake: record.terms.wake, held_until: event.time.after(hold) });
-        let skip = self.dependencies.skip_after(&outcome.task);
+        let notice = is_told.then(|| Notice { wake: record.config.wake, held_until: event.time.after(hold) });
+        let skip = self.dependencies.skip_after(&record);
         let write_launches = self.write_launches(Some(&id));
         let stored = self.context.store.briefly().write(move |db| {
             let mut published = write_launches(db)?;
@@ -77,7 +78,7 @@ impl Registry {
             self.context.metrics.finished.count(outcome.task.status);
             outcome.task.duration().inspect(|&duration| self.context.metrics.duration.record(duration));
         }
-        live.send(task::Message::Release);
+        live.release();
         self.stop_orphans(&live);
         live.answer_starts(&outcome.task, &[]);
         live.feed.change(|progress| progress.end = Some(Arc::new(End::Final(outcome))));

@@ -14,13 +14,15 @@ use super::pooled::Pooling;
 use super::slots::Slots;
 use super::steady::SteadyClock;
 use super::watches::Watching;
+use crate::attempt;
 use crate::context::Context;
+use crate::feed::Feed;
 use crate::job::{Job, Reply};
 use crate::log::Ledger;
+use crate::meter::Meter;
 use crate::metrics::Level;
 use crate::model::{Cause, Outcome, Record, Result, SessionSettings, Status, Task, TaskId};
 use crate::store::{Published, Unfinished};
-use crate::task::{self, Feed, Meter};
 
 /// Fans a stored event out to the delivery actors.
 pub type Publish = Arc<dyn Fn(Published) + Send + Sync>;
@@ -75,7 +77,7 @@ pub struct Live {
     pub seq: u64,
     pub record: Record,
     pub feed: Feed,
-    pub actor: Option<ActorRef<task::Message>>,
+    pub actor: Option<ActorRef<crate::task::Message>>,
     /// The stop that was asked for.
     pub stop: Option<Cause>,
     /// Starts that are answered once the command runs.
@@ -130,10 +132,14 @@ impl Live {
     }
 
     /// An actor that has failed is replaced, and its successor ends the task, so a lost message does no harm.
-    pub fn send(&self, message: task::Message) {
+    pub fn send(&self, message: attempt::Message) {
         if let Some(actor) = &self.actor {
-            let _ = actor.send_message(message);
+            let _ = actor.send_message(crate::task::Message::Attempt(message));
         }
+    }
+
+    pub fn release(&self) {
+        self.actor.iter().for_each(|actor| drop(actor.send_message(crate::task::Message::Release)));
     }
 }
 

@@ -2,10 +2,10 @@
 
 use super::Watched;
 use super::state::{Registry, Stage};
+use crate::attempt;
 use crate::job::Reply;
-use crate::model::{Cause, Result, TaskId, check_session_name};
+use crate::model::{Cause, CauseKind, Result, TaskId, check_session_name};
 use crate::store::Db;
-use crate::task;
 
 pub const ON_REQUEST: &str = "stopped on request";
 pub const BY_PARENT: &str = "its parent had no more use for it";
@@ -68,9 +68,9 @@ impl Registry {
             } else if live.is_queued() {
                 self.end_without_actor(&id, cause.clone()).await;
             } else if live.backoff.take().is_some() {
-                self.spawn_actor(&id, task::Begin::Forgo(cause.clone())).await;
+                self.spawn_actor(&id, attempt::Begin::Forgo(cause.clone())).await;
             } else {
-                live.send(task::Message::Stop(cause.clone()));
+                live.send(attempt::Message::Stop(cause.clone()));
             }
         }
     }
@@ -86,12 +86,12 @@ impl Registry {
             Scope::All => (self.ids(|_| true), "all tasks were stopped"),
         };
         let watched = self.watch_all(&ids, reader);
-        self.stop(ids, Cause::cancelled(reason)).await;
+        self.stop(ids, Cause::new(CauseKind::Stop, reason)).await;
         Ok(watched)
     }
 
     pub async fn set_admission(&mut self, open: bool) -> Result<Vec<Watched>> {
-        let (ids, cause) = (self.ids(|_| !open), Cause::cancelled("admission was switched off"));
+        let (ids, cause) = (self.ids(|_| !open), Cause::new(CauseKind::AdmissionOff, "admission was switched off"));
         let recorded = self.record_stop(&ids, &cause, move |db| db.set_admission(open)).await;
         // If the store refuses, off holds for now all the same, and the caller learns that it would not last.
         self.admission = open && (recorded.is_ok() || self.admission);
@@ -109,18 +109,18 @@ impl Registry {
             let _ = self.close_sessions(self.sessions.keys().cloned().collect()).await;
         }
         if how == Shutdown::KeepSurvivors {
-            for id in self.ids(|live| live.record.terms.survive && live.stop.is_none()) {
+            for id in self.ids(|live| live.record.config.survive && live.stop.is_none()) {
                 let _ = self.hand_back(&id).await;
             }
         }
         let doomed = self.ids(|live| how != Shutdown::KeepSurvivors || !self.can_be_left(live));
         let kept = self.ids(|live| how == Shutdown::KeepSurvivors && self.can_be_left(live));
-        self.stop(doomed, Cause::cancelled("its supervisor was shut down")).await;
+        self.stop(doomed, Cause::new(CauseKind::Shutdown, "its supervisor was shut down")).await;
         self.leave_pooled();
         for id in kept {
             match self.live.get(&id).filter(|live| !live.is_away()) {
                 Some(live) if live.is_queued() || live.is_backing_off() => self.leave_running(&id),
-                Some(live) => live.send(task::Message::Detach),
+                Some(live) => live.send(attempt::Message::Detach),
                 None => {}
             }
         }

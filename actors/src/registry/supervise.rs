@@ -1,16 +1,15 @@
 //! Giving tasks their actors: from the queue, after a crash, and after a panic.
 
-use std::sync::Arc;
-
 use ractor::{Actor, ActorId};
 
 use super::Message;
 use super::state::{Live, Registry};
+use crate::attempt::{Begin, Report};
 use crate::keeper::files::Files;
 use crate::launcher::kill_without_keeper;
 use crate::metrics::{ActorKind, Recovered};
-use crate::model::{Cause, Record, Status, TaskId, Timestamp};
-use crate::task::{Assignment, Begin, Report, TaskActor};
+use crate::model::{Cause, CauseKind, Record, Status, TaskId, Timestamp};
+use crate::task::{Assignment, TaskActor};
 
 pub fn mark_running(record: &mut Record) {
     let now = Timestamp::now();
@@ -25,19 +24,20 @@ impl Registry {
     pub async fn spawn_actor(&mut self, id: &TaskId, begin: Begin) {
         self.start_watch(id);
         let Some(live) = self.live.get(id) else { return };
-        let (registry, task) = (self.myself.clone(), id.clone());
-        let tell = Arc::new(move |report| drop(registry.send_message(Message::Task(task.clone(), report))));
+        let task = id.clone();
+        let reports = crate::job::Sender::to(&self.myself, move |report| Message::Task(task.clone(), report));
         let assignment = Assignment {
             context: self.context.clone(),
             record: live.record.clone(),
             begin,
             meter: self.meter(live),
-            tell,
+            reports,
         };
         match Box::pin(TaskActor::spawn_linked(None, TaskActor, Box::new(assignment), self.myself.get_cell())).await {
             Ok((actor, _)) => drop(self.live.entry(id.clone()).and_modify(|live| live.actor = Some(actor))),
             Err(error) => {
-                self.end_without_actor(id, Cause::now(Status::Failed, format!("no actor for it: {error}"))).await
+                self.end_without_actor(id, Cause::new(CauseKind::InternalError, format!("no actor for it: {error}")))
+                    .await
             }
         }
     }
@@ -105,8 +105,10 @@ impl Registry {
         let id = live.record.task.id.clone();
         tracing::error!("the actor of task {id} failed: {error}");
         live.actor = None;
-        let cause =
-            live.stop.clone().unwrap_or_else(|| Cause::now(Status::Failed, format!("its actor failed: {error}")));
+        let cause = live
+            .stop
+            .clone()
+            .unwrap_or_else(|| Cause::new(CauseKind::InternalError, format!("its actor failed: {error}")));
         match live.fault.replace(cause.clone()) {
             _ if live.unsettled.is_some() => {}
             None => {
@@ -125,11 +127,16 @@ impl Registry {
             return;
         }
         match report {
-            Report::Launched { pid, trace, hints } => self.note_launch(id, pid, trace, &hints).await,
-            Report::NeedsRoom(reply) => drop(reply.send(self.find_room(id).await)),
-            Report::Unrepeatable => drop(self.live.entry(id.clone()).and_modify(|live| live.is_last_attempt = true)),
-            Report::Finished(outcome) => Box::pin(self.end_attempt(*outcome)).await,
-            Report::Detached => self.leave_running(id),
+            Report::Launched { pid, identity, hints } => self.note_launch(id, pid, identity, &hints).await,
+            Report::NeedsRoom(reply) => self.find_room(id, reply).await,
+            Report::Ended { outcome, can_restart } => {
+                self.live.entry(id.clone()).and_modify(|live| live.is_last_attempt |= !can_restart);
+                Box::pin(self.end_attempt(*outcome)).await;
+            }
+            Report::Detached => {
+                self.live[id].actor.iter().for_each(|actor| actor.stop(None));
+                self.leave_running(id);
+            }
         }
     }
 }

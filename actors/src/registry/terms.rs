@@ -4,8 +4,8 @@ use super::state::Registry;
 use crate::log;
 use crate::model::text::{self, MAX_NAME_CHARS};
 use crate::model::{
-    Error, Overflow, Record, Request, Result, Status, Stderr, StderrLog, Stream, Task, TaskFolder, TaskId, Terms,
-    Timestamp, Trace, WatchRecord, check_range,
+    Error, Overflow, ProcessIdentity, Record, Request, Result, Status, Stderr, StderrLog, Stream, Task, TaskConfig,
+    TaskFolder, TaskId, Timestamp, WatchRecord, check_range,
 };
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ impl Registry {
         let settings = self.settings(request.session_name());
         let session_bytes = launcher.map_or(u64::MAX, |_| settings.session_bytes(limits).0);
         request.task_bytes.map(|size| check_range("task_bytes", size.0, 1, session_bytes)).transpose()?;
-        let terms = Terms {
+        let config = TaskConfig {
             overflow: request.overflow_policy(),
             stderr: request.stderr.unwrap_or_default(),
             idle_timeout: request.idle_timeout_secs.map(Duration::from_secs),
@@ -44,8 +44,8 @@ impl Registry {
             wake: request.wake.unwrap_or(true),
             notice_chars: request.notice_chars.unwrap_or(DEFAULT_NOTICE_CHARS),
         };
-        if terms.overflow == Overflow::KeepTail && launcher.is_some() {
-            log::check_keep_tail(&context.folder, terms.task_bytes)?;
+        if config.overflow == Overflow::KeepTail && launcher.is_some() {
+            log::check_keep_tail(&context.folder, config.task_bytes)?;
         }
         let timeout = if request.service { limits.max_timeout } else { limits.timeout.min(limits.max_timeout) };
         let (id, command) = (TaskId::random(), request.command_line());
@@ -59,7 +59,7 @@ impl Registry {
             folder: launcher
                 .is_some_and(|launcher| launcher.coordinates())
                 .then(|| TaskFolder { path: context.folder.files_of(&id), bytes: 0 }),
-            stderr: (terms.stderr == Stderr::Separate)
+            stderr: (config.stderr == Stderr::Separate)
                 .then(|| StderrLog { log_path: log_path(Stream::Stderr), ..StderrLog::default() }),
             id,
             session: request.session_name().to_owned(),
@@ -77,6 +77,8 @@ impl Registry {
             previous_attempt: None,
             exit_code: None,
             signal: None,
+            cause: None,
+            blocked_by: None,
             reason: None,
             pid: None,
             created_at: Timestamp::now(),
@@ -86,7 +88,7 @@ impl Registry {
             timeout_secs: request.timeout_secs.unwrap_or(timeout.as_secs()),
             bytes: 0,
             first_offset: 0,
-            overflow: terms.overflow,
+            overflow: config.overflow,
             pty: request.pty.is_some(),
             capture_complete: true,
             log_evicted: false,
@@ -105,13 +107,14 @@ impl Registry {
             .then(|| WatchRecord { patterns: request.watch.clone(), ..WatchRecord::default() });
         Ok(Record {
             task,
-            terms,
+            config,
             handed_back: !attached,
             boot_id: None,
-            trace: Trace::default(),
+            identity: ProcessIdentity::default(),
             restarts: None,
             slotless: launcher.is_some_and(|launcher| !launcher.takes_slot()),
             started_without_pid: false,
+            first_failure: None,
             watch,
             relay: Default::default(),
         })

@@ -49,7 +49,7 @@ impl Registry {
         }
         // A watch is a request to be told, whatever `notify` says of the task's end.
         let is_told = !self.settings(&event.session).closing;
-        let notice = is_told.then_some(Notice { wake: record.terms.wake, held_until: event.time });
+        let notice = is_told.then_some(Notice { wake: record.config.wake, held_until: event.time });
         let stored = self.context.store.write(move |db| Ok((db.add_matches(seq, &record, event, notice)?, record)));
         let (published, record) = stored.await?;
         self.live.entry(id.clone()).and_modify(|live| live.record = record);

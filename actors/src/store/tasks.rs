@@ -82,7 +82,7 @@ impl Db {
         if event.kind == crate::model::EventKind::TaskMatched {
             return self.add_matches(seq, record, event, notice);
         }
-        let published = self.add_event(Some(seq), event, record.terms.notify && record.handed_back)?;
+        let published = self.add_event(Some(seq), event, record.config.notify && record.handed_back)?;
         self.trim_events(seq, &published.event).map(|()| published)
     }
 
@@ -123,7 +123,7 @@ impl Db {
     /// Stores the end of an attempt with its `task.restarting` event. Its cause must not stop the next.
     pub fn back_off(&self, seq: u64, record: &Record, event: Event) -> Result<Published> {
         self.run("UPDATE tasks SET cause = NULL, record = ? WHERE seq = ?", params![Json(record), seq])?;
-        let published = self.add_event(Some(seq), event, record.terms.notify && record.handed_back)?;
+        let published = self.add_event(Some(seq), event, record.config.notify && record.handed_back)?;
         self.trim_events(seq, &published.event).map(|()| published)
     }
 
@@ -146,6 +146,10 @@ impl Db {
             let cause = row.get::<_, Option<Json<Cause>>>(3)?.map(|cause| cause.0);
             Ok(Unfinished { seq: row.get(2)?, record: self.record(row)?, cause })
         })
+    }
+
+    pub fn record_of(&self, id: &TaskId) -> Result<Option<Record>> {
+        self.one(&format!("{RECORD} WHERE id = ?"), [id], |row| self.record(row))
     }
 
     pub fn task_by_key(&self, session: &str, key: &str) -> Result<Option<Task>> {

@@ -5,10 +5,10 @@ use bytes::Bytes;
 
 use super::Supervisor;
 use super::node_log::NodeLog;
+use crate::feed::{End, Watcher};
 use crate::job::blocking;
 use crate::log::{LogFile, Output, View};
 use crate::model::{Error, ErrorCode, Extent, Result, Stream, Task, check_range};
-use crate::task::{End, Watcher};
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 /// How often a view is taken again, of a log that is dropped faster than it can be looked at.

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use super::{Supervisor, Wait};
+use crate::feed::End;
 use crate::matching::Patterns;
 use crate::model::{Error, ErrorCode, Outcome, Request, Result, Started, Task, hints};
 use crate::registry::{self, Accepted, Attachment};
-use crate::task::End;
 
 impl Supervisor {
     /// Starts a task, and returns once its command runs or it is queued. A refused request has no effect.
@@ -33,6 +33,16 @@ impl Supervisor {
     ///
     /// Its `after` is looked up afresh, so a name means the newest task that has it.
     pub async fn rerun(&self, id: &str) -> Result<Started> {
+        self.start(self.request_for_rerun(id).await?).await
+    }
+
+    /// Like [`Supervisor::rerun`]. A repeat of `idempotency_key` in the task's session returns the first new task.
+    pub async fn rerun_with_key(&self, id: &str, idempotency_key: &str) -> Result<Started> {
+        let idempotency_key = Some(idempotency_key.to_owned());
+        self.start(Request { idempotency_key, ..self.request_for_rerun(id).await? }).await
+    }
+
+    async fn request_for_rerun(&self, id: &str) -> Result<Request> {
         let Task { id, session, started_at, .. } = self.task(id).await?;
         let request = self.0.context.store.read(move |db| db.request(&id)).await?;
         let mut request = request.ok_or_else(|| ErrorCode::UnknownTask.with("the task has just been removed"))?;
@@ -44,7 +54,7 @@ impl Supervisor {
                 }
             }
         }
-        self.start(Request { idempotency_key: None, wait_secs: None, ..request }).await
+        Ok(Request { idempotency_key: None, wait_secs: None, ..request })
     }
 
     async fn admit(&self, request: Request, attached: bool) -> Result<Accepted> {
@@ -76,7 +86,7 @@ impl Supervisor {
 pub struct Attached {
     supervisor: Supervisor,
     started: Started,
-    progress: Option<crate::task::Watcher>,
+    progress: Option<crate::feed::Watcher>,
     limit: Option<Duration>,
     /// Given only if it is handed back, as they do not concern a foreground run.
     background_hints: Vec<String>,

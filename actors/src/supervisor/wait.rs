@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use super::Supervisor;
+use crate::feed::End;
 use crate::log::{Excerpt, LogFile};
 use crate::model::{Error, ErrorCode, Limits, Outcome, Result, Task};
 use crate::registry::{Message, Watched};
-use crate::task::End;
 
 /// How to wait. The default has no time limit, and consumes the task's notice.
 #[derive(Debug, Clone, PartialEq)]

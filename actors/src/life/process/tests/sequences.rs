@@ -9,7 +9,7 @@ struct Run {
     seed: u64,
     leftovers: Leftovers,
     steps: Vec<(Event, Vec<Effect>)>,
-    life: Life,
+    life: ProcessLife,
 }
 
 fn random_event(rng: &mut Rng, now: u64) -> Event {
@@ -32,7 +32,7 @@ impl Run {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let leftovers = rng.choice([Leftovers::Stop, Leftovers::Wait, Leftovers::Leave]).unwrap();
-        let mut run = Self { seed, leftovers, steps: vec![], life: Life::new(GRACE, leftovers) };
+        let mut run = Self { seed, leftovers, steps: vec![], life: ProcessLife::new(GRACE, leftovers) };
         for now in 10..rng.u64(10..30) {
             run.step(random_event(&mut rng, now));
         }

@@ -1,4 +1,4 @@
-//! The task actor's state, and how it carries out each effect.
+//! Carries out the effects of an attempt's state machine.
 
 mod ending;
 
@@ -7,27 +7,38 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ractor::ActorRef;
 use tokio::time::Instant;
 
+use super::begin::Begin;
 use super::capture::{Capture, Output};
-use super::{Assignment, Message, Meter, Report, Tell};
+use super::message::{Message, Report};
 use crate::console::{Ask, Line, NO_TERMINAL};
 use crate::context::Context;
-use crate::job::{self, Job, Reply};
+use crate::job::{self, Job, Reply, Sender};
 use crate::keeper::protocol::Order;
 use crate::launcher::{Launched, Process, wake};
-use crate::life::{self, Effect, Event, Life, Phase};
+use crate::life::process::{Effect, Event, PATIENCE, Phase, ProcessLife};
 use crate::log::LogWriter;
-use crate::model::{Cause, Record, Status};
+use crate::meter::Meter;
+use crate::model::{Cause, CauseKind, Record};
 
-pub struct Run {
-    myself: ActorRef<Message>,
+pub struct Setup {
+    pub context: Arc<Context>,
+    pub record: Record,
+    pub begin: Begin,
+    pub meter: Meter,
+    /// What is sent here must be passed to [`Runner::handle`].
+    pub mailbox: Sender<Message>,
+    pub reports: Sender<Report>,
+}
+
+pub struct Runner {
+    mailbox: Sender<Message>,
     context: Arc<Context>,
     record: Record,
     meter: Meter,
-    tell: Tell,
-    life: Life,
+    reports: Sender<Report>,
+    life: ProcessLife,
     /// Whether a keeper looks after the task when this actor is gone.
     kept: bool,
     process: Option<Box<dyn Process>>,
@@ -49,20 +60,20 @@ struct Timer {
 }
 
 impl Timer {
-    fn set(&mut self, actor: &ActorRef<Message>, delay: Duration, message: fn(u64) -> Message) {
+    fn set(&mut self, mailbox: &Sender<Message>, delay: Duration, message: fn(u64) -> Message) {
         let serial = self.serial + 1;
-        *self = Self { serial, _job: Some(job::timer(actor, delay, message(serial))) };
+        *self = Self { serial, _job: Some(mailbox.send_after(delay, message(serial))) };
     }
 }
 
-impl Run {
-    pub fn begin(myself: ActorRef<Message>, Assignment { context, record, begin, meter, tell }: Assignment) -> Self {
+impl Runner {
+    pub fn start(Setup { context, record, begin, meter, mailbox, reports }: Setup) -> Self {
         if let Some(cause) = begin.cause() {
-            let _ = myself.send_message(Message::Stop(cause));
+            mailbox.send(Message::Stop(cause));
         }
-        let launch = begin.run(context.clone(), record.clone(), myself.clone());
+        let launch = begin.run(context.clone(), record.clone(), mailbox.clone());
         let mut run = Self {
-            life: Life::new(record.terms.grace, record.terms.leftovers),
+            life: ProcessLife::new(record.config.grace, record.config.leftovers),
             kept: context.launchers.of_task(&record.task.launcher).outlives_supervisor(),
             process: None,
             outputs: Vec::new(),
@@ -73,11 +84,11 @@ impl Run {
             deadline: Timer::default(),
             held: Vec::new(),
             jobs: Vec::new(),
-            myself,
+            mailbox,
             context,
             record,
             meter,
-            tell,
+            reports,
         };
         run.set_deadline();
         run.spawn(launch);
@@ -85,7 +96,7 @@ impl Run {
     }
 
     fn spawn(&mut self, work: impl Future<Output = ()> + Send + 'static) {
-        self.jobs.push(job::supervised(&self.myself, Message::Panicked, work));
+        self.jobs.push(self.mailbox.supervise(Message::Panicked, work));
     }
 
     fn order(&mut self, give: impl FnOnce(&mut dyn Process)) {
@@ -105,7 +116,7 @@ impl Run {
         let launching = self.life.phase() == Phase::Launching;
         match message {
             Message::Detach if launching => {
-                self.jobs.push(job::timer(&self.myself, life::PATIENCE, Message::DetachNow));
+                self.jobs.push(self.mailbox.send_after(PATIENCE, Message::DetachNow));
                 self.held.push(message);
             }
             Message::Signal(_) | Message::Console(..) | Message::HandBack(_) if launching => self.held.push(message),
@@ -139,10 +150,8 @@ impl Run {
             Message::Detach | Message::DetachNow if self.life.phase() == Phase::Over => {}
             Message::Detach | Message::DetachNow => {
                 self.let_go();
-                (self.tell)(Report::Detached);
-                self.myself.stop(None);
+                self.reports.send(Report::Detached);
             }
-            Message::Release => self.release(),
         }
     }
 
@@ -150,7 +159,7 @@ impl Run {
     fn ask_console(&self, ask: Ask, reply: Reply<()>) {
         let lacks = match (&self.line, &ask) {
             (Some(line), _) => {
-                wake(self.record.trace.keeper);
+                wake(self.record.identity.keeper);
                 return line.ask(ask, reply);
             }
             (None, _) if self.life.is_stopping() => return,
@@ -162,20 +171,24 @@ impl Run {
 
     fn set_deadline(&mut self) {
         let left = self.record.timeout().saturating_sub(self.started.elapsed());
-        self.deadline.set(&self.myself, left, Message::Deadline);
+        self.deadline.set(&self.mailbox, left, Message::Deadline);
     }
 
     async fn take_up(&mut self, launched: Launched) {
-        let Launched { pid, outputs, line, process, facts, running_for, trace, hints } = launched;
+        let Launched { pid, outputs, line, process, facts, running_for, identity, hints } = launched;
         crate::crash::point("greeted");
         self.process = process;
         self.record.task.pid = pid.or(self.record.task.pid);
-        if trace.command.is_some() || trace.pane.is_some() {
-            self.record.trace = trace;
+        if identity.command.is_some() || identity.pane.is_some() {
+            self.record.identity = identity;
         }
         // A command that could not start is about to be final, and its caller should hear that and not `running`.
         if facts.emptied_at.is_none() || self.record.task.pid.is_some() {
-            (self.tell)(Report::Launched { pid: self.record.task.pid, trace: self.record.trace.clone(), hints });
+            self.reports.send(Report::Launched {
+                pid: self.record.task.pid,
+                identity: self.record.identity.clone(),
+                hints,
+            });
         }
 
         self.started = Instant::now().checked_sub(running_for).unwrap_or_else(Instant::now);
@@ -194,9 +207,10 @@ impl Run {
                     self.start_capture()
                 }
             }
-            Err(error) => {
-                Some(Event::CaptureLost(Cause::now(Status::Failed, format!("its output cannot be read: {error}"))))
-            }
+            Err(error) => Some(Event::CaptureLost(Cause::new(
+                CauseKind::LogFailed,
+                format!("its output cannot be read: {error}"),
+            ))),
         };
         self.advance(Event::Launched(facts)).await;
         if let Some(event) = capture_ended {
@@ -215,15 +229,15 @@ impl Run {
         if self.outputs.is_empty() {
             return Some(Event::OutputClosed);
         }
-        let capture = match LogWriter::open(&self.context.folder, &self.record.task.id, &self.record.terms) {
+        let capture = match LogWriter::open(&self.context.folder, &self.record.task.id, &self.record.config) {
             Ok(mut writer) => {
                 writer.entrust = self.process.as_ref().map(|process| process.entrust());
                 Capture::new(&self.outputs, writer, self.meter.clone(), self.context.bursts.clone())
             }
             Err(loss) => return Some(Event::CaptureLost(loss)),
         };
-        self.expect(capture.run(self.tell.clone()));
-        if let Some(limit) = self.record.terms.idle_timeout {
+        self.expect(capture.run(self.reports.clone()));
+        if let Some(limit) = self.record.config.idle_timeout {
             self.expect(capture.idleness(limit, self.started.into_std()));
         }
         self.capture = Some(capture);
@@ -231,9 +245,9 @@ impl Run {
     }
 
     fn expect(&mut self, event: impl Future<Output = Event> + Send + 'static) {
-        let myself = self.myself.clone();
+        let mailbox = self.mailbox.clone();
         self.spawn(async move {
-            let _ = myself.send_message(Message::Life(event.await));
+            mailbox.send(Message::Life(event.await));
         });
     }
 
@@ -254,7 +268,7 @@ impl Run {
                 }
                 Effect::Terminate => self.order(Process::terminate),
                 Effect::Kill => self.order(Process::kill),
-                Effect::SetTimer(delay) => self.timer.set(&self.myself, delay, Message::Timer),
+                Effect::SetTimer(delay) => self.timer.set(&self.mailbox, delay, Message::Timer),
                 Effect::SealOutput => self.capture.iter().for_each(Capture::seal),
                 Effect::Finish => self.finish(),
             }

@@ -1,6 +1,6 @@
 //! Keeps a task's feed and its session's account in step with its logs.
 
-use super::Feed;
+use crate::feed::Feed;
 use crate::log::{self, Account, Allowance, Full};
 use crate::model::{Extent, Stream, Task};
 

@@ -3,13 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
-use ractor::ActorRef;
-
-use super::Message;
+use super::message::Message;
 use crate::context::Context;
-use crate::job::persist;
+use crate::job::{Sender, persist};
 use crate::launcher::{Launched, Launcher, Reporter, tmux};
-use crate::life::{Event, Facts};
+use crate::life::process::{Event, Facts};
 use crate::metrics::Recovered;
 use crate::model::{Cause, Launch, Record, Request, Status, Timestamp};
 
@@ -34,7 +32,7 @@ impl Begin {
     }
 
     /// Sends the actor its process, and after that all that the launcher reports of it.
-    pub async fn run(self, context: Arc<Context>, record: Record, actor: ActorRef<Message>) {
+    pub async fn run(self, context: Arc<Context>, record: Record, mailbox: Sender<Message>) {
         let launcher = context.launchers.of_task(&record.task.launcher);
         let (reporter, mut reports) = Reporter::channel();
         let launched = match self {
@@ -48,19 +46,20 @@ impl Begin {
             Self::Forgo(cause) => Launched::over(Facts::unlaunched(cause)),
         };
         // The last attempt's pane goes only now, as tmux would end its session with its last pane.
-        if let (Some(last), 2..) = (&record.trace.pane, record.task.attempt)
-            && launched.trace.pane.as_ref() != Some(last)
+        if let (Some(last), 2..) = (&record.identity.pane, record.task.attempt)
+            && launched.identity.pane.as_ref() != Some(last)
         {
             Box::pin(tmux::close_pane(last, &record.task.id)).await;
         }
-        let _ = actor.send_message(Message::Launched(Box::new(launched)));
+        mailbox.send(Message::Launched(Box::new(launched)));
         while let Some(event) = reports.recv().await.map(|event| *event) {
             let is_last = matches!(event, Event::Emptied(..));
-            if actor.send_message(Message::Life(event)).is_err() || is_last {
+            mailbox.send(Message::Life(event));
+            if is_last {
                 return;
             }
         }
-        let _ = actor.send_message(Message::Life(Event::Emptied(None, Timestamp::now())));
+        mailbox.send(Message::Life(Event::Emptied(None, Timestamp::now())));
     }
 }
 
@@ -93,7 +92,7 @@ async fn stored_request(context: &Context, record: &Record) -> io::Result<Reques
     }
     let read = || {
         let id = record.task.id.clone();
-        context.store.briefly().read(move |db| db.request(&id))
+        context.store.read(move |db| db.request(&id))
     };
     persist("read a request", read).await.ok_or_else(|| io::Error::other("its request is not in the store"))
 }

@@ -3,8 +3,8 @@
 use super::*;
 
 /// Adopts `known`, after a stop that the store holds from the time `asked_at`.
-fn adopt(leftovers: Leftovers, asked_at: Option<u64>, known: Facts) -> (Life, Vec<Effect>) {
-    let mut life = Life::new(GRACE, leftovers);
+fn adopt(leftovers: Leftovers, asked_at: Option<u64>, known: Facts) -> (ProcessLife, Vec<Effect>) {
+    let mut life = ProcessLife::new(GRACE, leftovers);
     if let Some(millis) = asked_at {
         life.on(Event::Stop(cause(Status::Cancelled, millis)));
     }

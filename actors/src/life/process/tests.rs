@@ -7,7 +7,7 @@ mod table;
 
 use std::time::Duration;
 
-use super::{Census, DRAIN, Effect, Event, Exit, FLUSH, Facts, Leftovers, Life, PATIENCE, Phase};
+use super::{Census, DRAIN, Effect, Event, Exit, FLUSH, Facts, Leftovers, PATIENCE, Phase, ProcessLife};
 use crate::model::{Cause, Signal, Status, Task, Timestamp, Usage};
 
 const GRACE: Duration = Duration::from_secs(7);
@@ -18,7 +18,7 @@ fn at(millis: u64) -> Timestamp {
 }
 
 fn cause(status: Status, millis: u64) -> Cause {
-    Cause { status, reason: format!("{status} at {millis}"), at: at(millis) }
+    Cause { status, kind: None, reason: format!("{status} at {millis}"), at: at(millis), first_failure: None }
 }
 
 /// The task that `facts` make of one that started at 2 ms and was being stopped.

@@ -40,7 +40,7 @@ fn an_unknown_exit_is_lost() {
 
 #[test]
 fn a_run_that_nobody_watched_is_lost_with_its_capture() {
-    let task = result(&Facts::lost("the machine restarted"));
+    let task = result(&Facts::lost(Cause::new(crate::model::CauseKind::Reboot, "the machine restarted")));
     assert_eq!((task.status, task.capture_complete), (Status::Lost, false));
     assert_eq!(task.reason.unwrap(), "the machine restarted");
     assert!(task.ended_at.is_some());

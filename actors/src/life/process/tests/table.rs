@@ -132,9 +132,9 @@ fn effect_name(effect: &Effect) -> &'static str {
     }
 }
 
-fn life_after(history: &str) -> Life {
+fn life_after(history: &str) -> ProcessLife {
     let (leftovers, events) = history.split_once(':').unwrap();
-    let mut life = Life::new(GRACE, serde_json::from_value(leftovers.to_lowercase().into()).unwrap());
+    let mut life = ProcessLife::new(GRACE, serde_json::from_value(leftovers.to_lowercase().into()).unwrap());
     for name in events.split_whitespace() {
         life.on(event(name));
     }

@@ -1,13 +1,13 @@
 //! The end of a run: reporting its result, and letting go of its process.
 
-use super::Run;
+use super::Runner;
+use crate::attempt::message::Report;
 use crate::keeper::files::Files;
 use crate::launcher::{Process, kill_without_keeper, tmux};
 use crate::log::{self, Excerpt, LogFile};
 use crate::model::Outcome;
-use crate::task::Report;
 
-impl Run {
+impl Runner {
     pub(super) fn finish(&mut self) {
         (self.capture, self.timer._job, self.deadline._job) = (None, None, None);
         let (mut facts, mut task) =
@@ -16,17 +16,15 @@ impl Run {
             facts.lose_capture(log::vanished());
         }
         facts.conclude(&mut task);
-        if !facts.allow_restart() {
-            (self.tell)(Report::Unrepeatable);
-        }
+        let can_restart = facts.allow_restart();
         // A launch that was given up may have written output that nobody read.
         task.capture_complete &= !(facts.unkillable && self.outputs.is_empty());
         // A terminal goes with its keeper, which reports the exit only once it has passed on all that was shown.
         task.capture_complete &= !(task.pty && task.pid.is_some() && facts.exit.is_none());
         let unanswered =
             (self.kept && facts.unkillable).then(|| (self.context.folder.clone(), Box::new(self.record.clone())));
-        let stopped_pane = self.record.trace.pane.clone().filter(|_| facts.cause.is_some());
-        let (tell, notice_chars) = (self.tell.clone(), self.record.terms.notice_chars);
+        let stopped_pane = self.record.identity.pane.clone().filter(|_| facts.cause.is_some());
+        let (reports, notice_chars) = (self.reports.clone(), self.record.config.notice_chars);
         self.spawn(async move {
             if let Some((folder, record)) = unanswered {
                 Box::pin(kill_without_keeper(&folder, &record)).await;
@@ -35,11 +33,12 @@ impl Run {
                 Box::pin(tmux::close_pane(&pane, &task.id)).await;
             }
             let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
-            tell(Report::Finished(Box::new(Outcome::new(task, text, cut))));
+            reports.send(Report::Ended { outcome: Box::new(Outcome::new(task, text, cut)), can_restart });
         });
     }
 
-    pub(super) fn release(&mut self) {
+    /// Called once the result is stored.
+    pub fn release(&mut self) {
         self.order(Process::release);
         crate::crash::point("released");
         self.process = None;
@@ -50,7 +49,6 @@ impl Run {
                 tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(output.discard()));
             }
         }
-        self.myself.stop(None);
     }
 
     /// The capture ends before the link closes, so that the log never has two writers.
@@ -64,7 +62,7 @@ impl Run {
     }
 }
 
-impl Drop for Run {
+impl Drop for Runner {
     /// Runs after a panic and a kill too, which `post_stop` does not.
     fn drop(&mut self) {
         // A host's launcher that panics again here would abort the process.

@@ -10,10 +10,11 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::{Message, Meter, Report, Room, Tell};
-use crate::job::{blocking, persist};
-use crate::life::Event;
+use super::message::Report;
+use crate::job::{Sender, blocking, persist};
+use crate::life::process::Event;
 use crate::log::{Full, LogWriter, Pumped};
+use crate::meter::Meter;
 use crate::model::{Cause, Stream};
 use crate::os::{pipe, watch};
 
@@ -68,11 +69,11 @@ impl Capture {
     }
 
     /// Logs output until all of it is closed or sealed, or some is lost, and says which.
-    pub fn run(&self, tell: Tell) -> impl Future<Output = Event> + use<> {
+    pub fn run(&self, reports: Sender<Report>) -> impl Future<Output = Event> + use<> {
         let copier = self.0.clone();
         async move {
             let streams = [Stream::Stdout, Stream::Stderr].into_iter().take(copier.outputs.len());
-            match try_join_all(streams.map(|stream| copier.copy(stream, &tell))).await {
+            match try_join_all(streams.map(|stream| copier.copy(stream, &reports))).await {
                 Ok(_) => Event::OutputClosed,
                 Err(loss) => {
                     // The other stream may be in a burst.
@@ -127,7 +128,7 @@ impl Copier {
         self.writer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn copy(&self, stream: Stream, tell: &Tell) -> Result<(), Cause> {
+    async fn copy(&self, stream: Stream, reports: &Sender<Report>) -> Result<(), Cause> {
         let output = &self.outputs[stream as usize];
         let (mut last_bytes, mut watch) = (None, output.watch().await);
         loop {
@@ -167,7 +168,7 @@ impl Copier {
                     last_bytes = last_bytes.map(|left| left - moved);
                     tokio::task::coop::consume_budget().await;
                 }
-                (Pumped::Full(Full::Session(_) | Full::Total(_)), _) if room_was_made(tell).await => {}
+                (Pumped::Full(Full::Session(_) | Full::Total(_)), _) if room_was_made(reports).await => {}
                 (Pumped::Full(full), _) => blocking(self.clone().shed(full)).await?,
                 (Pumped::Fault(cause), _) => return Err(cause),
             }
@@ -214,17 +215,11 @@ impl Copier {
 }
 
 /// The task's output waits in its pipe meanwhile.
-async fn room_was_made(tell: &Tell) -> bool {
+async fn room_was_made(reports: &Sender<Report>) -> bool {
     let (reply, answer) = oneshot::channel();
-    tell(Report::NeedsRoom(reply));
+    reports.send(Report::NeedsRoom(reply));
     match answer.await {
-        Ok(Room::Made) => true,
-        Ok(Room::HeldBy(neighbour, full)) => {
-            let (reply, has_shed) = oneshot::channel();
-            let _ = neighbour.send_message(Message::Shed(full, reply));
-            has_shed.await.is_ok()
-        }
-        Ok(Room::None) => false,
+        Ok(was_made) => was_made,
         // The registry is gone, and takes this actor with it. That is no overflow.
         Err(_) => std::future::pending().await,
     }

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, Signal, Status, Task, Timestamp, Usage, text};
+use crate::model::{Cause, CauseKind, Signal, Status, Task, Timestamp, Usage, text};
 
 const MAX_REASON_CHARS: usize = 500;
 const MAX_LEFTOVER_PROGRAMS: usize = 10;
@@ -72,9 +72,9 @@ impl Facts {
     }
 
     /// A run that nobody has watched for a while, so that its exit and some of its output are unknown.
-    pub fn lost(reason: &str) -> Self {
+    pub fn lost(loss: Cause) -> Self {
         let mut facts = Self::default();
-        facts.lose_capture(Cause::now(Status::Lost, reason));
+        facts.lose_capture(loss);
         facts
     }
 
@@ -105,15 +105,23 @@ impl Facts {
 
     /// Writes the result into `task`.
     pub fn conclude(&self, task: &mut Task) {
-        let (status, mut reasons) = match (&self.cause, self.exit) {
+        let (status, kind, mut reasons) = match (&self.cause, self.exit) {
             (Some(Cause { status: Status::Queued | Status::Running | Status::Succeeded, .. }), _) => {
-                (Status::Lost, vec!["its keeper's account of its end is damaged".into()])
+                (Status::Lost, CauseKind::Unknown, vec!["its keeper's account of its end is damaged".into()])
             }
-            (Some(cause), _) => (cause.status, vec![cause.reason.clone()]),
-            (None, Some(Exit::Code(0))) => (Status::Succeeded, vec![]),
-            (None, Some(Exit::Code(code))) => (Status::Failed, vec![format!("exited with code {code}")]),
-            (None, Some(Exit::Signal(signal))) => (Status::Failed, vec![format!("killed by signal {signal}")]),
-            (None, None) => (Status::Lost, vec!["its processes are gone, and the launcher reported no exit".into()]),
+            (Some(cause), _) => (cause.status, cause.kind(), vec![cause.reason.clone()]),
+            (None, Some(Exit::Code(0))) => (Status::Succeeded, CauseKind::Exit, vec![]),
+            (None, Some(Exit::Code(code))) => {
+                (Status::Failed, CauseKind::Exit, vec![format!("exited with code {code}")])
+            }
+            (None, Some(Exit::Signal(signal))) => {
+                (Status::Failed, CauseKind::Signal, vec![format!("killed by signal {signal}")])
+            }
+            (None, None) => (
+                Status::Lost,
+                CauseKind::Unknown,
+                vec!["its processes are gone, and the launcher reported no exit".into()],
+            ),
         };
         if let Some(loss) = self.lost_capture.as_ref().filter(|&loss| Some(loss) != self.cause.as_ref()) {
             reasons.push(format!("some output was lost: {}", loss.reason));
@@ -125,7 +133,7 @@ impl Facts {
         let share = (MAX_REASON_CHARS + 2) / reasons.len().max(1) - 2;
         let reasons: Vec<String> = reasons.iter().map(|reason| text::abridged(reason, share)).collect();
 
-        task.status = status;
+        (task.status, task.cause) = (status, Some(kind));
         task.stopping = false;
         task.reason = (!reasons.is_empty()).then(|| reasons.join("; "));
         (task.exit_code, task.signal) = match self.exit {

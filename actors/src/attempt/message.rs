@@ -1,0 +1,54 @@
+//! What goes into an attempt, and what comes out.
+
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use crate::console::Ask;
+use crate::job::Reply;
+use crate::launcher::Launched;
+use crate::life::process::Event;
+use crate::log::Full;
+use crate::model::{Cause, Outcome, ProcessIdentity, Signal};
+
+pub enum Message {
+    // From the task actor.
+    Stop(Cause),
+    Timeout(Duration),
+    Signal(Signal),
+    Console(Ask, Reply<()>),
+    /// Tell the keeper that the task is handed back, then run this.
+    HandBack(Box<dyn FnOnce() + Send>),
+    /// Drop some of the oldest output, to make room for another task. The reply is sent only if that made room.
+    Shed(Full, oneshot::Sender<()>),
+    /// Leave the task to its keeper.
+    Detach,
+
+    // From the attempt's own jobs.
+    Launched(Box<Launched>),
+    Life(Event),
+    /// Timers carry a serial number, as one that was replaced may have fired already.
+    Timer(u64),
+    Deadline(u64),
+    /// A detach has waited for the launcher long enough.
+    DetachNow,
+    /// The task actor fails on this.
+    Panicked(String),
+}
+
+/// What an attempt tells its task actor.
+pub enum Report {
+    Launched {
+        pid: Option<u32>,
+        identity: ProcessIdentity,
+        hints: Vec<String>,
+    },
+    /// A shared byte budget is full. The reply says whether room was made.
+    NeedsRoom(oneshot::Sender<bool>),
+    /// `can_restart` is false if a process may still be running, or the log takes no more.
+    Ended {
+        outcome: Box<Outcome>,
+        can_restart: bool,
+    },
+    Detached,
+}

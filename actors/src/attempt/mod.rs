@@ -1,0 +1,13 @@
+//! One run of a task's command on this machine: its launch, its log writer, its timeout and its stop.
+//!
+//! The task actor owns a [`Runner`] for the length of each attempt. The runner carries out the effects of
+//! `life::process`, and reports what the task's own life needs to know.
+
+mod begin;
+mod capture;
+mod message;
+mod runner;
+
+pub use begin::Begin;
+pub use message::{Message, Report};
+pub use runner::{Runner, Setup};
