@@ -14,7 +14,9 @@ mod fusion;
 mod home;
 mod hook;
 mod http;
+mod input_error;
 mod mcp;
+mod meter;
 
 fn run() -> u8 {
     taskward::use_keeper();

@@ -1,10 +1,17 @@
 //! The `[fusion]` table.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
 use super::Fault;
-use crate::fusion::Models;
+
+/// The shell line of each model.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Models {
+    pub candidates: [String; 3],
+    pub evaluator: String,
+    pub merger: String,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [fusion] table")]

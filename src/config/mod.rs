@@ -6,25 +6,22 @@ pub mod fleet;
 mod fusion;
 mod limits;
 mod secret;
+mod text_file;
 mod values;
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::net::SocketAddr;
-use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-pub use secret::Secret;
+use anyhow::{Result, anyhow};
+pub use fusion::Models;
+pub use secret::{Secret, read_secret};
 use serde::Deserialize;
-use taskward::{Limits, Size};
+use taskward::Limits;
 use taskward_actors::shared::text;
+pub use text_file::read_text;
 use toml::Spanned;
 pub use values::parse_duration;
 
-use crate::fusion::Models;
 use crate::home::Home;
-
-const MAX_FILE_SIZE: Size = Size(1 << 20);
 
 /// The settings in force: those of the file, and defaults for the rest.
 #[derive(Debug, Clone)]
@@ -124,15 +121,4 @@ impl Config {
 fn reveal_odd_spaces(line: &str) -> String {
     let is_odd = |c: char| c.is_whitespace() && !matches!(c, ' ' | '\t');
     line.chars().map(|c| if is_odd(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// A small file that a person may have edited, in UTF-8 or whatever its byte order mark says. `None` if it is absent.
-pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE_SIZE.0 + 1).read_to_end(&mut bytes)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        read => read.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    ensure!(bytes.len() as u64 <= MAX_FILE_SIZE.0, "{} is past the limit of {MAX_FILE_SIZE}", path.display());
-    Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }

@@ -1,7 +1,11 @@
 //! Settings that name a secret, and keeping secrets out of errors.
 
-use std::path::PathBuf;
+use std::env;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
+
+use super::text_file::read_text;
 use super::{Fault, Key, fault};
 
 /// Where a secret is kept.
@@ -9,6 +13,23 @@ use super::{Fault, Key, fault};
 pub enum Secret {
     File(PathBuf),
     Variable(String),
+}
+
+/// Reads the secret of the setting `{stem}_file` or `{stem}_env`. A relative path starts at `folder`.
+pub fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String> {
+    let (text, source) = match secret {
+        Secret::File(file) => {
+            let path = folder.join(file);
+            (read_text(&path)?, format!("{stem}_file: {} is missing or empty", path.display()))
+        }
+        // The variable goes unnamed, in case the secret itself was written in its place.
+        Secret::Variable(name) => {
+            (env::var(name).ok(), format!("{stem}_env: the variable is unset or empty in the daemon's environment"))
+        }
+    };
+    let secret = text.unwrap_or_default().trim().to_owned();
+    ensure!(!secret.is_empty(), "{source}; put the {stem} there, and restart the daemon");
+    Ok(secret)
 }
 
 pub(super) fn secret(stem: &str, file: Key<PathBuf>, variable: Key<String>) -> Result<Option<Secret>, Fault> {

@@ -23,7 +23,8 @@ use crate::config::Config;
 use crate::delivery;
 use crate::fusion::{self, Fusion};
 use crate::home::Home;
-use crate::http::{App, Meter};
+use crate::http::App;
+use crate::meter::Meter;
 
 /// They write floods of output, read views and search `/proc`.
 const MAX_HELPER_THREADS: usize = 64;

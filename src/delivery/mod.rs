@@ -12,10 +12,9 @@ mod ntfy;
 mod runner;
 mod webhook;
 
-use std::env;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use command::Command;
 use desktop::Desktop;
 use endpoint::Endpoint;
@@ -25,7 +24,7 @@ use taskward::{DeliveryError, Destination};
 use webhook::Webhook;
 
 use crate::config::delivery::{Settings, Target};
-use crate::config::{Config, Secret, read_text};
+use crate::config::{Config, Secret, read_secret};
 use crate::home::Home;
 
 /// A destination for each configured delivery. One that cannot be set up is there too, and says why.
@@ -62,22 +61,6 @@ fn set_up(Settings { name, timeout, target, .. }: &Settings, config: &Config, fo
             Destination::new(name, Command { runner: runner(), program: program.clone(), arguments: arguments.clone() })
         }
     })
-}
-
-pub fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String> {
-    let (text, source) = match secret {
-        Secret::File(file) => {
-            let path = folder.join(file);
-            (read_text(&path)?, format!("{stem}_file: {} is missing or empty", path.display()))
-        }
-        // The variable goes unnamed, in case the secret itself was written in its place.
-        Secret::Variable(name) => {
-            (env::var(name).ok(), format!("{stem}_env: the variable is unset or empty in the daemon's environment"))
-        }
-    };
-    let secret = text.unwrap_or_default().trim().to_owned();
-    ensure!(!secret.is_empty(), "{source}; put the {stem} there, and restart the daemon");
-    Ok(secret)
 }
 
 fn secret_variables(config: &Config) -> Vec<String> {

@@ -193,7 +193,7 @@ pub type Turn<'a> = tokio::sync::MutexGuard<'a, ()>;
 fn read_request(payload: &[u8]) -> Result<Request, String> {
     let Submission { task, request } = wire::decode_bounded(payload)?;
     taskward_actors::pool::check_name("task", &task).map_err(|error| error.message)?;
-    serde_path_to_error::deserialize(request).map_err(|error| crate::http::misfit(error).message)
+    serde_path_to_error::deserialize(request).map_err(|error| crate::input_error::invalid_input(error).message)
 }
 
 /// The request as this node runs it. Its notice is the submitter's to give.

@@ -14,7 +14,7 @@ use taskward::{Error, ErrorCode, Result, Size};
 use tokio::sync::{SetOnce, broadcast, watch};
 
 use crate::config::fleet::{Access, Login};
-use crate::delivery::read_secret;
+use crate::config::read_secret;
 
 /// How long NATS or a node gets to answer.
 pub const PATIENCE: Duration = Duration::from_secs(5);

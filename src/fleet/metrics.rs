@@ -7,7 +7,7 @@ use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
 use taskward::{Status, Task};
 use taskward_actors::register;
 
-use crate::http::Meter;
+use crate::meter::Meter;
 
 pub struct Metrics {
     pub connected: Gauge,

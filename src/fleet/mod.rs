@@ -32,7 +32,7 @@ use self::metrics::Metrics;
 pub use self::node::{Drain, Node, NodeList};
 use crate::config::fleet::Settings;
 use crate::home::Home;
-use crate::http::Meter;
+use crate::meter::Meter;
 
 /// The session in which a worker runs what it takes, and whose limits therefore bound that.
 const SESSION: &str = "fleet";

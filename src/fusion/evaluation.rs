@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::http::misfit;
+use crate::input_error::invalid_input;
 
 /// A comparison of the answers A, B and C.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -50,7 +50,7 @@ impl Evaluation {
         let braced = reply.find('{').zip(reply.rfind('}')).and_then(|(first, last)| reply.get(first..=last));
         let json: Value = serde_json::from_str(braced.context("it holds no JSON object")?)
             .map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
-        let evaluation: Self = serde_path_to_error::deserialize(&json).map_err(misfit)?;
+        let evaluation: Self = serde_path_to_error::deserialize(&json).map_err(invalid_input)?;
         // serde also fills a struct from an array, which the schema does not allow.
         ensure!(serde_json::to_value(&evaluation)? == json, "candidates: has an array where an object belongs");
         ensure!(!evaluation.synthesis_plan.is_empty(), "synthesis_plan: is empty, and needs at least one step");

@@ -12,7 +12,7 @@ mod stages;
 mod usage;
 
 pub use manifest::Manifest;
-pub use question::{Models, Question};
+pub use question::Question;
 use taskward::{Conclusion, Coordination, Coordinator, Size, async_trait};
 
 /// The `launcher` of a run.

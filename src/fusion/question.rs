@@ -11,6 +11,7 @@ use taskward::{ErrorCode, OsText, Request, Result, Stdin};
 use taskward_actors::shared::{present, text};
 
 use super::{MAX_QUESTION, NAME};
+use crate::config::Models;
 
 const VERSION: u32 = 1;
 const COMMAND_CHARS: usize = 200;
@@ -21,14 +22,6 @@ const EXAMPLE: &str = r#"[fusion]
 candidates = ["llm -m MODEL-1", "llm -m MODEL-2", "llm -m MODEL-3"]
 evaluator = "llm -m MODEL-1"
 merger = "llm -m MODEL-1""#;
-
-/// The shell line of each model.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Models {
-    pub candidates: [String; 3],
-    pub evaluator: String,
-    pub merger: String,
-}
 
 /// A question for several models. The other fields mean what they do in a task's request.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]

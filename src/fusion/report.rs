@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use taskward_actors::shared::text;
 
 use super::usage::Usage;
-use crate::http::misfit;
+use crate::input_error::invalid_input;
 
 pub const RECORD_SEPARATOR: char = '\u{1e}';
 const MARK: &str = "\u{1e}taskward-report";
@@ -39,7 +39,7 @@ impl Report {
         let Some(line) = reports.next() else { return Ok(None) };
         ensure!(reports.next().is_none(), "it wrote more than one report");
         ensure!(line.len() <= MAX_LINE_BYTES, "its report is past the limit of {MAX_LINE_BYTES} bytes");
-        let invalid = |error: &dyn std::fmt::Display| anyhow!("its report is not valid: {}", misfit(error));
+        let invalid = |error: &dyn std::fmt::Display| anyhow!("its report is not valid: {}", invalid_input(error));
         let json: serde_json::Value =
             serde_json::from_str(line).map_err(|error| anyhow!("its report is not JSON: {error}"))?;
         let report: Self = serde_path_to_error::deserialize(json).map_err(|error| invalid(&error))?;

@@ -1,6 +1,5 @@
 //! Reading a request strictly: all of it is understood, or it is refused by name.
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, HttpBody};
@@ -15,9 +14,9 @@ use taskward_actors::shared::text;
 use super::App;
 use super::server::SLOWEST_REQUEST;
 use super::wire::Empty;
+use crate::input_error::invalid_input;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
-const MAX_MESSAGE_CHARS: usize = 1000;
 /// How long the rest of a refused body is read and dropped.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -77,7 +76,7 @@ fn discard(mut rest: BodyDataStream) {
 
 fn parse_query<Q: DeserializeOwned>(query: &str) -> Result<Q> {
     let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
-    serde_path_to_error::deserialize(pairs).map_err(|error| misfit(format_args!("in the query, {error}")))
+    serde_path_to_error::deserialize(pairs).map_err(|error| invalid_input(format_args!("in the query, {error}")))
 }
 
 fn parse_json<B: DeserializeOwned>(body: &[u8]) -> Result<B> {
@@ -98,18 +97,5 @@ fn parse_json<B: DeserializeOwned>(body: &[u8]) -> Result<B> {
     // The syntax first, as serde_json takes some values of the wrong type for bad syntax too.
     serde_json::from_str::<IgnoredAny>(json)
         .map_err(|error| invalid(format!("the body is not valid JSON: {error}")))?;
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(misfit)
-}
-
-/// serde's words, without the names of Rust's types and at a bounded length, as they quote the input.
-pub fn misfit(error: impl Display) -> Error {
-    let plain = [
-        ("expected u64", "expected a whole number, not negative"),
-        ("expected u32", "expected a whole number from 0 to 4294967295"),
-        ("expected u16", "expected a whole number up to 65535"),
-        ("expected f64", "expected a number"),
-        ("expected value", "expected a string"),
-    ];
-    let message = plain.iter().fold(error.to_string(), |message, (rust, words)| message.replace(rust, words));
-    invalid(text::abridged(&message, MAX_MESSAGE_CHARS))
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(invalid_input)
 }

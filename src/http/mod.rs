@@ -3,7 +3,6 @@
 mod auth;
 mod call;
 mod calls;
-mod meter;
 mod openapi;
 mod phase;
 mod reply;
@@ -18,8 +17,6 @@ use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
-pub use call::misfit;
-pub use meter::Meter;
 use phase::Phase;
 use routes::{Access, Route};
 pub use server::serve;
@@ -28,6 +25,7 @@ use taskward_actors::shared::text;
 use web_console::Door;
 
 use crate::home::Home;
+use crate::meter::Meter;
 
 /// What every handler works with.
 #[derive(Clone)]

@@ -24,7 +24,7 @@ use super::report::Report;
 use super::schema;
 use crate::client::Deadline;
 use crate::conversation::Told;
-use crate::http::misfit;
+use crate::input_error::invalid_input;
 
 /// The longest that a call may be asked to block.
 const MAX_WAIT_SECS: u64 = 3600;
@@ -92,7 +92,7 @@ fn describe<T: Tool>() -> model::Tool {
 
 fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<Report> {
     let refuse =
-        |error| anyhow!("{}. Nothing was done; correct the arguments and call {} again", misfit(error), T::NAME);
+        |error| anyhow!("{}. Nothing was done; correct the arguments and call {} again", invalid_input(error), T::NAME);
     serde_path_to_error::deserialize::<_, T>(Value::Object(arguments)).map_err(refuse)?.call(agent)
 }
 

@@ -37,7 +37,7 @@ impl Meter {
     }
 
     /// Rendering does the upkeep too.
-    pub(super) fn render(&self) -> String {
+    pub fn render(&self) -> String {
         self.handle.render()
     }
 }
