@@ -1,7 +1,8 @@
 //! Finding patterns in a task's output, for readiness and for watches.
 //!
-//! A search follows the log like any other reader, so a slow pattern never holds the task's output up.
+//! A search follows the log like any other reader, so a slow pattern never delays the task's output.
 
+mod cost;
 mod patterns;
 mod scanner;
 mod search;

@@ -1,27 +1,40 @@
-//! Users' regular expressions, within limits. The engine is the `regex` crate's, which never backtracks without bound.
+//! Compiles users' regular expressions within limits. The engine is the `regex` crate's, which runs in linear time.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use regex_automata::Input;
 use regex_automata::meta::{BuildError, Regex};
+use regex_automata::nfa::thompson::WhichCaptures;
+use regex_syntax::ast::parse::Parser;
+use regex_syntax::hir::{Hir, HirKind};
 
+use super::cost::{ClassCost, expanded_length};
 use crate::job::blocking;
 use crate::model::{Error, Result, Size, text};
 
 const MAX_PATTERNS: usize = 16;
 const MAX_PATTERN_BYTES: usize = 1024;
-/// The time that a byte of output can take grows with this.
 const MAX_COMPILED_BYTES: usize = 2 << 20;
+/// Up to this [`expanded_length`], the worst piece of a line takes a fraction of a second. Above it, it can take many.
+const MAX_QUICK_LENGTH: u64 = 1000;
 const SHOWN_CHARS: usize = 60;
 
 #[derive(Clone)]
-pub struct Patterns(Arc<Regex>);
+pub struct Patterns {
+    regex: Arc<Regex>,
+    may_be_slow: bool,
+}
 
 impl Patterns {
-    /// A refusal names `field`. Compiling can take tens of milliseconds, so it is kept off the async threads.
+    /// Compiles on a blocking thread, as it can take a fraction of a second. An error names the request's `field`.
     pub async fn compile(field: &'static str, sources: Vec<String>) -> Result<Self> {
         blocking(move || Self::new(&sources).map_err(|why| Error::invalid(format!("{field}: {why}")))).await
+    }
+
+    /// For the patterns of a task that was accepted already, perhaps by a release with looser limits.
+    pub(super) async fn compile_stored(sources: Vec<String>) -> Result<Self> {
+        blocking(move || Self::build(&sources).map_err(Error::invalid)).await
     }
 
     pub(super) fn new(sources: &[String]) -> Result<Self, String> {
@@ -31,27 +44,47 @@ impl Patterns {
         if sources.iter().any(|source| !(1..=MAX_PATTERN_BYTES).contains(&source.len())) {
             return Err(format!("a pattern must have 1 to {MAX_PATTERN_BYTES} bytes; `.` matches any line"));
         }
+        let mut cost = ClassCost::default();
         for source in sources {
-            let parsed = regex_syntax::parse(source).map_err(|error| misspelt(source, &error))?;
-            if needs_line_break(&parsed) {
-                let shown = text::abridged(source, SHOWN_CHARS);
-                return Err(format!("`{shown}` needs a line break, but each line is matched alone; `$` is its end"));
-            }
+            cost.add(&Parser::new().parse(source).map_err(|error| syntax_error(source, &error.into()))?)?;
         }
-        let config = Regex::config().nfa_size_limit(Some(MAX_COMPILED_BYTES));
-        let regex = Regex::builder().configure(config).build_many(sources).map_err(|error| unbuildable(&error))?;
-        Ok(Self(Arc::new(regex)))
+        Self::build(sources)
+    }
+
+    fn build(sources: &[String]) -> Result<Self, String> {
+        let parsed = sources.iter().map(|source| parse(source)).collect::<Result<Vec<_>, _>>()?;
+        // Groups are never read, and would each take memory for every state of the automaton.
+        let config = Regex::config().nfa_size_limit(Some(MAX_COMPILED_BYTES)).which_captures(WhichCaptures::Implicit);
+        let regex = Regex::builder().configure(config).build_many_from_hir(&parsed);
+        let length = parsed.iter().map(expanded_length).fold(0, u64::saturating_add);
+        Ok(Self {
+            regex: Arc::new(regex.map_err(|error| build_error(&error))?),
+            may_be_slow: length > MAX_QUICK_LENGTH,
+        })
+    }
+
+    /// Whether one call of [`Self::find`] can take seconds.
+    pub(super) fn may_be_slow(&self) -> bool {
+        self.may_be_slow
     }
 
     /// Where a match within `span` begins. `^`, `$` and `\b` still see the text around the span.
     pub(super) fn find(&self, line: &str, span: Range<usize>) -> Option<usize> {
-        self.0.search(&Input::new(line).span(span)).map(|found| found.start())
+        self.regex.search(&Input::new(line).span(span)).map(|found| found.start())
     }
 }
 
-/// Whether every match would hold a line break, so that there can be none.
-fn needs_line_break(pattern: &regex_syntax::hir::Hir) -> bool {
-    use regex_syntax::hir::HirKind;
+fn parse(source: &str) -> Result<Hir, String> {
+    let parsed = regex_syntax::parse(source).map_err(|error| syntax_error(source, &error))?;
+    if needs_line_break(&parsed) {
+        let shown = text::abridged(source, SHOWN_CHARS);
+        return Err(format!("`{shown}` needs a line break, but each line is matched alone; `$` is its end"));
+    }
+    Ok(parsed)
+}
+
+/// Whether every match would contain a line break. Such a pattern can never match one line.
+fn needs_line_break(pattern: &Hir) -> bool {
     match pattern.kind() {
         HirKind::Literal(text) => text.0.iter().any(|byte| matches!(byte, b'\n' | b'\r')),
         HirKind::Capture(group) => needs_line_break(&group.sub),
@@ -62,7 +95,7 @@ fn needs_line_break(pattern: &regex_syntax::hir::Hir) -> bool {
     }
 }
 
-fn misspelt(source: &str, error: &regex_syntax::Error) -> String {
+fn syntax_error(source: &str, error: &regex_syntax::Error) -> String {
     let (offset, fault) = match error {
         regex_syntax::Error::Parse(error) => (error.span().start.offset, error.kind().to_string()),
         regex_syntax::Error::Translate(error) => (error.span().start.offset, error.kind().to_string()),
@@ -75,7 +108,7 @@ fn misspelt(source: &str, error: &regex_syntax::Error) -> String {
     )
 }
 
-fn unbuildable(error: &BuildError) -> String {
+fn build_error(error: &BuildError) -> String {
     match error.size_limit() {
         Some(limit) => format!("compiles to more than {}; use smaller counts in {{…}}", Size(limit as u64)),
         None => error.to_string(),

@@ -1,14 +1,14 @@
-//! Cuts raw output into lines and matches each once, however the bytes arrive.
+//! Splits raw output into lines and matches each line once, however the bytes arrive.
 //!
-//! A carriage return ends a line too, so that what a redraw wiped out counts whether or not anyone was looking.
+//! A carriage return ends a line too, so every state of a progress bar is matched, whenever the search reads it.
 
-use super::Patterns;
+use super::patterns::Patterns;
 use crate::log::{clean_text, whole_characters, whole_sequences};
 use crate::model::{LinePart, Position, text};
 
-/// The most of one line that is held, in raw bytes. A longer line is matched in pieces of this size.
+/// How many raw bytes of one line are buffered. A longer line is matched in pieces of this size.
 pub const PIECE: usize = 16 * 1024;
-/// What two pieces share, and so the longest match that is sure to be found in a longer line.
+/// How many bytes two consecutive pieces share. In a long line, only a match up to this length is sure to be found.
 pub const OVERLAP: usize = 4 * 1024;
 const LINE_CHARS: usize = 500;
 const CHARS_BEFORE_MATCH: usize = 100;
@@ -22,6 +22,13 @@ pub struct Found {
 }
 
 impl Found {
+    /// Adds the matches of later output.
+    pub fn append(&mut self, later: Self) {
+        self.lines.extend(later.lines);
+        self.more += later.more + self.lines.len().saturating_sub(KEPT_LINES) as u64;
+        self.lines.truncate(KEPT_LINES);
+    }
+
     fn add(&mut self, line: &str, match_start: usize) {
         if self.lines.len() == KEPT_LINES {
             self.more += 1;
@@ -36,13 +43,13 @@ impl Found {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scanner {
-    /// Where `held` begins. A scanner that starts there finds all that this one has yet to find, and nothing else.
+    /// Where `buffer` begins. A new scanner can resume here without missing or repeating a match.
     position: Position,
-    held: Vec<u8>,
-    /// Whether `held` has grown since it was last matched.
-    is_fresh: bool,
+    buffer: Vec<u8>,
+    /// Whether `buffer` has grown since it was last matched.
+    has_new_bytes: bool,
 }
 
 impl Scanner {
@@ -56,11 +63,17 @@ impl Scanner {
 
     /// The offset of the byte to feed next.
     pub fn next_offset(&self) -> u64 {
-        self.position.offset + self.held.len() as u64
+        self.position.offset + self.buffer.len() as u64
     }
 
-    pub fn has_fresh_tail(&self) -> bool {
-        self.is_fresh
+    /// The offset up to which every byte has been matched.
+    pub fn searched_offset(&self) -> u64 {
+        if self.has_new_bytes { self.position.offset } else { self.next_offset() }
+    }
+
+    /// Whether the unfinished last line has bytes that have not been matched.
+    pub fn has_unsearched_tail(&self) -> bool {
+        self.has_new_bytes
     }
 
     /// Matches the lines that `raw` completes.
@@ -68,9 +81,9 @@ impl Scanner {
         let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
         for part in raw.split_inclusive(is_break) {
             let ends_line = part.last().is_some_and(is_break);
-            self.hold(&part[..part.len() - usize::from(ends_line)], patterns, found);
+            self.push(&part[..part.len() - usize::from(ends_line)], patterns, found);
             if ends_line {
-                self.look(self.held.len(), patterns, found);
+                self.match_buffer(self.buffer.len(), patterns, found);
                 self.move_to(self.next_offset() + 1, LinePart::Start);
             }
         }
@@ -78,20 +91,20 @@ impl Scanner {
 
     /// Matches the unfinished last line as if it ended here.
     pub fn match_tail(&mut self, patterns: &Patterns, found: &mut Found) {
-        self.look(whole_characters(&self.held), patterns, found);
-        self.is_fresh = false;
+        self.match_buffer(whole_characters(&self.buffer), patterns, found);
+        self.has_new_bytes = false;
     }
 
-    fn hold(&mut self, mut raw: &[u8], patterns: &Patterns, found: &mut Found) {
+    fn push(&mut self, mut raw: &[u8], patterns: &Patterns, found: &mut Found) {
         while !raw.is_empty() && self.position.part != LinePart::Matched {
             let taken;
-            (taken, raw) = raw.split_at(raw.len().min(PIECE + 1 - self.held.len()));
-            self.held.extend_from_slice(taken);
-            self.is_fresh = true;
-            if self.held.len() > PIECE {
-                self.look(whole_characters(&self.held), patterns, found);
+            (taken, raw) = raw.split_at(raw.len().min(PIECE + 1 - self.buffer.len()));
+            self.buffer.extend_from_slice(taken);
+            self.has_new_bytes = true;
+            if self.buffer.len() > PIECE {
+                self.match_buffer(whole_characters(&self.buffer), patterns, found);
             }
-            if self.held.len() > PIECE {
+            if self.buffer.len() > PIECE {
                 self.drop_front();
             }
         }
@@ -99,16 +112,16 @@ impl Scanner {
     }
 
     fn drop_front(&mut self) {
-        // The slack is for the characters at the edges, which are only context.
-        let front = &self.held[..PIECE - OVERLAP - 16];
+        // 16 more bytes are kept, because the first and last character of a piece are only context.
+        let front = &self.buffer[..PIECE - OVERLAP - 16];
         // An escape sequence that never ends must not keep the line in memory.
         let cut = Some(whole_sequences(front)).filter(|&cut| cut > PIECE / 2).unwrap_or(whole_characters(front));
-        self.held.drain(..cut);
+        self.buffer.drain(..cut);
         self.position = Position { offset: self.position.offset + cut as u64, part: LinePart::Middle };
     }
 
-    fn look(&mut self, length: usize, patterns: &Patterns, found: &mut Found) {
-        let raw = &self.held[..length];
+    fn match_buffer(&mut self, length: usize, patterns: &Patterns, found: &mut Found) {
+        let raw = &self.buffer[..length];
         let cleaned;
         let line = match str::from_utf8(raw) {
             // Most lines have nothing to clean, and cleaning costs far more than matching.
@@ -121,7 +134,7 @@ impl Scanner {
         // Where the line was cut, the outermost character is left out, so that `^`, `$` and `\b` do not match there.
         let width = |edge: Option<char>, is_cut: bool| edge.filter(|_| is_cut).map_or(0, char::len_utf8);
         let start = width(line.chars().next(), self.position.part == LinePart::Middle);
-        let end = line.len() - width(line.chars().next_back(), self.held.len() > PIECE);
+        let end = line.len() - width(line.chars().next_back(), self.buffer.len() > PIECE);
         if start < end
             && let Some(at) = patterns.find(line, start..end)
         {
@@ -131,7 +144,7 @@ impl Scanner {
     }
 
     fn move_to(&mut self, offset: u64, part: LinePart) {
-        self.held.clear();
-        (self.position, self.is_fresh) = (Position { offset, part }, false);
+        self.buffer.clear();
+        (self.position, self.has_new_bytes) = (Position { offset, part }, false);
     }
 }

@@ -1,50 +1,74 @@
-//! Follows a task's logs with a scanner each, in steps that run off the async threads.
+//! Follows a task's logs, with one scanner for each.
+//!
+//! The matching runs in batches on another thread. A caller never waits long for a batch, and a batch that it stops
+//! waiting for changes nothing: its output still counts as unsearched. So no pattern can delay a stop or a timeout.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::Patterns;
+use super::patterns::Patterns;
 use super::scanner::{Found, Scanner};
 use crate::feed::{Progress, Watcher};
-use crate::job::blocking;
+use crate::job::{blocking, persist};
 use crate::log::KeptFile;
 use crate::model::{LinePart, Overflow, Position, Stream, Task};
 
-/// Small enough that the slowest pattern still lets a step end soon.
-const STEP_BYTES: u64 = 64 * 1024;
-/// How long an unfinished line is given to be finished, so that it is told whole. It also keeps a line that grows a
+/// The most that one batch reads of each log.
+const BATCH_BYTES: u64 = 64 * 1024;
+/// A batch leaves a log once it has spent this long on it.
+const BATCH_TIME: Duration = Duration::from_millis(20);
+const BYTES_BETWEEN_CLOCK_CHECKS: usize = 1024;
+/// The longest that a step waits for its batch. The next step goes on waiting for the same one.
+const STEP_TIME: Duration = Duration::from_millis(50);
+/// How long an unfinished line may wait for its end, so that it is reported whole. This also keeps a line that grows a
 /// byte at a time from being matched again for each byte.
-const TAIL_PATIENCE: Duration = Duration::from_millis(50);
+const TAIL_DELAY: Duration = Duration::from_millis(50);
+/// Limits the processor time that all searches with slow patterns take together.
+static SLOW_BATCHES: Semaphore = Semaphore::const_new(2);
 
 pub struct Search {
     patterns: Patterns,
     cursors: Vec<Cursor>,
+    /// The batch that is running.
+    batch: Option<AbortOnDropHandle<Batch>>,
     pub found: Found,
-    /// Output that was gone, or could not be read, when its turn came.
+    /// Output that had been dropped, or could not be read, when the search reached it.
     pub unsearched_bytes: u64,
 }
 
+/// How far one log has been searched.
+#[derive(Clone)]
 struct Cursor {
     path: PathBuf,
     overflow: Overflow,
     scanner: Scanner,
-    /// The size of the log, as last heard.
+    /// The last known size of the log.
     size: u64,
     /// The start of an unfinished line, and when to match it.
     tail: Option<(Position, Instant)>,
 }
 
+/// A copy of the cursors that another thread advances, with what it finds on the way.
+#[derive(Clone)]
+struct Batch {
+    cursors: Vec<Cursor>,
+    found: Found,
+    skipped_bytes: u64,
+}
+
 impl Search {
-    /// Begins at `positions`, or with none at the start.
+    /// Begins at `positions`. A log that has no position is searched from its start.
     pub fn new(task: &Task, patterns: Patterns, positions: &[Position]) -> Self {
         let cursor = |(stream, path, _): (Stream, &Path, _)| {
             let scanner = Scanner::at(positions.get(stream as usize).copied().unwrap_or_default());
             Cursor { path: path.into(), overflow: task.overflow, scanner, size: 0, tail: None }
         };
         let cursors = task.logs().map(cursor).collect();
-        Self { patterns, cursors, found: Found::default(), unsearched_bytes: 0 }
+        Self { patterns, cursors, batch: None, found: Found::default(), unsearched_bytes: 0 }
     }
 
     pub fn positions(&self) -> Vec<Position> {
@@ -56,92 +80,132 @@ impl Search {
     }
 
     /// Sleeps until a step has something to do or the task has ended. `None` if the registry is gone.
-    ///
-    /// This can be dropped midway, which [`Self::step`] cannot.
     pub async fn next_work(&self, progress: &mut Watcher) -> Option<Progress> {
-        let has_news = |now: &Progress| {
-            let mut logs = self.cursors.iter().zip(sizes_now(now));
-            now.end.is_some() || logs.any(|(cursor, size)| size > cursor.scanner.next_offset())
+        let has_work = |now: &Progress| {
+            let mut logs = self.cursors.iter().zip(log_sizes(now));
+            self.batch.is_some() || now.end.is_some() || logs.any(|(cursor, size)| size > cursor.scanner.next_offset())
         };
         let Some(due) = self.cursors.iter().filter_map(|cursor| Some(cursor.tail?.1)).min() else {
-            return progress.until(has_news).await;
+            return progress.until(has_work).await;
         };
-        let _ = tokio::time::timeout_at(due, progress.until(has_news)).await;
+        let _ = tokio::time::timeout_at(due, progress.until(has_work)).await;
         progress.until(|_| true).await
     }
 
-    /// Searches a little further.
+    /// Searches a little further. It returns within [`STEP_TIME`], and is cancel safe.
     pub async fn step(&mut self, now: &Progress) {
-        self.hear(sizes_now(now));
+        self.set_sizes(log_sizes(now));
         self.advance(false).await;
     }
 
-    /// Searches all that `task` has logged, with no patience for an unfinished line, until `is_enough` after a step.
+    /// Searches all that `task` has logged, an unfinished last line too, or stops after a step if `is_enough`.
+    /// It is cancel safe.
     pub async fn catch_up(&mut self, task: &Task, is_enough: impl Fn(&Self) -> bool) {
-        self.hear(task.logs().map(|(_, _, extent)| extent.bytes));
-        self.advance(true).await;
-        while self.bytes_behind() > 0 && !is_enough(self) {
+        self.set_sizes(task.logs().map(|(_, _, extent)| extent.bytes));
+        while self.bytes_behind() > 0 {
             self.advance(true).await;
+            if is_enough(self) {
+                return;
+            }
         }
     }
 
+    /// How much of the known output has yet to be matched.
     pub fn bytes_behind(&self) -> u64 {
-        self.cursors.iter().map(|cursor| cursor.size.saturating_sub(cursor.scanner.next_offset())).sum()
+        self.cursors.iter().map(|cursor| cursor.size.saturating_sub(cursor.scanner.searched_offset())).sum()
     }
 
-    fn hear(&mut self, sizes: impl IntoIterator<Item = u64>) {
+    fn set_sizes(&mut self, sizes: impl IntoIterator<Item = u64>) {
         self.cursors.iter_mut().zip(sizes).for_each(|(cursor, size)| cursor.size = size);
     }
 
-    async fn advance(&mut self, is_last: bool) {
-        let (mut cursors, mut found) = (std::mem::take(&mut self.cursors), std::mem::take(&mut self.found));
-        let (patterns, now) = (self.patterns.clone(), Instant::now());
-        let skipped;
-        (self.cursors, self.found, skipped) = blocking(move || {
-            let mut skipped = 0;
-            for cursor in &mut cursors {
-                skipped += cursor.read_on(&patterns, &mut found);
-                cursor.tend_tail(now, is_last, &patterns, &mut found);
-            }
-            (cursors, found, skipped)
-        })
-        .await;
-        self.unsearched_bytes += skipped;
+    async fn advance(&mut self, match_tails_now: bool) {
+        let running = self.batch.get_or_insert_with(|| {
+            let batch = Batch { cursors: self.cursors.clone(), found: Found::default(), skipped_bytes: 0 };
+            AbortOnDropHandle::new(tokio::spawn(batch.run(self.patterns.clone(), match_tails_now)))
+        });
+        let Ok(finished) = tokio::time::timeout(STEP_TIME, running).await else { return };
+        self.batch = None;
+        let batch = match finished.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok(batch) => batch,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and will drop this future.
+            Err(Err(_)) => std::future::pending().await,
+        };
+        for (cursor, advanced) in self.cursors.iter_mut().zip(batch.cursors) {
+            *cursor = Cursor { size: cursor.size, ..advanced };
+        }
+        self.found.append(batch.found);
+        self.unsearched_bytes += batch.skipped_bytes;
     }
 }
 
-fn sizes_now(now: &Progress) -> [u64; 2] {
+fn log_sizes(now: &Progress) -> [u64; 2] {
     [Stream::Stdout, Stream::Stderr].map(|stream| now.extent(stream).bytes)
 }
 
+impl Batch {
+    async fn run(mut self, patterns: Patterns, match_tails_now: bool) -> Self {
+        let (may_be_slow, now) = (patterns.may_be_slow(), Instant::now());
+        let search = move || {
+            for cursor in &mut self.cursors {
+                self.skipped_bytes += cursor.search_new_output(&patterns, &mut self.found);
+                cursor.match_tail_if_due(now, match_tails_now, &patterns, &mut self.found);
+            }
+            self
+        };
+        if may_be_slow { on_own_thread(search).await } else { blocking(search).await }
+    }
+}
+
+/// Runs a slow batch outside tokio's blocking pool, which other calls need and which a shutdown waits for.
+async fn on_own_thread(search: impl FnOnce() -> Batch + Clone + Send + Sync + 'static) -> Batch {
+    let start = || async {
+        let (permit, search, (sender, result)) = (SLOW_BATCHES.acquire().await, search.clone(), oneshot::channel());
+        let run = move || {
+            let _permit = permit;
+            let _ = sender.send(search());
+        };
+        std::thread::Builder::new().name("slow-search".into()).spawn(run).map(|_| result)
+    };
+    persist("start a thread for a search", start).await.await.expect("the search did not panic")
+}
+
 impl Cursor {
-    /// Returns how many bytes it had to pass over.
-    fn read_on(&mut self, patterns: &Patterns, found: &mut Found) -> u64 {
+    /// Returns how many bytes it had to skip.
+    fn search_new_output(&mut self, patterns: &Patterns, found: &mut Found) -> u64 {
         let wanted = self.scanner.next_offset();
         if wanted >= self.size {
             return 0;
         }
         let read = KeptFile::open(&self.path, self.overflow).and_then(|log| {
             let from = log.first_offset().clamp(wanted, self.size);
-            log.read(from, self.size.min(from + STEP_BYTES))
+            log.read(from, self.size.min(from + BATCH_BYTES))
         });
-        // A log that is gone or unreadable is its task's failure, and must not keep a search spinning.
-        let moved_on = read.ok().filter(|(start, raw)| *start > wanted || !raw.is_empty());
-        let (start, raw) = moved_on.unwrap_or((self.size, Default::default()));
+        // A log that is gone or unreadable is skipped to its end, so that the search does not retry for ever.
+        let read = read.ok().filter(|(start, raw)| *start > wanted || !raw.is_empty());
+        let (start, raw) = read.unwrap_or((self.size, Default::default()));
         if start > wanted {
             self.scanner.match_tail(patterns, found);
             self.scanner = Scanner::at(Position { offset: start, part: LinePart::Middle });
         }
-        self.scanner.feed(&raw, patterns, found);
+        let began = std::time::Instant::now();
+        for chunk in raw.chunks(BYTES_BETWEEN_CLOCK_CHECKS) {
+            self.scanner.feed(chunk, patterns, found);
+            if began.elapsed() >= BATCH_TIME {
+                break;
+            }
+        }
         start - wanted
     }
 
-    fn tend_tail(&mut self, now: Instant, is_last: bool, patterns: &Patterns, found: &mut Found) {
+    fn match_tail_if_due(&mut self, now: Instant, is_forced: bool, patterns: &Patterns, found: &mut Found) {
         let start = self.scanner.position();
-        let due = self.tail.filter(|&(line, _)| line == start).map_or(now + TAIL_PATIENCE, |(_, due)| due);
-        if self.scanner.next_offset() >= self.size && (is_last || due <= now) {
+        let due = self.tail.filter(|&(line, _)| line == start).map_or(now + TAIL_DELAY, |(_, due)| due);
+        let is_at_end = self.scanner.next_offset() >= self.size;
+        if is_at_end && self.scanner.has_unsearched_tail() && (is_forced || due <= now) {
             self.scanner.match_tail(patterns, found);
         }
-        self.tail = self.scanner.has_fresh_tail().then_some((start, due));
+        self.tail = self.scanner.has_unsearched_tail().then_some((start, due));
     }
 }

@@ -1,4 +1,4 @@
-use super::Patterns;
+use super::patterns::Patterns;
 use super::scanner::{Found, OVERLAP, PIECE, Scanner};
 
 fn compile(pattern: &str) -> Result<Patterns, String> {
@@ -10,7 +10,7 @@ fn scan(pattern: &str, raw: impl AsRef<[u8]>, step: usize) -> Found {
     let (patterns, mut scanner, mut found) = (compile(pattern).unwrap(), Scanner::default(), Found::default());
     for piece in raw.as_ref().chunks(step) {
         scanner.feed(piece, &patterns, &mut found);
-        assert!(scanner.next_offset() - scanner.position().offset <= PIECE as u64, "it holds too much");
+        assert!(scanner.next_offset() - scanner.position().offset <= PIECE as u64, "it buffers too much");
     }
     scanner.match_tail(&patterns, &mut found);
     found
@@ -99,4 +99,45 @@ fn a_wrong_pattern_is_refused_with_its_position_and_one_past_a_limit_with_that()
     }
     assert!(Patterns::new(&vec!["a".to_owned(); 17]).err().unwrap().contains("at most 16"));
     assert!(compile(r"\w{40}(\n|$)").is_ok());
+}
+
+#[test]
+fn classes_that_are_costly_to_expand_are_refused_however_they_are_written() {
+    let wide = [r"\p{Any}", r"\P{Any}", r"[\s\S]", r"[\x00-\x{10FFFF}]", "[[^a]b]", "[[:^digit:]a]", r"[\W&&a]"];
+    for class in wide {
+        for pattern in ["(?i)CLASSES", "(?i:x|(CLASSES){0})", "a(?i)b|CLASSES"] {
+            let sources = vec![pattern.replace("CLASSES", &class.repeat(10)); 16];
+            let refusal = Patterns::new(&sources).err().unwrap();
+            assert!(refusal.contains("`(?i)` applies to classes of more than"), "{class} in {pattern}: {refusal}");
+        }
+    }
+    let refusal = Patterns::new(&vec![r"\p{Age=15.0}".repeat(80); 16]).err().unwrap();
+    assert!(refusal.contains("at most 256"), "{refusal}");
+}
+
+#[test]
+fn only_the_classes_whose_case_is_folded_count_against_the_limit() {
+    let wide = r"[\s\S]".repeat(30);
+    for pattern in [format!("(?i:error){wide}"), format!("((?i)error){wide}"), format!("(?i)error(?-i){wide}")] {
+        assert!(compile(&pattern).is_ok(), "{pattern}");
+    }
+    assert!(compile(&format!("(?i){}", r"[^a]\S.".repeat(30))).is_ok());
+    assert!(compile(r"(?i)error[\s\S]*\p{Greek}[\w.-]+").is_ok());
+}
+
+#[test]
+fn a_pattern_may_be_slow_if_it_is_long_with_its_repetitions_written_out() {
+    let may_be_slow = |pattern| compile(pattern).unwrap().may_be_slow();
+    assert!(may_be_slow("[ab]*a[ab]{8000}[cd]") && may_be_slow("((a?){50}){50,}"));
+    assert!(!may_be_slow(r"(?i)\b(error|panic)\w*: .{0,200}$"));
+}
+
+#[test]
+fn matches_found_in_batches_are_kept_and_counted_as_if_found_at_once() {
+    let lines: Vec<String> = (0..40).map(|n| format!("{n}\n")).collect();
+    for cut in 0..lines.len() {
+        let mut found = scan(".", lines[..cut].concat(), 7);
+        found.append(scan(".", lines[cut..].concat(), 7));
+        assert_eq!(found, scan(".", lines.concat(), 7));
+    }
 }
