@@ -26,6 +26,7 @@ mod restarts;
 mod spares;
 mod stop_paths;
 mod stopping;
+mod stuck_launches;
 mod surroundings;
 
 use std::fs;

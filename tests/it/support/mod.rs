@@ -1,6 +1,7 @@
 //! What the tests share. Everything here waits for a condition, and panics if it never comes.
 
 mod gate;
+mod hanging_folder;
 mod home;
 mod http;
 mod process;
@@ -9,6 +10,7 @@ mod program;
 use std::time::{Duration, Instant};
 
 pub use gate::Gate;
+pub use hanging_folder::HangingFolder;
 pub use home::{BINARY, Home};
 pub use http::{Client, Reply, Stream};
 pub use process::{Pids, Process};
