@@ -13,6 +13,7 @@ mod idle;
 mod launchers;
 mod mcp;
 mod recovery;
+mod release;
 mod slow_patterns;
 mod strain;
 mod streams;

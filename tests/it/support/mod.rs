@@ -6,6 +6,7 @@ mod home;
 mod http;
 mod process;
 mod program;
+mod released;
 
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ pub use home::{BINARY, Home};
 pub use http::{Client, Reply, Stream};
 pub use process::{Pids, Process};
 pub use program::{Ran, Run, Running};
+pub use released::{Released, profile_folder};
 
 /// Only a hang takes this long, even on a loaded machine.
 pub const HANG: Duration = Duration::from_secs(60);
@@ -49,10 +51,15 @@ pub fn which(program: &str) -> Option<std::path::PathBuf> {
 pub fn require(program: &str, package: &str) -> bool {
     let found = which(program).is_some();
     if !found {
-        let advice = format!("`{program}` is missing: install {package}");
-        assert!(std::env::var_os("CI").is_none(), "{advice}");
-        // Not `eprintln!`, whose output the test harness hides when a test passes.
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {advice}\n").as_bytes());
+        skip(&format!("`{program}` is missing: install {package}"));
     }
     found
+}
+
+/// Says why a test is about to return early. With `CI` set it fails the test instead.
+#[track_caller]
+pub fn skip(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    // Not `eprintln!`, whose output the test harness hides when a test passes.
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {why}\n").as_bytes());
 }
