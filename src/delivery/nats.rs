@@ -12,7 +12,7 @@ use taskward::{Delivery, DeliveryError, ErrorCode, Event, async_trait};
 
 use super::unsendable;
 use crate::config::fleet::{Access, Settings, host_name};
-use crate::fleet::link::{self, Link};
+use crate::fleet::connection::{self, Connection};
 use crate::fleet::streams;
 
 const DEFAULT_SUBJECT: &str = "taskward.events";
@@ -29,7 +29,7 @@ pub struct Nats {
     timeout: Duration,
     options: ConnectOptions,
     /// Opened for the first event.
-    link: OnceLock<Link>,
+    connection: OnceLock<Connection>,
 }
 
 impl Nats {
@@ -41,14 +41,14 @@ impl Nats {
         folder: &Path,
     ) -> anyhow::Result<Self> {
         let access = own.or(fleet.map(|fleet| &fleet.access)).context("it needs a `url`, or a [fleet]")?.clone();
-        let (node, options) = (fleet.map_or_else(host_name, Settings::node)?, link::options(&access, folder)?);
-        Ok(Self { access, node, subject, timeout, options, link: OnceLock::new() })
+        let (node, options) = (fleet.map_or_else(host_name, Settings::node)?, connection::options(&access, folder)?);
+        Ok(Self { access, node, subject, timeout, options, connection: OnceLock::new() })
     }
 
-    async fn publish(&self, link: &Link, event: &Event, body: Vec<u8>) -> taskward::Result<bool> {
+    async fn publish(&self, connection: &Connection, event: &Event, body: Vec<u8>) -> taskward::Result<bool> {
         let subject = format!("{}.{}.{}", self.subject.as_deref().unwrap_or(DEFAULT_SUBJECT), self.node, event.kind);
         let message = PublishMessage::build().payload(body.into()).message_id(&event.id);
-        match link.store(&subject, message.clone()).await {
+        match connection.store(&subject, message.clone()).await {
             Err(error) if error.code == ErrorCode::Unreachable && self.subject.is_none() => {
                 let stream = Config {
                     name: DEFAULT_STREAM.into(),
@@ -57,8 +57,8 @@ impl Nats {
                     duplicate_window: REPEATS_KNOWN_FOR,
                     ..Config::default()
                 };
-                streams::ensure(link, stream, self.access.replicas).await?;
-                link.store(&subject, message).await
+                streams::ensure(connection, stream, self.access.replicas).await?;
+                connection.store(&subject, message).await
             }
             stored => stored,
         }
@@ -69,8 +69,9 @@ impl Nats {
 impl Delivery for Nats {
     async fn deliver(&self, event: &Event) -> Result<(), DeliveryError> {
         let body = serde_json::to_vec(event).map_err(unsendable)?;
-        let link = self.link.get_or_init(|| Link::open(self.options.clone(), &self.access.servers, &self.node));
-        match tokio::time::timeout(self.timeout, self.publish(link, event, body)).await {
+        let connection =
+            self.connection.get_or_init(|| Connection::open(self.options.clone(), &self.access.servers, &self.node));
+        match tokio::time::timeout(self.timeout, self.publish(connection, event, body)).await {
             Ok(Ok(_)) => Ok(()),
             Ok(Err(error)) if error.code == ErrorCode::TooLarge => Err(DeliveryError::Rejected(error.message)),
             Ok(Err(error)) => Err(DeliveryError::Retry(error.message)),

@@ -7,64 +7,70 @@ use async_nats::Subscriber;
 use futures_util::FutureExt;
 use taskward::{ErrorCode, Result};
 
-use super::link::{PATIENCE, persist, unreachable};
-use super::streams::Queue;
-use super::wire::{self, Question};
-use super::{Fleet, Node};
+use super::connection::unreachable;
+use super::node::Node;
+use super::queue::{Queue, Reader};
+use super::retry::retry_until_ok;
+use super::state::Fleet;
+use super::wire::{self, Query};
 
-/// Only a namesake that hangs makes a start wait this long.
-const NAMESAKE_PATIENCE: Duration = Duration::from_secs(1);
-/// A fault that outlasts a join must not make a node spin.
+/// Joining waits this long only if another daemon has this node's name and hangs.
+const NAME_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+/// Prevents a busy loop when joining works and reading messages keeps failing.
 const REJOIN_PAUSE: Duration = Duration::from_millis(100);
 
 impl Fleet {
     pub(super) async fn run(self: Arc<Self>) {
         let (submitter, worker) = (self.clone(), self.clone());
-        tokio::spawn(async move { submitter.look_out().await });
-        let (mut mailbox, questions) = persist("join the fleet", || self.noting(self.join_first())).await;
-        tokio::spawn(self.clone().answer_all(questions));
+        tokio::spawn(async move { submitter.monitor_remote_tasks().await });
+        let queue = Queue::of_node(&self.nats, &self.node);
+        let (mut reader, queries) =
+            retry_until_ok("join the fleet", || self.record_failure(self.join_first(&queue))).await;
+        tokio::spawn(self.clone().answer_all(queries));
         tokio::spawn(async move {
-            worker.finish_taking().await;
+            worker.finish_pending_claim().await;
             futures_util::future::join_all(worker.settings.pools.iter().map(|pool| worker.work_for(pool))).await;
         });
         loop {
             self.joined.send_replace(Some(Ok(())));
             self.metrics.connected.set(1);
-            let Err(error) = self.keep_reading(mailbox).await;
-            tracing::warn!("cannot read this node's mail: {error}");
+            let Err(error) = self.keep_receiving(&queue, reader).await;
+            tracing::warn!("cannot read this node's messages: {error}");
             self.joined.send_replace(None);
             self.metrics.connected.set(0);
             tokio::time::sleep(REJOIN_PAUSE).await;
-            // NATS may have lost its streams, so all is made sure of again.
-            mailbox =
-                persist("join the fleet again", || self.link.await_up().then(|()| self.noting(self.join()))).await;
+            // NATS may have lost its streams, so every step is repeated.
+            reader = retry_until_ok("join the fleet again", || {
+                self.nats.await_up().then(|()| self.record_failure(self.join(&queue)))
+            })
+            .await;
         }
     }
 
-    async fn join_first(&self) -> Result<(Queue<'_>, Subscriber)> {
+    async fn join_first<'a>(&self, queue: &'a Queue<'a>) -> Result<(Reader<'a>, Subscriber)> {
         self.check_name_is_free().await?;
-        let mailbox = self.join().await?;
-        let questions = self.link.client().await.subscribe(wire::ask_subject(&self.node, "*")).await;
-        Ok((mailbox, questions.map_err(|error| unreachable(error.to_string()))?))
+        let reader = self.join(queue).await?;
+        let queries = self.nats.client().await.subscribe(wire::query_subject(&self.node, "*")).await;
+        Ok((reader, queries.map_err(|error| unreachable(error.to_string()))?))
     }
 
-    /// Mail comes first, so that a stop keeps its task from starting, and a result its task from being given up.
-    async fn join(&self) -> Result<Queue<'_>> {
+    /// Waiting messages are handled before any other work. So a task that was stopped does not start, and a task
+    /// whose result is waiting is not marked as lost.
+    async fn join<'a>(&self, queue: &'a Queue<'a>) -> Result<Reader<'a>> {
         self.ensure_streams().await?;
-        self.enrol().await?;
-        let mailbox = self.mailbox().await?;
-        self.read_backlog(&mailbox).await.map(|()| mailbox)
+        self.register().await?;
+        self.receive_backlog(queue).await
     }
 
-    /// Keeps a failure for those who ask why they cannot submit.
-    async fn noting<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Records the failure of `step`, so that a refused submission can give it as the reason.
+    async fn record_failure<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
         step.await.inspect_err(|error| drop(self.joined.send_replace(Some(Err(error.clone())))))
     }
 
-    /// Two daemons with one name would read each other's mail.
+    /// Two daemons with one name would read each other's messages.
     async fn check_name_is_free(&self) -> Result<()> {
-        self.link.attempt(&self.node, async { Ok(()) }).await?;
-        match self.ask::<Node>(&self.node, &Question::Load {}, NAMESAKE_PATIENCE).await {
+        self.nats.attempt(&self.node, async { Ok(()) }).await?;
+        match self.query::<Node>(&self.node, &Query::Load {}, NAME_CHECK_TIMEOUT).await {
             Ok(_) => {
                 let advice = "give each its own `node` in [fleet]";
                 Err(ErrorCode::Conflict.with(format!("another daemon is in the fleet as {:?}; {advice}", self.node)))
@@ -72,23 +78,5 @@ impl Fleet {
             Err(error) if error.code == ErrorCode::Unreachable => Ok(()),
             Err(error) => Err(error),
         }
-    }
-
-    pub(super) fn has_joined(&self) -> bool {
-        matches!(*self.joined.borrow(), Some(Ok(())))
-    }
-
-    /// Gives a join that is under way, or about to be tried again, a moment to succeed.
-    pub(super) async fn await_joined(&self) -> Result<()> {
-        let mut joined = self.joined.subscribe();
-        let has_joined = async {
-            let may_pass = |last: &Option<Result<()>>| match last {
-                Some(last) => last.as_ref().is_err_and(|error| error.code == ErrorCode::Unreachable),
-                None => true,
-            };
-            let _ = tokio::time::timeout(2 * PATIENCE, joined.wait_for(|last| !may_pass(last))).await.map(drop);
-            joined.borrow().clone().unwrap_or_else(|| Err(unreachable("NATS does not answer")))
-        };
-        self.link.attempt(&wire::ask_subject(&self.node, &self.node), has_joined).await
     }
 }

@@ -1,4 +1,4 @@
-//! The figures of a daemon that is part of a fleet.
+//! The metrics of a daemon that is part of a fleet.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! A worker's events, as reports to their submitters. This is a delivery, so they go in order and outlast any outage.
+//! Reports a worker's events to their submitters. It is a delivery, so they are sent in order, even after an outage.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,9 +6,9 @@ use std::time::Duration;
 use taskward::{Delivery, DeliveryError, Destination, ErrorCode, Event, EventKind, async_trait};
 use taskward_actors::pool::Report;
 
-use super::link::persist;
+use super::retry::retry_until_ok;
+use super::state::{Fleet, SESSION};
 use super::wire::{self, MAX_MESSAGE, Origin};
-use super::{Fleet, SESSION};
 
 pub const NAME: &str = "[fleet]";
 
@@ -28,8 +28,8 @@ impl Delivery for Reports {
         if event.kind == EventKind::DeliveryTest {
             return self.0.await_joined().await.map_err(|error| DeliveryError::Retry(error.message));
         }
-        // Not left to the runtime, whose pauses grow to a minute: a result should follow the connection at once.
-        persist("report to a submitter", || self.send(event)).await;
+        // The runtime's own retries pause for up to a minute, and a result should be sent as soon as NATS is back.
+        retry_until_ok("report to a submitter", || self.send(event)).await;
         Ok(())
     }
 }
@@ -37,16 +37,16 @@ impl Delivery for Reports {
 impl Reports {
     async fn send(&self, event: &Event) -> taskward::Result<()> {
         let (fleet, Some(task)) = (&self.0, &event.task) else { return Ok(()) };
-        let Some(origin) = Origin::labelled_on(task) else { return Ok(()) };
+        let Some(origin) = Origin::from_labels(task) else { return Ok(()) };
         // A rerun on this node has the labels too, and is not the submitter's task.
-        if fleet.task_from(&origin).await?.is_some_and(|own| own.id != task.id) {
+        if fleet.local_task(&origin).await?.is_some_and(|own| own.id != task.id) {
             return Ok(());
         }
         let mut event = event.clone();
         event.task = event.task.map(wire::without_texts);
-        shorten(&mut event, fleet.link.max_payload().min(MAX_MESSAGE.0 as usize));
-        match fleet.report(&origin, &fleet.node, Report::Event(Box::new(event))).await {
-            // No retry would make it fit, and the submitter asks for what it has not heard.
+        shorten(&mut event, fleet.nats.max_payload().min(MAX_MESSAGE.0 as usize));
+        match fleet.send_report(&origin, &fleet.node, Report::Event(Box::new(event))).await {
+            // No retry would make it fit. The submitter's monitor fetches a result that does not arrive.
             Err(error) if error.code == ErrorCode::TooLarge => {
                 tracing::warn!("cannot report on {origin}: {error}");
                 Ok(())
@@ -56,7 +56,7 @@ impl Reports {
     }
 }
 
-/// Drops output from the front until the event fits in a letter of `limit` bytes.
+/// Drops output from the front until the event fits in a message of `limit` bytes.
 fn shorten(event: &mut Event, limit: usize) {
     const ENVELOPE: usize = 256;
     let excess = (wire::encode(event).len() + ENVELOPE).saturating_sub(limit);

@@ -1,18 +1,18 @@
-//! What nodes say to each other, and on which subjects.
+//! The messages that nodes exchange, and their subjects.
 //!
 //! Every message is a JSON object with a `version`. Within one version a message only gains fields that a reader may
-//! pass over. A subject ends with its sender's name, so that NATS permissions can hold a node to its own.
+//! ignore. A subject ends with its sender's name, so that NATS permissions can keep a node from posing as another.
 
 use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use taskward::{Bytes, Size, Task};
+use taskward::{Bytes, Request, Size, Task};
 use taskward_actors::pool::{Call, Report, check_name};
 
 pub const VERSION: u64 = 1;
-/// The limit of a request or a letter, which leaves room below the 1 MiB that NATS allows by default.
+/// The size limit of a request or a stored message. It leaves room below the 1 MiB that NATS allows by default.
 pub const MAX_MESSAGE: Size = Size(512 * 1024);
 
 /// A pool's requests.
@@ -25,13 +25,13 @@ pub fn ping_subject(pool: &str, from: &str) -> String {
     format!("taskward.pool.{pool}.ping.{from}")
 }
 
-/// [`Letter`]s, which are kept until their node reads them.
-pub fn mail_subject(to: &str, from: &str) -> String {
+/// [`NodeMessage`]s, which JetStream keeps until their node has handled them.
+pub fn message_subject(to: &str, from: &str) -> String {
     format!("taskward.node.{to}.mail.{from}")
 }
 
-/// [`Question`]s, which only a node that is up answers.
-pub fn ask_subject(to: &str, from: &str) -> String {
+/// Each [`Query`]. They are not stored, so only a node that is up answers.
+pub fn query_subject(to: &str, from: &str) -> String {
     format!("taskward.node.{to}.ask.{from}")
 }
 
@@ -43,7 +43,7 @@ pub fn sender(subject: &str) -> &str {
     subject.rsplit('.').next().unwrap_or_default()
 }
 
-/// A task as the whole fleet knows it: by its submitter, and its id there.
+/// Identifies a task across the fleet: its submitter, and its id on the submitter.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub submitter: String,
@@ -65,7 +65,7 @@ impl Origin {
         [(SUBMITTER_LABEL.into(), self.submitter.clone()), (TASK_LABEL.into(), self.task.clone())]
     }
 
-    pub fn labelled_on(task: &Task) -> Option<Self> {
+    pub fn from_labels(task: &Task) -> Option<Self> {
         Self::new(task.labels.get(SUBMITTER_LABEL)?, task.labels.get(TASK_LABEL)?).ok()
     }
 }
@@ -76,7 +76,7 @@ impl fmt::Display for Origin {
     }
 }
 
-/// A request in a pool's queue. `task` keeps its place in every version, so that any worker can say why it cannot run one.
+/// A request in a pool's queue. `task` has the same form in every version, so that any worker can say why it cannot run one.
 #[derive(Serialize, Deserialize)]
 pub struct Submission {
     pub task: String,
@@ -84,23 +84,36 @@ pub struct Submission {
     pub request: Value,
 }
 
+/// Who may run a request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    /// The token distinguishes two claims that the same node has made.
+    Taken { node: String, token: String },
+    /// The submitter has taken the request back, so nobody may run it.
+    Withdrawn {},
+    /// Written by another version, or deleted by hand. It still keeps every other node from running the request.
+    #[serde(skip)]
+    Unreadable,
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Letter {
+pub enum NodeMessage {
     /// To a submitter, about one of its tasks.
     Report { task: String, node: String, report: Report },
     /// To a worker, about one of the sender's tasks.
     Stop { task: String },
-    /// The roster has something new to say of the reader.
+    /// The receiver's entry in the directory has changed.
     Refresh {},
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Question {
-    /// Answered with a [`Node`](super::Node).
+pub enum Query {
+    /// Answered with a `Node`.
     Load {},
-    /// Like [`Letter::Refresh`], and then like `Load`.
+    /// Like [`NodeMessage::Refresh`], and then like `Load`.
     Refresh {},
     /// Answered with a [`Report`] for each of these tasks of the sender's, in order.
     Sync { tasks: Vec<String> },
@@ -138,6 +151,14 @@ pub fn decode_bounded<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     }
 }
 
+/// A request without the fields that only its submitter acts on.
+pub fn for_node(request: Request) -> Request {
+    request.with(|request| {
+        (request.pool, request.session, request.idempotency_key, request.labels, request.after) = Default::default();
+        (request.wait_secs, request.survive, request.notify, request.wake, request.queue) = Default::default();
+    })
+}
+
 /// A task without the long texts that its submitter has already.
 pub fn without_texts(mut task: Task) -> Task {
     (task.command, task.name, task.description) = Default::default();
@@ -152,12 +173,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn version_one_keeps_its_form_and_passes_over_new_fields() {
+    fn version_one_keeps_its_form_and_ignores_new_fields() {
         let report = Report::Dropped { status: Status::Lost, reason: "why".into() };
-        let ask = |call| encode(&Question::Call { task: "a".into(), call });
+        let ask = |call| encode(&Query::Call { task: "a".into(), call });
         let all = [
-            encode(&Letter::Stop { task: "a".into() }),
-            encode(&Letter::Report { task: "a".into(), node: "n".into(), report }),
+            encode(&NodeMessage::Stop { task: "a".into() }),
+            encode(&NodeMessage::Report { task: "a".into(), node: "n".into(), report }),
             ask(Call::Read { stream: Stream::Stderr, offset: 7, follow: true }),
             ask(Call::Output(View::offset(7).max_bytes(9))),
         ];
@@ -169,6 +190,6 @@ mod tests {
         ];
         assert_eq!(all, expected);
         let newer = decode(br#"{"version":1,"stop":{"task":"a","gently":true}}"#);
-        assert!(matches!(newer, Ok(Letter::Stop { task }) if task == "a"));
+        assert!(matches!(newer, Ok(NodeMessage::Stop { task }) if task == "a"));
     }
 }

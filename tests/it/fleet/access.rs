@@ -8,7 +8,18 @@ use serde_json::json;
 use super::*;
 use crate::support::{Run, require};
 
-fn with_password(nats: &Nats, name: &str, user: &str, password: &str, rest: &str) -> Home {
+/// The server's configuration from the manual's section on permissions.
+pub fn manual_config() -> &'static str {
+    include_str!("../../../docs/fleet.md").split_once("```conf\n").unwrap().1.split_once("```").unwrap().0
+}
+
+pub fn serve_with(nats: &mut Nats, config: &str) {
+    nats.configure(config);
+    nats.variables = &[("WORKER_PASSWORD", "for-workers"), ("LAPTOP_PASSWORD", "for-laptop")];
+    nats.revive();
+}
+
+pub fn with_password(nats: &Nats, name: &str, user: &str, password: &str, rest: &str) -> Home {
     let home = configured(&[nats], name, &format!("user = {user:?}\npassword_file = 'nats.password'\n{rest}"));
     fs::write(home.root().join("nats.password"), format!("{password}\r\n")).unwrap();
     home
@@ -23,10 +34,8 @@ fn refusal(home: &Home, pool: &str) -> String {
 
 #[test]
 fn the_manuals_permissions_let_a_submitter_use_its_own_pool_and_no_other() {
-    let manual = include_str!("../../../docs/fleet.md");
     let Some(mut nats) = Nats::stopped() else { return };
-    nats.configure(manual.split_once("```conf\n").unwrap().1.split_once("```").unwrap().0);
-    nats.revive_with(&[("WORKER_PASSWORD", "for-workers"), ("LAPTOP_PASSWORD", "for-laptop")]);
+    serve_with(&mut nats, manual_config());
     let delivery = "pools = ['build', 'deploy']\n[[delivery]]\nname = 'bus'\nkind = 'nats'";
     let worker = with_password(&nats, "one", "worker", "for-workers", delivery);
     let laptop = with_password(&nats, "laptop", "laptop", "for-laptop", IMPATIENT);
@@ -53,6 +62,31 @@ fn the_manuals_permissions_let_a_submitter_use_its_own_pool_and_no_other() {
     let wrong = refusal(&with_password(&nats, "laptop", "laptop", "hunter2", ""), "build");
     assert!(wrong.contains("authorization") && !wrong.contains("hunter2"), "{wrong}");
     assert_eq!(all_tasks(&worker).len(), 2);
+}
+
+#[test]
+fn the_manuals_permissions_let_a_log_be_streamed_in_many_pieces_and_across_pauses() {
+    // The second has the laptop run the task too, so its replies depend on `allow_responses` alone.
+    let laptop_works = manual_config()
+        .replace("  publish: [\n    \"taskward.pool.build.*.laptop\",", "  publish: [\"$JS.>\", \"taskward.pool.>\",")
+        .replace("subscribe: [\"taskward.node.laptop.ask.*\",", "subscribe: [\"taskward.>\",");
+    for (config, [on_worker, on_laptop]) in [(manual_config(), [WORKER, ""]), (&laptop_works, ["", WORKER])] {
+        let Some(mut nats) = Nats::stopped() else { return };
+        serve_with(&mut nats, config);
+        let worker = with_password(&nats, "one", "worker", "for-workers", on_worker);
+        let laptop = with_password(&nats, "laptop", "laptop", "for-laptop", on_laptop);
+        [&worker, &laptop].into_iter().for_each(join);
+        let gate = laptop.gate();
+        let task = running(&laptop, &format!("seq 100000; {}; seq 100001 200000", gate.wait()));
+        let follow = laptop.command(&["logs", "--follow", &task]).begin();
+        follow.wait_for_stdout("\n100000\n");
+        // While a call waits, its node sends an empty reply each second.
+        laptop.run(&["wait", &task, "--for", "never", "--timeout", "2s"]).exits(75);
+        gate.release();
+        let whole: String = (1..=200_000).map(|number| format!("{number}\n")).collect();
+        assert!(follow.finish().ok() == whole && laptop.log(&task) == whole);
+        assert!(!nats.log().contains("Violation"));
+    }
 }
 
 #[test]

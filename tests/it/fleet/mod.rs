@@ -2,6 +2,7 @@
 
 mod access;
 mod cluster;
+mod data_loss;
 mod delivery;
 mod logs;
 mod nats;

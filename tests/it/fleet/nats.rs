@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::net::{Ipv4Addr, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use async_nats::jetstream::Context;
+use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::message::StreamMessage;
+use futures_util::StreamExt;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
@@ -20,6 +22,8 @@ pub struct Nats {
     server: Option<Running>,
     pub address: Ipv4Addr,
     folder: TempDir,
+    /// The environment variables that its configuration reads.
+    pub variables: &'static [(&'static str, &'static str)],
 }
 
 impl Nats {
@@ -37,7 +41,12 @@ impl Nats {
 
     pub fn stopped() -> Option<Self> {
         let address = Ipv4Addr::new(127, fastrand::u8(2..255), fastrand::u8(..), fastrand::u8(1..255));
-        require("nats-server", "nats-server").then(|| Self { server: None, address, folder: TempDir::new().unwrap() })
+        require("nats-server", "nats-server").then(|| Self {
+            server: None,
+            address,
+            folder: TempDir::new().unwrap(),
+            variables: &[],
+        })
     }
 
     pub fn cluster() -> Option<[Self; 3]> {
@@ -59,18 +68,25 @@ impl Nats {
         self.folder.path()
     }
 
+    pub fn stream_folder(&self, stream: &str) -> PathBuf {
+        self.dir().join("jetstream/$G/streams").join(stream)
+    }
+
+    /// Waits until a kill would leave a consumer with this many messages delivered and acknowledged.
+    pub fn await_consumer_on_disk(&self, stream: &str, consumer: &str, count: u8) {
+        let file = self.stream_folder(stream).join("obs").join(consumer).join("o.dat");
+        // After a magic number and a version comes the count of acknowledged messages, as a varint.
+        eventually("the consumer is on disk", || fs::read(&file).is_ok_and(|state| state.get(2) >= Some(&count)));
+    }
+
     pub fn url(&self) -> String {
         format!("nats://{}:{PORT}", self.address)
     }
 
     /// Starts it, with whatever it had stored.
     pub fn revive(&mut self) {
-        self.revive_with(&[]);
-    }
-
-    pub fn revive_with(&mut self, variables: &[(&str, &str)]) {
         let mut command = Command::new("nats-server");
-        command.current_dir(self.dir()).envs(variables.iter().copied());
+        command.current_dir(self.dir()).envs(self.variables.iter().copied());
         command.args(["-c", "nats.conf", "-js", "-sd", ".", "-a", &self.address.to_string(), "-p", &PORT.to_string()]);
         let server = self.server.insert(command.begin());
         eventually("nats-server listens", || {
@@ -114,6 +130,21 @@ impl Nats {
 
     pub fn delete_stream(&self, name: &str) {
         self.call(async |js| js.delete_stream(name).await.map(drop).unwrap());
+    }
+
+    /// Takes messages from a consumer, and does nothing with them.
+    pub fn acknowledge_next(&self, stream: &str, consumer: &str, count: usize) {
+        self.call(async |js| {
+            let consumer: PullConsumer = js.get_consumer_from_stream(consumer, stream).await.unwrap();
+            let mut batch = consumer.batch().max_messages(count).messages().await.unwrap();
+            for _ in 0..count {
+                batch.next().await.unwrap().unwrap().double_ack().await.unwrap();
+            }
+        });
+    }
+
+    pub fn delete_message(&self, stream: &str, message: &StreamMessage) {
+        self.call(async |js| js.get_stream(stream).await.unwrap().delete_message(message.sequence).await.unwrap());
     }
 
     pub fn delete_consumer(&self, stream: &str, name: &str) {

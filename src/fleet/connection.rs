@@ -1,4 +1,4 @@
-//! A connection to NATS, which keeps reconnecting, and whose calls fail with a reason in place of waiting for it.
+//! A connection to NATS that keeps reconnecting. While it is down, calls fail with the reason and do not wait.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -9,23 +9,19 @@ use anyhow::Context;
 use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::{Client, ConnectError, ConnectOptions, Event, ServerError, jetstream};
-use backon::{ExponentialBuilder, Retryable};
+use backon::Retryable;
 use taskward::{Error, ErrorCode, Result, Size};
 use tokio::sync::{SetOnce, broadcast, watch};
 
+use super::retry::PAUSES;
 use crate::config::fleet::{Access, Login};
 use crate::config::read_secret;
 
-/// How long NATS or a node gets to answer.
-pub const PATIENCE: Duration = Duration::from_secs(5);
-/// What a message's headers may take of the server's limit.
+/// How long to wait for an answer from NATS or from a node.
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
+/// The part of the server's size limit that is reserved for a message's headers.
 const HEADER_ROOM: usize = 1024;
 const PING_INTERVAL: Duration = Duration::from_secs(10);
-const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(25))
-    .with_max_delay(Duration::from_secs(1))
-    .with_jitter()
-    .without_max_times();
 
 #[derive(Clone, PartialEq)]
 enum State {
@@ -36,14 +32,14 @@ enum State {
 }
 
 #[derive(Clone)]
-pub struct Link(Arc<Shared>);
+pub struct Connection(Arc<Shared>);
 
 struct Shared {
     /// Set by the first connection. The client itself makes all later ones.
-    connection: SetOnce<(Client, jetstream::Context)>,
+    client: SetOnce<(Client, jetstream::Context)>,
     servers: String,
     state: watch::Sender<State>,
-    /// The server's complaints about permissions. It sends them apart from any reply.
+    /// The server's permission errors, which it sends separately and not as replies.
     denials: broadcast::Sender<String>,
 }
 
@@ -77,19 +73,19 @@ pub fn options(access: &Access, folder: &Path) -> anyhow::Result<ConnectOptions>
     Ok(options.require_tls(access.needs_tls()))
 }
 
-impl Link {
+impl Connection {
     /// Returns at once, and connects in the background.
     pub fn open(options: ConnectOptions, servers: &[String], name: &str) -> Self {
         let (state, denials) = (watch::Sender::new(State::Connecting), broadcast::Sender::new(64));
-        let link = Self(Arc::new(Shared { connection: SetOnce::new(), servers: servers.join(", "), state, denials }));
-        let (heard, shared, servers) = (link.0.clone(), link.0.clone(), servers.to_vec());
+        let connection = Self(Arc::new(Shared { client: SetOnce::new(), servers: servers.join(", "), state, denials }));
+        let (listener, shared, servers) = (connection.0.clone(), connection.0.clone(), servers.to_vec());
         let options = options
             .name(format!("taskward {name}"))
             .custom_inbox_prefix(format!("_INBOX.{name}"))
             .ping_interval(PING_INTERVAL)
-            .request_timeout(Some(PATIENCE))
+            .request_timeout(Some(REPLY_TIMEOUT))
             .event_callback(move |event| {
-                heard.hear(event);
+                listener.handle_event(event);
                 async {}
             });
         // The client could retry this too, but would not say why it fails.
@@ -98,42 +94,44 @@ impl Link {
             let note = |error: &ConnectError, _| drop(shared.state.send_replace(State::Down(error.to_string())));
             if let Ok(client) = connect.retry(PAUSES).notify(note).await {
                 let mut jetstream = jetstream::new(client.clone());
-                jetstream.set_timeout(PATIENCE);
-                let _ = shared.connection.set((client, jetstream));
+                jetstream.set_timeout(REPLY_TIMEOUT);
+                let _ = shared.client.set((client, jetstream));
             }
         });
-        link
+        connection
     }
 
     pub async fn client(&self) -> &Client {
-        &self.0.connection.wait().await.0
+        &self.0.client.wait().await.0
     }
 
     pub async fn jetstream(&self) -> &jetstream::Context {
-        &self.0.connection.wait().await.1
+        &self.0.client.wait().await.1
     }
 
     pub async fn await_up(&self) {
         let _ = self.0.state.subscribe().wait_for(|state| *state == State::Up).await;
     }
 
-    /// The largest payload that the server takes, once it has said so.
-    pub fn max_payload(&self) -> usize {
-        self.0
-            .connection
-            .get()
-            .map_or(usize::MAX, |(client, _)| client.max_payload().saturating_sub(HEADER_ROOM).max(1))
+    /// Returns when the connection is next lost or made.
+    pub async fn changed(&self) {
+        let _ = self.0.state.subscribe().changed().await;
     }
 
-    /// Runs `call`, unless NATS is away, goes away, or denies a subject that contains `subject`.
+    /// The largest payload that the server takes, once it has said so.
+    pub fn max_payload(&self) -> usize {
+        self.0.client.get().map_or(usize::MAX, |(client, _)| client.max_payload().saturating_sub(HEADER_ROOM).max(1))
+    }
+
+    /// Runs `call`. Fails early if the connection is down or breaks, or NATS denies a subject that contains `subject`.
     pub async fn attempt<T>(&self, subject: &str, call: impl Future<Output = Result<T>>) -> Result<T> {
         let (mut state, mut denials) = (self.0.state.subscribe(), self.0.denials.subscribe());
-        let away = |why: &str| unreachable(format!("NATS at {} cannot be reached: {why}", self.0.servers));
+        let down = |why: &str| unreachable(format!("NATS at {} cannot be reached: {why}", self.0.servers));
         let settled = async { state.wait_for(|state| *state != State::Connecting).await.map(|state| state.clone()) };
-        match tokio::time::timeout(PATIENCE, settled).await {
+        match tokio::time::timeout(REPLY_TIMEOUT, settled).await {
             Ok(Ok(State::Up)) => {}
-            Ok(Ok(State::Down(why))) => return Err(away(&why)),
-            _ => return Err(away("it does not answer")),
+            Ok(Ok(State::Down(why))) => return Err(down(&why)),
+            _ => return Err(down("it does not answer")),
         }
         let denied = async {
             loop {
@@ -147,20 +145,28 @@ impl Link {
             biased;
             denial = denied => Err(ErrorCode::InvalidRequest.with(format!("NATS does not allow this node that: {denial}"))),
             done = call => done,
-            _ = state.changed() => Err(away("the connection was lost")),
+            _ = state.changed() => Err(down("the connection was lost")),
         }
     }
 
-    /// Like [`Link::attempt`], for a call to JetStream's API about a stream.
-    pub async fn manage<T, E: Display>(&self, stream: &str, call: impl Future<Output = Result<T, E>>) -> Result<T> {
+    /// Like [`Self::attempt`], for a call to JetStream's API about a stream.
+    ///
+    /// `operation` is what precedes the stream's name in the call's subject, so that the denial of another call does not
+    /// fail this one. It is empty for a call that uses several subjects.
+    pub async fn call_api<T, E: Display>(
+        &self,
+        operation: &str,
+        stream: &str,
+        call: impl Future<Output = Result<T, E>>,
+    ) -> Result<T> {
         let failed = |error| unreachable(format!("JetStream cannot serve the stream {stream}: {error}"));
-        self.attempt(stream, async { call.await.map_err(failed) }).await
+        self.attempt(&format!("{operation}.{stream}"), async { call.await.map_err(failed) }).await
     }
 
-    /// Returns once a stream has the message. False if the message expected to be its subject's first, and was not.
+    /// Returns once a stream has the message. False if it had to be the first on its subject, and was not.
     pub async fn store(&self, subject: &str, message: PublishMessage) -> Result<bool> {
         let stored = async { self.jetstream().await.send_publish(subject.to_owned(), message).await?.await };
-        let judged = async {
+        let checked = async {
             match stored.await {
                 Ok(_) => Ok(true),
                 Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(false),
@@ -168,7 +174,7 @@ impl Link {
                 Err(error) => Err(unreachable(format!("JetStream did not store a message to {subject}: {error}"))),
             }
         };
-        self.attempt(subject, judged).await
+        self.attempt(subject, checked).await
     }
 
     pub fn too_large(&self) -> Error {
@@ -178,7 +184,7 @@ impl Link {
 }
 
 impl Shared {
-    fn hear(&self, event: Event) {
+    fn handle_event(&self, event: Event) {
         let down = match event {
             Event::Connected => return drop(self.state.send_replace(State::Up)),
             Event::ServerError(ServerError::Other(denial)) if denial.starts_with("Permissions Violation") => {
@@ -191,29 +197,5 @@ impl Shared {
             _ => return,
         };
         self.state.send_replace(State::Down(down));
-    }
-}
-
-/// Repeats `attempt` while it fails in a way that `may_pass`, and logs the first failure.
-pub async fn persist_while<T, F: Future<Output = Result<T>>>(
-    doing: &str,
-    may_pass: fn(&Error) -> bool,
-    attempt: impl FnMut() -> F,
-) -> Result<T> {
-    let mut is_first = true;
-    let warn = |error: &Error, _| {
-        if std::mem::take(&mut is_first) && error.code != ErrorCode::Closed {
-            tracing::warn!("cannot {doing}, and will try again: {error}");
-        }
-    };
-    attempt.retry(PAUSES).when(may_pass).notify(warn).await
-}
-
-/// Repeats `attempt` until it works.
-pub async fn persist<T, F: Future<Output = Result<T>>>(doing: &str, mut attempt: impl FnMut() -> F) -> T {
-    loop {
-        if let Ok(value) = persist_while(doing, |_| true, &mut attempt).await {
-            return value;
-        }
     }
 }

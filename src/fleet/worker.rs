@@ -1,50 +1,69 @@
 //! A worker's side of a pool: it pulls a request while it has a free slot, claims it, records it, and acknowledges it.
 
-use std::time::SystemTime;
+use std::convert::Infallible;
+use std::time::{Duration, SystemTime};
 
 use async_nats::jetstream::{AckKind, Message};
 use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, TryFutureExt};
-use taskward::{Bytes, ErrorCode, Request, Result, Scope, Status, Task};
+use taskward::{Bytes, ErrorCode, Request, Result, Scope, Status};
 use taskward_actors::os::process::boot_id;
 use taskward_actors::pool::{Report, crash_point};
 use taskward_actors::shared::random_token;
 
-use super::claims::Claim;
-use super::journal::Taking;
-use super::link::{persist, unreachable};
-use super::streams::{Queue, acknowledge};
-use super::wire::{self, Origin, Submission};
-use super::{Fleet, SESSION};
+use super::connection::unreachable;
+use super::journal::PendingClaim;
+use super::queue::{Queue, Reader, acknowledge};
+use super::retry::retry_until_ok;
+use super::state::{Fleet, SESSION};
+use super::wire::{self, Claim, Origin, Submission};
+
+/// How often a worker checks that its pool's consumer skips no requests.
+pub const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
 
 impl Fleet {
     /// Works for a pool for ever, whenever this node is not drained.
     pub(super) async fn work_for(&self, pool: &str) {
-        let mut drained = self.drained.subscribe();
+        let (queue, mut drained) = (Queue::of_pool(&self.nats, pool), self.drained.subscribe());
         loop {
             let _ = drained.wait_for(|drained| !drained).await;
             let work = async {
                 loop {
-                    let take = || async { self.take_some(&self.pool_queue(pool).await?).await };
+                    let take = || async {
+                        queue.repair().await?;
+                        self.take_until_idle(&queue.open().await?).await
+                    };
                     // The failure may be that a stream has been deleted.
-                    let mend = |error| async { self.ensure_streams().await.and(Err(error)) };
-                    persist("take requests", || take().or_else(mend)).await;
+                    let recreate_streams = |error| async { self.ensure_streams().await.and(Err(error)) };
+                    retry_until_ok("take requests", || take().or_else(recreate_streams)).await;
                 }
             };
-            // A drain holds `taking`, so this is never dropped in the middle of a request.
+            // A drain takes the claim lock, so `work` is never dropped in the middle of a claim.
             tokio::select! {
                 biased;
                 _ = async { drained.wait_for(|drained| *drained).await.map(drop) } => {}
-                () = persist("answer for a pool", || self.answer_pings(pool)) => {}
+                () = retry_until_ok("answer for a pool", || self.answer_pings(pool)) => {}
+                never = self.keep_repairing(&queue) => match never {},
                 () = work => {}
             }
-            self.finish_taking().await;
+            self.finish_pending_claim().await;
+        }
+    }
+
+    /// Checks the consumer while this worker is busy too. A regular check is needed because a node does not notice
+    /// the crash of a cluster's other servers.
+    async fn keep_repairing(&self, queue: &Queue<'_>) -> Infallible {
+        loop {
+            self.nats.await_up().await;
+            // Pulling fails for the same reasons, and logs them.
+            let _ = queue.repair().await;
+            let _ = tokio::time::timeout(REPAIR_INTERVAL, self.nats.changed()).await;
         }
     }
 
     /// Lets submitters know that the pool has a worker.
     async fn answer_pings(&self, pool: &str) -> Result<()> {
-        let client = self.link.client().await;
+        let client = self.nats.client().await;
         let pings = client.queue_subscribe(wire::ping_subject(pool, "*"), "workers".into()).await;
         let mut pings = pings.map_err(|error| unreachable(error.to_string()))?;
         while let Some(ping) = pings.next().await {
@@ -56,16 +75,16 @@ impl Fleet {
     }
 
     /// Returns once the queue has been empty for a while.
-    async fn take_some(&self, queue: &Queue<'_>) -> Result<()> {
-        self.resume_taking(&self.taking.lock().await).await?;
+    async fn take_until_idle(&self, reader: &Reader<'_>) -> Result<()> {
+        self.resume_claim(&self.claim_lock.lock().await).await?;
         loop {
             self.supervisor().await.await_slot(SESSION).await?;
-            let Some(message) = queue.pull(1).await?.next().await? else { return Ok(()) };
-            let turn = self.taking.lock().await;
-            self.resume_taking(&turn).await?;
-            // A local task, or another pool's, may have had the slot since the pull began.
+            let Some(message) = reader.pull(1).await?.next().await? else { return Ok(()) };
+            let guard = self.claim_lock.lock().await;
+            self.resume_claim(&guard).await?;
+            // A local task, or another pool's, may have taken the slot since the pull began.
             let has_slot = self.supervisor().await.has_slot(SESSION).await == Ok(true);
-            match OptionFuture::from(has_slot.then(|| self.take(&message, &turn))).await {
+            match OptionFuture::from(has_slot.then(|| self.take(&message, &guard))).await {
                 Some(Ok(())) => {
                     crash_point("fleet-recorded");
                     acknowledge(&message).await?;
@@ -79,7 +98,7 @@ impl Fleet {
         }
     }
 
-    async fn take(&self, message: &Message, turn: &Turn<'_>) -> Result<()> {
+    async fn take(&self, message: &Message, guard: &ClaimGuard<'_>) -> Result<()> {
         let request = read_request(&message.payload);
         if let Err(why) = &request {
             self.set_aside(message, why).await;
@@ -89,57 +108,65 @@ impl Fleet {
             return Ok(());
         };
         let claim = Claim::Taken { node: self.node.clone(), token: random_token() };
-        let taking = Taking { origin, claim, request, boot_id: boot_id().into() };
-        self.journal.write(&taking)?;
+        let pending = PendingClaim { origin, claim, request, boot_id: boot_id().into() };
+        self.journal.write(&pending)?;
         crash_point("fleet-journalled");
-        if self.carry_through(taking, turn).await? {
+        if self.claim_and_start(pending, guard).await? {
             let published = message.info().map_or_else(|_| SystemTime::now(), |info| info.published.into());
             self.metrics.record_wait(published.elapsed().unwrap_or_default());
         }
         Ok(())
     }
 
-    pub(super) async fn finish_taking(&self) {
-        persist("finish taking a request", || async { self.resume_taking(&self.taking.lock().await).await }).await;
+    pub(super) async fn finish_pending_claim(&self) {
+        retry_until_ok("finish claiming a request", || async {
+            self.resume_claim(&self.claim_lock.lock().await).await
+        })
+        .await;
     }
 
-    /// Goes on with the taking that a crash or a failure has interrupted, if there is one.
-    async fn resume_taking(&self, turn: &Turn<'_>) -> Result<()> {
-        let Some(taking) = self.journal.read()? else { return Ok(()) };
-        if taking.boot_id == boot_id() {
-            return self.carry_through(taking, turn).await.map(drop);
+    /// Finishes the claim that a crash or an error has interrupted, if there is one.
+    async fn resume_claim(&self, guard: &ClaimGuard<'_>) -> Result<()> {
+        let Some(pending) = self.journal.read()? else { return Ok(()) };
+        if pending.boot_id == boot_id() {
+            return self.claim_and_start(pending, guard).await.map(drop);
         }
-        if self.standing_claim(&taking.origin).await?.as_ref() == Some(&taking.claim) {
+        if self.stored_claim(&pending.origin).await?.as_ref() == Some(&pending.claim) {
             let reason = "the node lost power or was rebooted as it took the request";
-            return self.give_up(&taking.origin, Status::Lost, reason).await;
+            return self.give_up(&pending.origin, Status::Lost, reason).await;
         }
         self.journal.clear()
     }
 
-    /// Once the task is recorded the journal must go, or it would run again after a `clean`. This needs no NATS.
-    pub(super) async fn clear_finished_taking(&self) -> Result<()> {
+    /// Clears the journal if its task is recorded, as the request would otherwise run again after a `clean`. This
+    /// works while NATS is down.
+    pub(super) async fn clear_finished_claim(&self) -> Result<()> {
         match self.journal.read()? {
-            Some(taking) if self.task_from(&taking.origin).await?.is_some() => self.journal.clear(),
+            Some(pending) if self.local_task(&pending.origin).await?.is_some() => self.journal.clear(),
             _ => Ok(()),
         }
     }
 
     /// Returns whether it started a task.
-    async fn carry_through(&self, Taking { origin, claim, request, .. }: Taking, _: &Turn<'_>) -> Result<bool> {
-        let standing = self.claim(&origin, &claim).await?;
-        if standing != claim {
+    async fn claim_and_start(
+        &self,
+        PendingClaim { origin, claim, request, .. }: PendingClaim,
+        _: &ClaimGuard<'_>,
+    ) -> Result<bool> {
+        let stored = self.claim(&origin, &claim).await?;
+        if stored != claim {
             self.journal.clear()?;
             self.metrics.skipped.increment(1);
-            // Its holder may have died before it could say so.
-            if let Claim::Taken { node, .. } = standing {
-                self.report(&origin, &node, Report::Taken {}).await?;
+            // The worker that has the claim may have crashed before it told the submitter.
+            if let Claim::Taken { node, .. } = stored {
+                self.send_report(&origin, &node, Report::Taken {}).await?;
             }
             return Ok(false);
         }
         crash_point("fleet-claimed");
         let supervisor = self.supervisor().await;
         let started = match request {
-            Ok(request) => supervisor.start(as_own(request, &origin)).await,
+            Ok(request) => supervisor.start(local_request(request, &origin)).await,
             Err(why) => Err(ErrorCode::InvalidRequest.with(format!("the request cannot be read: {why}"))),
         };
         match started {
@@ -147,16 +174,16 @@ impl Fleet {
                 crash_point("fleet-started");
                 self.journal.clear()?;
                 self.metrics.started.increment(1);
-                // A task that runs says so by its own event.
+                // A task that is running is reported by its `task.started` event.
                 if started.task.status == Status::Queued {
-                    self.report(&origin, &self.node, Report::Taken {}).await?;
+                    self.send_report(&origin, &self.node, Report::Taken {}).await?;
                 }
                 Ok(true)
             }
             Err(refusal) => {
                 // This fails in a shutdown, which leaves the request to the next daemon.
                 supervisor.has_slot(SESSION).await?;
-                if self.task_from(&origin).await?.is_some() {
+                if self.local_task(&origin).await?.is_some() {
                     return self.journal.clear().map(|()| true);
                 }
                 self.metrics.refused.increment(1);
@@ -166,20 +193,16 @@ impl Fleet {
         }
     }
 
-    /// The journal goes first, so that a request that was reported as over never runs.
+    /// Clears the journal first, so that a request that was reported as ended never runs.
     async fn give_up(&self, origin: &Origin, status: Status, reason: &str) -> Result<()> {
         self.journal.clear()?;
-        self.report(origin, &self.node, Report::Dropped { status, reason: reason.into() }).await
-    }
-
-    pub(super) async fn task_from(&self, origin: &Origin) -> Result<Option<Task>> {
-        self.supervisor().await.task_with_key(SESSION, &origin.to_string()).await
+        self.send_report(origin, &self.node, Report::Dropped { status, reason: reason.into() }).await
     }
 
     /// Begins the stop that a submitter has asked for, and returns once that is recorded.
-    pub(super) async fn stop_from(&self, origin: &Origin) -> Result<()> {
-        let _turn = self.taking.lock().await;
-        match self.task_from(origin).await? {
+    pub(super) async fn stop_for_submitter(&self, origin: &Origin) -> Result<()> {
+        let _guard = self.claim_lock.lock().await;
+        match self.local_task(origin).await? {
             Some(task) => self.supervisor().await.begin_stop(Scope::Task(task.id)).await,
             None if self.journal.holds(origin)? => self.give_up(origin, Status::Cancelled, "stopped on request").await,
             None => Ok(()),
@@ -187,8 +210,8 @@ impl Fleet {
     }
 }
 
-/// Proof that the holder is the only one who is taking a request.
-pub type Turn<'a> = tokio::sync::MutexGuard<'a, ()>;
+/// A function that takes this must be called with the claim lock held.
+type ClaimGuard<'a> = tokio::sync::MutexGuard<'a, ()>;
 
 fn read_request(payload: &[u8]) -> Result<Request, String> {
     let Submission { task, request } = wire::decode_bounded(payload)?;
@@ -196,9 +219,9 @@ fn read_request(payload: &[u8]) -> Result<Request, String> {
     serde_path_to_error::deserialize(request).map_err(|error| crate::input_error::invalid_input(error).message)
 }
 
-/// The request as this node runs it. Its notice is the submitter's to give.
-fn as_own(request: Request, origin: &Origin) -> Request {
-    super::submit::for_node(request).with(|request| {
+/// The request as this node runs it. The notice of its end is raised on the submitter.
+fn local_request(request: Request, origin: &Origin) -> Request {
+    wire::for_node(request).with(|request| {
         request.session = Some(SESSION.into());
         request.idempotency_key = Some(origin.to_string());
         request.labels = origin.labels().into();

@@ -1,4 +1,4 @@
-//! A submitter's side of a pool: sending a request, taking it back, and calling the node that runs it.
+//! A submitter's side of a pool: sending a request, withdrawing it, and calling the node that runs it.
 
 use std::time::Duration;
 
@@ -8,21 +8,21 @@ use taskward::{Bytes, Error, ErrorCode, Request, Result, Size, Status, Task, Tim
 use taskward_actors::pool::{Answer, Call, News, Pools, Report, crash_point};
 use taskward_actors::shared::text;
 
-use super::Fleet;
-use super::claims::Claim;
-use super::link::{PATIENCE, persist, persist_while, unreachable};
+use super::connection::{REPLY_TIMEOUT, unreachable};
+use super::retry::{retry_until_ok, retry_while};
+use super::state::Fleet;
 use super::streams::{self, REQUEST_LIFE, WORK};
-use super::wire::{self, Letter, MAX_MESSAGE, Origin, Question, Submission};
+use super::wire::{self, Claim, MAX_MESSAGE, Origin, Query, Submission};
 
-/// How long a start waits to hear that its pool has a worker.
-const PING_PATIENCE: Duration = Duration::from_millis(500);
+/// How long a start waits to learn whether its pool has a worker.
+const PING_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[async_trait]
 impl Pools for Fleet {
     async fn admit(&self, pool: &str, request: &Request) -> Result<Vec<String>> {
         let refuse = |error: Error| error.code.with(format!("pool: {error}. The task was not submitted"));
         self.await_joined().await.map_err(refuse)?;
-        let (size, limit) = (submission(&"0".repeat(12), request).len(), self.link.max_payload());
+        let (size, limit) = (submission(&"0".repeat(12), request).len(), self.nats.max_payload());
         let (size, limit) = (Size(size as u64), Size(limit as u64).min(MAX_MESSAGE));
         if size > limit {
             let advice = "pass large input in a file that the node can read";
@@ -35,18 +35,18 @@ impl Pools for Fleet {
     }
 
     async fn submit(&self, pool: &str, task: &Task, request: Request) -> News {
-        self.lookout.notify_one();
+        self.wake_monitor.notify_one();
         let (subject, payload) = (wire::run_subject(pool, &self.node), submission(&task.id, &request));
         let send = || async {
-            // Any later, and a first copy might have run and its claim expired.
+            // After this time an earlier copy might have run, and its claim might expire before this copy does.
             if Timestamp::now().since(task.created_at) > REQUEST_LIFE {
                 let life = text::duration(REQUEST_LIFE);
                 return Err(ErrorCode::Conflict.with(format!("it was not sent within {life} of its start")));
             }
             let message = PublishMessage::build().payload(payload.clone()).message_id(self.origin(task).to_string());
-            self.link.store(&subject, message).await
+            self.nats.store(&subject, message).await
         };
-        match persist_while("submit a task", |error| error.code == ErrorCode::Unreachable, send).await {
+        match retry_while("submit a task", |error| error.code == ErrorCode::Unreachable, send).await {
             Ok(_) => {
                 crash_point("fleet-sent");
                 self.metrics.submitted.increment(1);
@@ -55,25 +55,25 @@ impl Pools for Fleet {
             // An earlier attempt may have got through.
             Err(error) => {
                 let reason = format!("it could not be submitted: {error}");
-                persist("take a request back", || self.withdraw(task, Status::Failed, &reason)).await
+                retry_until_ok("withdraw a request", || self.withdraw(task, Status::Failed, &reason)).await
             }
         }
     }
 
     async fn stop(&self, task: &Task, status: Status, reason: &str) -> News {
-        self.lookout.notify_one();
+        self.wake_monitor.notify_one();
         let news = match &task.node {
             Some(node) => News::From(node.clone(), Report::Taken {}),
-            None => persist("take a request back", || self.withdraw(task, status, reason)).await,
+            None => retry_until_ok("withdraw a request", || self.withdraw(task, status, reason)).await,
         };
         if let News::From(node, _) = &news {
-            persist("send a stop", || self.post_stop(node, task)).await;
+            retry_until_ok("send a stop", || self.send_stop(node, task)).await;
         }
         news
     }
 
     async fn call(&self, node: &str, task: &Task, call: Call) -> Result<(Answer, Bytes)> {
-        self.ask(node, &Question::Call { task: task.id.to_string(), call }, PATIENCE).await
+        self.query(node, &Query::Call { task: task.id.to_string(), call }, REPLY_TIMEOUT).await
     }
 }
 
@@ -86,21 +86,22 @@ impl Fleet {
     async fn lacks_workers(&self, pool: &str) -> Result<bool> {
         let subject = wire::ping_subject(pool, &self.node);
         let ping = async {
-            let request = async_nats::Request::new().timeout(Some(PING_PATIENCE));
-            match self.link.client().await.send_request(subject.clone(), request).await {
+            let request = async_nats::Request::new().timeout(Some(PING_TIMEOUT));
+            match self.nats.client().await.send_request(subject.clone(), request).await {
                 Ok(_) => Ok(false),
                 Err(error) if error.kind() == RequestErrorKind::NoResponders => Ok(true),
-                // A slow worker is no reason to refuse, and a server that hangs is.
-                Err(_) => match streams::subjects(&self.link, WORK, &wire::run_subject(pool, &self.node)).await {
+                // A slow worker is no reason to refuse the task, but a server that hangs is.
+                Err(_) => match streams::contents(&self.nats, WORK, &wire::run_subject(pool, &self.node)).await {
                     Ok(_) => Ok(false),
                     Err(error) => Err(unreachable(format!("NATS does not answer: {error}"))),
                 },
             }
         };
-        self.link.attempt(&subject, ping).await
+        self.nats.attempt(&subject, ping).await
     }
 
-    /// Ends the task so if no worker has claimed it, and none will run it then. Otherwise says which one has.
+    /// Claims the request so that no worker can run it, and then the task ends with `status`. If a worker has
+    /// claimed it first, returns that worker.
     pub(super) async fn withdraw(&self, task: &Task, status: Status, reason: &str) -> Result<News> {
         Ok(match self.claim(&self.origin(task), &Claim::Withdrawn {}).await? {
             Claim::Taken { node, .. } => News::From(node, Report::Taken {}),
@@ -108,21 +109,9 @@ impl Fleet {
             Claim::Unreadable => News::Over(Status::Lost, "its claim cannot be read, so it may have run".into()),
         })
     }
-
-    pub(super) async fn post_stop(&self, node: &str, task: &Task) -> Result<()> {
-        self.post(node, &Letter::Stop { task: task.id.to_string() }).await
-    }
 }
 
 fn submission(task: &str, request: &Request) -> Bytes {
-    let request = serde_json::to_value(for_node(request.clone())).expect("a request is JSON");
+    let request = serde_json::to_value(wire::for_node(request.clone())).expect("a request is JSON");
     wire::encode(&Submission { task: task.into(), request })
-}
-
-/// A request without the fields that are the submitter's own business.
-pub fn for_node(request: Request) -> Request {
-    request.with(|request| {
-        (request.pool, request.session, request.idempotency_key, request.labels, request.after) = Default::default();
-        (request.wait_secs, request.survive, request.notify, request.wake, request.queue) = Default::default();
-    })
 }
