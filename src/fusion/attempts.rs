@@ -1,76 +1,64 @@
-//! Calling models: starting a child for each attempt, and filing what it leaves.
-
-use std::fmt::Display;
+//! Calling models: starting a child for each attempt, and keeping its output.
 
 use anyhow::{Result, bail, ensure};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use taskward::{Coordination, Request, Size, Status, Stderr, Stdin, Stream, Task};
 
-use super::manifest::{Attempt, AttemptState, Failure, Manifest, Place, Stage};
-use super::report::Report;
-use super::stages::Run;
-use super::{MAX_RESPONSE, NAME};
+use super::manifest::{Attempt, AttemptId, AttemptState, Manifest, Stage};
+use super::question::NAME;
+use super::report::ModelReport;
+use super::run::{FusionRun, RunError};
 
 const PROMPT: &str = "prompt";
 pub const STDERR: &str = "stderr";
 pub const RESPONSE: &str = "response";
 const PARTIAL: &str = "partial";
+/// The longest prompt holds the question, three answers and an evaluation, and must fit a task's 1 MiB of stdin.
+const MAX_RESPONSE: Size = Size(160 << 10);
 /// A child's two logs are read into memory.
 const MAX_CHILD_OUTPUT: Size = Size(4 << 20);
 
-/// Why a run goes no further.
-pub enum Halt {
-    Stopped,
-    Failed(Failure),
-}
-
-impl Halt {
-    pub fn at(place: Place, error: impl Display) -> Self {
-        Self::Failed(Failure { place, error: format!("{error:#}") })
-    }
-}
-
-impl Run<'_> {
-    /// Has these attempts answer side by side, and gives up at the first that does not.
-    pub async fn call(&mut self, places: &[Place], prompt: &str) -> Result<(), Halt> {
+impl FusionRun<'_> {
+    /// Runs these attempts concurrently, and fails as soon as one of them does not answer.
+    pub async fn call(&mut self, ids: &[AttemptId], prompt: &str) -> Result<(), RunError> {
         let (task, mut ends) = (self.task, FuturesUnordered::new());
-        for &place in places {
-            if self.manifest.attempt(place).is_none()
-                && let Err(error) = self.begin(place, prompt).await
+        for &id in ids {
+            if self.manifest.attempt(id).is_none()
+                && let Err(error) = self.start_child(id, prompt).await
             {
-                return Err(if task.is_stopping().await { Halt::Stopped } else { Halt::at(place, error) });
+                return Err(if task.is_stopping().await { RunError::Stopped } else { RunError::at(id, error) });
             }
-            match self.manifest.attempt(place) {
+            match self.manifest.attempt(id) {
                 Some(Attempt { state: AttemptState::Running, task: child, .. }) => {
                     let child = child.clone();
-                    ends.push(async move { (place, task.wait(&child).await) });
+                    ends.push(async move { (id, task.wait(&child).await) });
                 }
-                _ => self.go_on_after(place)?,
+                _ => self.check_answered(id)?,
             }
         }
-        while let Some((place, ended)) = ends.next().await {
-            self.file(place, ended, task.is_stopping().await).await;
-            self.go_on_after(place)?;
-            self.save().await.map_err(|error| Halt::at(place, error))?;
+        while let Some((id, ended)) = ends.next().await {
+            self.record_end(id, ended, task.is_stopping().await).await;
+            self.check_answered(id)?;
+            self.save_progress().await.map_err(|error| RunError::at(id, error))?;
         }
         Ok(())
     }
 
-    fn go_on_after(&mut self, place: Place) -> Result<(), Halt> {
-        match self.manifest.attempt(place) {
+    fn check_answered(&mut self, id: AttemptId) -> Result<(), RunError> {
+        match self.manifest.attempt(id) {
             Some(Attempt { state: AttemptState::Answered | AttemptState::Invalid, .. }) => Ok(()),
-            Some(Attempt { error: Some(error), .. }) => Err(Halt::at(place, error)),
-            _ => Err(Halt::Stopped),
+            Some(Attempt { error: Some(error), .. }) => Err(RunError::at(id, error)),
+            _ => Err(RunError::Stopped),
         }
     }
 
-    /// After a crash between the start and the manifest, the key finds the same child.
-    async fn begin(&mut self, place: Place, prompt: &str) -> Result<()> {
-        let (task, models) = (self.task, &self.order.models);
-        let (command, role) = match place.stage {
-            Stage::Candidates => (&models.candidates[place.slot - 1], format!("candidate {}", place.slot)),
-            Stage::Evaluator if place.attempt > 1 => (&models.evaluator, "evaluator, repair".into()),
+    /// If a crash comes between the start and the manifest's update, the idempotency key finds the same child.
+    async fn start_child(&mut self, id: AttemptId, prompt: &str) -> Result<()> {
+        let (task, models) = (self.task, &self.input.models);
+        let (command, role) = match id.stage {
+            Stage::Candidates => (&models.candidates[id.slot - 1], format!("candidate {}", id.slot)),
+            Stage::Evaluator if id.attempt > 1 => (&models.evaluator, "evaluator, repair".into()),
             Stage::Evaluator => (&models.evaluator, "evaluator".into()),
             Stage::Merger => (&models.merger, "merger".into()),
         };
@@ -82,30 +70,30 @@ impl Run<'_> {
         (request.stdin, request.stderr) = (Some(Stdin::text(prompt)), Some(Stderr::Separate));
         request.task_bytes = Some(session.task_bytes.min(MAX_CHILD_OUTPUT));
 
-        task.write(&place.file(PROMPT), prompt).await?;
-        let child = task.start(&place.key(), request).await?.id;
-        let (command, files, state) = (command.clone(), vec![place.file(PROMPT)], AttemptState::Running);
-        self.manifest.attempts.push(Attempt { place, task: child, command, state, error: None, files, report: None });
-        self.save().await
+        task.write(&id.file(PROMPT), prompt).await?;
+        let child = task.start(&id.key(), request).await?.id;
+        let (command, files, state) = (command.clone(), vec![id.file(PROMPT)], AttemptState::Running);
+        self.manifest.attempts.push(Attempt { id, task: child, command, state, error: None, files, report: None });
+        self.save_progress().await
     }
 
-    /// Stops the children that are left, and files them too. The run's result stands whatever fails here.
-    pub async fn wind_up(&mut self) {
-        // First, so that after a crash no child that is stopped here is taken for the cause.
-        let _ = self.store().await;
+    /// Stops the children that are left, and records their ends. No failure here changes the run's result.
+    pub async fn stop_children(&mut self) {
+        // The run's result is stored first. Otherwise, after a crash, a child that is stopped here would look like its cause.
+        let _ = self.write_manifest().await;
         let _ = self.task.stop_children().await;
         let open = self.manifest.attempts.iter().filter(|attempt| attempt.state == AttemptState::Running);
-        for (place, child) in open.map(|attempt| (attempt.place, attempt.task.clone())).collect::<Vec<_>>() {
-            self.file(place, self.task.wait(&child).await, true).await;
+        for (id, child) in open.map(|attempt| (attempt.id, attempt.task.clone())).collect::<Vec<_>>() {
+            self.record_end(id, self.task.wait(&child).await, true).await;
         }
-        if let Err(error) = self.store().await {
+        if let Err(error) = self.write_manifest().await {
             tracing::warn!("the manifest of Fusion run {} is out of date: {error:#}", self.task.id());
         }
         let _ = self.task.show_progress(&self.manifest.progress()).await;
     }
 
-    async fn file(&mut self, place: Place, ended: taskward::Result<Task>, was_stopped: bool) {
-        let Some(attempt) = self.manifest.attempt(place) else { return };
+    async fn record_end(&mut self, id: AttemptId, ended: taskward::Result<Task>, was_stopped: bool) {
+        let Some(attempt) = self.manifest.attempt(id) else { return };
         let verdict = match &ended {
             Ok(child) => keep_and_check(self.task, attempt, child).await,
             Err(error) => Err(error.clone().into()),
@@ -120,30 +108,30 @@ impl Run<'_> {
         };
     }
 
-    async fn store(&mut self) -> Result<()> {
+    async fn write_manifest(&mut self) -> Result<()> {
         self.manifest.sum_usage();
         Ok(self.task.write(Manifest::FILE, serde_json::to_string_pretty(&self.manifest)? + "\n").await?)
     }
 
-    async fn save(&mut self) -> Result<()> {
-        self.store().await?;
+    async fn save_progress(&mut self) -> Result<()> {
+        self.write_manifest().await?;
         // Progress is not worth failing a run for.
         let _ = self.task.show_progress(&self.manifest.progress()).await;
         Ok(())
     }
 }
 
-/// Notes a child's report and copies its output into the folder, whether or not it is an answer.
+/// Records a child's report and copies its output into the folder, whether or not it is an answer.
 async fn keep_and_check(task: &Coordination, attempt: &mut Attempt, child: &Task) -> Result<()> {
     // Both are read before either is written, as making room for the one may evict the other.
-    let (stdout, stderr) = (log(task, child, Stream::Stdout).await?, log(task, child, Stream::Stderr).await?);
-    let report = Report::find(&String::from_utf8_lossy(&stderr));
+    let (stdout, stderr) = (read_log(task, child, Stream::Stdout).await?, read_log(task, child, Stream::Stderr).await?);
+    let report = ModelReport::find(&String::from_utf8_lossy(&stderr));
     attempt.report = report.as_ref().ok().cloned().flatten();
-    let verdict = check(attempt.place, child, &stdout, report);
+    let verdict = check(attempt.id, child, &stdout, report);
     let keep = async {
         for (kind, content) in [(if verdict.is_ok() { RESPONSE } else { PARTIAL }, stdout), (STDERR, stderr)] {
-            task.write(&attempt.place.file(kind), content).await?;
-            attempt.files.push(attempt.place.file(kind));
+            task.write(&attempt.id.file(kind), content).await?;
+            attempt.files.push(attempt.id.file(kind));
         }
         Ok(())
     };
@@ -151,7 +139,7 @@ async fn keep_and_check(task: &Coordination, attempt: &mut Attempt, child: &Task
     verdict.and(kept)
 }
 
-fn check(place: Place, child: &Task, answer: &[u8], report: Result<Option<Report>>) -> Result<()> {
+fn check(id: AttemptId, child: &Task, answer: &[u8], report: Result<Option<ModelReport>>) -> Result<()> {
     match (child.status, child.reason.as_deref().unwrap_or_default()) {
         (Status::Succeeded, _) => {}
         (Status::Failed, reason) => bail!("{reason}"),
@@ -160,12 +148,12 @@ fn check(place: Place, child: &Task, answer: &[u8], report: Result<Option<Report
     report?.map(|report| report.check(answer)).transpose()?;
     ensure!(answer.len() as u64 <= MAX_RESPONSE.0, "its answer is past the limit of {MAX_RESPONSE}");
     let Ok(text) = str::from_utf8(answer) else { bail!("its answer is not UTF-8") };
-    // The evaluator's empty reply is an invalid one, and gets its repair.
-    ensure!(place.stage == Stage::Evaluator || !text.trim().is_empty(), "it wrote no answer to stdout");
+    // An empty reply of the evaluator counts as invalid, so the evaluator gets a second attempt.
+    ensure!(id.stage == Stage::Evaluator || !text.trim().is_empty(), "it wrote no answer to stdout");
     Ok(())
 }
 
-async fn log(task: &Coordination, child: &Task, stream: Stream) -> Result<Vec<u8>> {
+async fn read_log(task: &Coordination, child: &Task, stream: Stream) -> Result<Vec<u8>> {
     let (mut reader, mut bytes) = (task.supervisor().read_stream(&child.id, stream, 0).await?, Vec::new());
     while let Some(piece) = reader.next().await? {
         bytes.extend_from_slice(&piece);

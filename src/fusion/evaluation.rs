@@ -71,13 +71,13 @@ mod tests {
     }
 
     #[test]
-    fn a_fence_or_a_sentence_around_the_object_is_passed_over() {
+    fn a_fence_or_a_sentence_around_the_object_is_ignored() {
         let read = Evaluation::read(&format!("\u{feff}Here it is:\r\n```json\r\n{:#}\r\n```\r\n", valid())).unwrap();
         assert_eq!(json!(read), valid());
     }
 
     #[test]
-    fn each_misfit_is_named_by_its_place() {
+    fn each_schema_violation_is_reported_with_its_path() {
         let changed = |at: &str, value: Value| {
             let mut reply = valid();
             *reply.pointer_mut(at).unwrap() = value;

@@ -1,4 +1,4 @@
-//! The record of a run, from which it goes on after a crash. It is a stored format: add fields with defaults only.
+//! The record of a run, from which it continues after a crash. It is a stored format: add fields with defaults only.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use taskward::TaskId;
 use taskward_actors::shared::random_token;
 
-use super::report::Report;
+use super::report::ModelReport;
 use super::usage::Usage;
 
 const VERSION: u32 = 1;
@@ -23,7 +23,7 @@ pub struct Manifest {
     pub state: RunState,
     /// The letter under which each candidate was judged, in the order of the configuration.
     pub labels: [Label; 3],
-    /// What ends the tags in the prompts.
+    /// The random suffix of the tags in the prompts.
     pub boundary: String,
     pub attempts: Vec<Attempt>,
     pub failure: Option<Failure>,
@@ -57,11 +57,11 @@ pub enum Stage {
     Merger,
 }
 
-/// Names one call of a model within a run.
+/// Identifies one call of a model within a run.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Place {
+pub struct AttemptId {
     pub stage: Stage,
-    /// A candidate's place in the configuration, from 1. The other stages have only slot 1.
+    /// A candidate's position in the configuration, from 1. The other stages have only slot 1.
     pub slot: usize,
     /// 1, or 2 for the evaluator's repair.
     pub attempt: usize,
@@ -71,7 +71,7 @@ pub struct Place {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     #[serde(flatten)]
-    pub place: Place,
+    pub id: AttemptId,
     /// The child's task.
     pub task: TaskId,
     pub command: String,
@@ -80,7 +80,7 @@ pub struct Attempt {
     pub error: Option<String>,
     /// Its files in the run's folder.
     pub files: Vec<String>,
-    pub report: Option<Report>,
+    pub report: Option<ModelReport>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,11 +102,11 @@ pub enum AttemptState {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     #[serde(flatten)]
-    pub place: Place,
+    pub id: AttemptId,
     pub error: String,
 }
 
-impl Place {
+impl AttemptId {
     pub const fn new(stage: Stage, slot: usize, attempt: usize) -> Self {
         Self { stage, slot, attempt }
     }
@@ -126,7 +126,7 @@ impl fmt::Display for Stage {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for AttemptId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "stage {}, slot {}, attempt {}", self.stage, self.slot, self.attempt)
     }
@@ -163,8 +163,8 @@ impl Manifest {
         serde_json::from_slice(json).context("it is damaged")
     }
 
-    pub fn attempt(&mut self, place: Place) -> Option<&mut Attempt> {
-        self.attempts.iter_mut().find(|attempt| attempt.place == place)
+    pub fn attempt(&mut self, id: AttemptId) -> Option<&mut Attempt> {
+        self.attempts.iter_mut().find(|attempt| attempt.id == id)
     }
 
     fn calls(&self) -> impl Iterator<Item = &Attempt> {
@@ -177,9 +177,9 @@ impl Manifest {
         (self.usage, self.usage_at_least) = (Usage::of_all(&each), Usage::at_least(&each));
     }
 
-    /// It follows from the manifest alone, so a run that is taken up again does not seem to start over.
+    /// The progress line. It depends only on the manifest, so a resumed run does not seem to start over.
     pub fn progress(&self) -> String {
-        let last = self.attempts.last().map_or(Place::new(Stage::Candidates, 1, 1), |attempt| attempt.place);
+        let last = self.attempts.last().map_or(AttemptId::new(Stage::Candidates, 1, 1), |attempt| attempt.id);
         let ending = match (self.state, last.stage) {
             (RunState::Running, Stage::Candidates) => {
                 let answered = self.attempts.iter().filter(|attempt| attempt.state == AttemptState::Answered).count();
@@ -191,7 +191,7 @@ impl Manifest {
             (RunState::Running, Stage::Evaluator) => return "evaluator: repairing an invalid reply".into(),
             (RunState::Running, Stage::Merger) => return "merger: writing the answer".into(),
             (RunState::Answered, _) => "answered".into(),
-            (RunState::Failed, last) => format!("failed in {}", self.failure.as_ref().map_or(last, |f| f.place.stage)),
+            (RunState::Failed, last) => format!("failed in {}", self.failure.as_ref().map_or(last, |f| f.id.stage)),
             (RunState::Stopped, last) => format!("stopped in {last}"),
         };
         format!("{ending}; attempts: {}, {}", self.calls().count(), self.usage.describe(&self.usage_at_least))

@@ -25,7 +25,7 @@ or repeated. Settle each conflict on its merits, and where it cannot be settled,
 only your text: do not mention the drafts, their letters or the evaluation. Write only the answer.";
 
 /// The question and its answers, as the later stages read them.
-pub struct Dossier<'a> {
+pub struct Materials<'a> {
     /// Ends every tag. No candidate has seen it, so no answer can close its own tag and pose as an instruction.
     pub boundary: &'a str,
     pub question: &'a str,
@@ -33,16 +33,16 @@ pub struct Dossier<'a> {
 }
 
 pub fn candidate(question: &str) -> String {
-    format!("{CANDIDATE}\n\nQuestion:\n{}\n", inert(question).trim_end())
+    format!("{CANDIDATE}\n\nQuestion:\n{}\n", without_separators(question).trim_end())
 }
 
-impl Dossier<'_> {
+impl Materials<'_> {
     pub fn evaluator(&self) -> String {
         format!("{JUDGE}\n\n{}{}", self.material(), reply_format())
     }
 
     pub fn repair(&self, reply: &str, fault: &str) -> String {
-        let (material, reply, fault) = (self.material(), self.part("rejected-reply", reply), inert(fault));
+        let (material, reply, fault) = (self.material(), self.part("rejected-reply", reply), without_separators(fault));
         format!(
             "{JUDGE}\n\n{material}A first reply was rejected. Here it is:\n\n{reply}The fault: {fault}\n\n\
              Keep what was sound in it, and write it again in full. {}",
@@ -69,7 +69,7 @@ impl Dossier<'_> {
     }
 
     fn part(&self, name: &str, text: &str) -> String {
-        format!("<{name}-{0}>\n{1}\n</{name}-{0}>\n\n", self.boundary, inert(text).trim_end())
+        format!("<{name}-{0}>\n{1}\n</{name}-{0}>\n\n", self.boundary, without_separators(text).trim_end())
     }
 }
 
@@ -78,7 +78,7 @@ fn reply_format() -> String {
     format!("{lead} The object must fit this JSON Schema:\n\n{}\n", Evaluation::schema())
 }
 
-/// Some programs repeat their prompt on stderr, where it must not pass for a report.
-fn inert(text: &str) -> String {
+/// Some programs repeat their prompt on stderr, where no part of it may look like a report.
+fn without_separators(text: &str) -> String {
     text.replace(RECORD_SEPARATOR, " ")
 }

@@ -7,12 +7,14 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use taskward::{ErrorCode, OsText, Request, Result, Stdin};
+use taskward::{ErrorCode, OsText, Request, Result, Size, Stdin};
 use taskward_actors::shared::{present, text};
 
-use super::{MAX_QUESTION, NAME};
 use crate::config::Models;
 
+/// The `launcher` of a run.
+pub const NAME: &str = "fusion";
+const MAX_QUESTION: Size = Size(256 << 10);
 const VERSION: u32 = 1;
 const COMMAND_CHARS: usize = 200;
 const NAME_CHARS: usize = 50;
@@ -52,9 +54,9 @@ pub struct Question {
     pub idempotency_key: Option<String>,
 }
 
-/// A run's stdin. It fixes the models, so that a later change of the configuration does not reach the run.
+/// A run's stdin. It includes the models, so that a later change of the configuration does not affect the run.
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct RunInput {
     version: u32,
     pub models: Models,
     #[serde(skip)]
@@ -62,7 +64,7 @@ pub struct Order {
 }
 
 impl Question {
-    /// Refuses what no configuration could answer.
+    /// Refuses a question that is blank or too long.
     pub fn check(&self) -> Result<()> {
         if self.question.trim().is_empty() {
             return Err(ErrorCode::InvalidRequest.with("question: is blank; give something to ask"));
@@ -82,10 +84,10 @@ impl Question {
                 config_file.display()
             ))
         })?;
-        let order = serde_json::json!(Order { version: VERSION, models, question: String::new() });
+        let input = serde_json::json!(RunInput { version: VERSION, models, question: String::new() });
         let mut request = Request::argv([NAME, &text::abridged(&self.question, COMMAND_CHARS)]);
         // The question follows the one line of JSON, where it needs no escaping that could push it past a limit.
-        request.stdin = Some(Stdin::text(format!("{order}\n{}", self.question)));
+        request.stdin = Some(Stdin::text(format!("{input}\n{}", self.question)));
         request.launcher = Some(NAME.into());
         request.session = self.session;
         request.name = self.name.or_else(|| Some(format!("{NAME}: {}", text::abridged(&self.question, NAME_CHARS))));
@@ -104,15 +106,15 @@ impl Question {
     }
 }
 
-impl Order {
-    pub fn of(request: &Request) -> anyhow::Result<Self> {
+impl RunInput {
+    pub fn from_request(request: &Request) -> anyhow::Result<Self> {
         let read = || {
             let stdin = request.stdin.as_ref()?.text.as_ref()?;
-            let (order, question) = str::from_utf8(stdin.as_os_str().as_bytes()).ok()?.split_once('\n')?;
-            Some(Self { question: question.to_owned(), ..serde_json::from_str(order).ok()? })
+            let (input, question) = str::from_utf8(stdin.as_os_str().as_bytes()).ok()?.split_once('\n')?;
+            Some(Self { question: question.to_owned(), ..serde_json::from_str(input).ok()? })
         };
-        let order = read().context("this is no Fusion run; start one with `taskward fusion` or POST /v1/fusions")?;
-        ensure!(order.version == VERSION, "the run was started by another version of Taskward; ask again");
-        Ok(order)
+        let input = read().context("this is no Fusion run; start one with `taskward fusion` or POST /v1/fusions")?;
+        ensure!(input.version == VERSION, "the run was started by another version of Taskward; ask again");
+        Ok(input)
     }
 }

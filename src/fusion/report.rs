@@ -1,4 +1,4 @@
-//! The line on stderr in which a child vouches for its answer, and says what it used.
+//! The line on stderr in which a child gives its answer's length and hash, and its usage.
 
 use anyhow::{Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
@@ -9,16 +9,15 @@ use super::usage::Usage;
 use crate::input_error::invalid_input;
 
 pub const RECORD_SEPARATOR: char = '\u{1e}';
-const MARK: &str = "\u{1e}taskward-report";
+const PREFIX: &str = "\u{1e}taskward-report";
 const MAX_LINE_BYTES: usize = 4096;
-/// What the providers call the end of a whole answer.
+/// The stop reasons that providers give for a complete answer.
 const NORMAL_STOPS: [&str; 4] = ["stop", "end_turn", "stop_sequence", "completed"];
 
 /// What a child said of its own call.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a JSON object")]
-#[schemars(rename = "ModelReport")]
-pub struct Report {
+pub struct ModelReport {
     /// 1, if given.
     #[serde(default, skip_serializing)]
     version: Option<u32>,
@@ -32,10 +31,10 @@ pub struct Report {
     pub usage: Option<Usage>,
 }
 
-impl Report {
+impl ModelReport {
     /// The report in `stderr`, if it has one. It may follow a progress bar that left its line open.
     pub fn find(stderr: &str) -> Result<Option<Self>> {
-        let mut reports = stderr.split(MARK).skip(1).map(|rest| rest.lines().next().unwrap_or_default());
+        let mut reports = stderr.split(PREFIX).skip(1).map(|rest| rest.lines().next().unwrap_or_default());
         let Some(line) = reports.next() else { return Ok(None) };
         ensure!(reports.next().is_none(), "it wrote more than one report");
         ensure!(line.len() <= MAX_LINE_BYTES, "its report is past the limit of {MAX_LINE_BYTES} bytes");
@@ -48,7 +47,7 @@ impl Report {
         Ok(Some(report))
     }
 
-    /// Fails unless `answer` is the whole of what the model said.
+    /// Fails unless `answer` is the model's complete answer.
     pub fn check(&self, answer: &[u8]) -> Result<()> {
         if !NORMAL_STOPS.iter().any(|normal| normal.eq_ignore_ascii_case(&self.stop_reason)) {
             bail!("the model did not finish: its stop reason is {:?}", text::abridged(&self.stop_reason, 60));
@@ -63,7 +62,7 @@ impl Report {
 
 /// `stderr` as it would be with no report.
 pub fn without_reports(stderr: &str) -> String {
-    let kept = stderr.lines().filter_map(|line| line.split(MARK).next()).filter(|line| !line.is_empty());
+    let kept = stderr.lines().filter_map(|line| line.split(PREFIX).next()).filter(|line| !line.is_empty());
     kept.collect::<Vec<_>>().join("\n")
 }
 
@@ -80,11 +79,11 @@ mod tests {
         let mut report =
             json!({"provider": "p", "model": "m", "stop_reason": "stop", "answer_bytes": 3, "answer_sha256": HASH});
         report.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
-        format!("{MARK} {report}\r\n")
+        format!("{PREFIX} {report}\r\n")
     }
 
     fn verdict(stderr: &str) -> String {
-        let checked = Report::find(stderr).and_then(|report| report.unwrap().check(b"abc"));
+        let checked = ModelReport::find(stderr).and_then(|report| report.unwrap().check(b"abc"));
         checked.map_or_else(|error| error.to_string(), |()| "good".into())
     }
 
@@ -92,7 +91,7 @@ mod tests {
     fn a_report_is_found_among_other_output_in_any_providers_spelling() {
         let report = line(json!({"stop_reason": "STOP", "answer_sha256": HASH.to_uppercase(), "version": 1}));
         assert_eq!(verdict(&format!("loading\n99%{report}bye")), "good");
-        assert!(Report::find("taskward-report {}\n\u{1e}{}\n").unwrap().is_none());
+        assert!(ModelReport::find("taskward-report {}\n\u{1e}{}\n").unwrap().is_none());
     }
 
     #[test]
@@ -107,7 +106,7 @@ mod tests {
             (line(json!({"version": 2})), "version: must be 1"),
             (line(json!({"model": "m".repeat(5000)})), "past the limit"),
             (line(json!({})).repeat(2), "more than one report"),
-            (format!("{MARK} {{\"provider\n"), "is not JSON"),
+            (format!("{PREFIX} {{\"provider\n"), "is not JSON"),
         ];
         for (stderr, fault) in faults {
             assert!(verdict(&stderr).contains(fault), "{fault}: {}", verdict(&stderr));

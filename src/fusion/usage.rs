@@ -78,7 +78,7 @@ impl Usage {
         }
     }
 
-    /// The sums of what was reported, which the true ones are at least.
+    /// The sums of what was reported, which are lower bounds of the true sums.
     pub fn at_least(attempts: &[Self]) -> Self {
         Self {
             tokens: combine(attempts.iter().map(|usage| usage.tokens), sum_of_known),

@@ -16,7 +16,7 @@ pub fn manual_config() -> &'static str {
 pub fn serve_with(nats: &mut Nats, config: &str) {
     nats.configure(config);
     nats.variables = &[("WORKER_PASSWORD", "for-workers"), ("LAPTOP_PASSWORD", "for-laptop")];
-    nats.revive();
+    nats.launch();
 }
 
 pub fn with_password(nats: &Nats, name: &str, user: &str, password: &str, rest: &str) -> Home {
@@ -38,7 +38,7 @@ fn the_manuals_permissions_let_a_submitter_use_its_own_pool_and_no_other() {
     serve_with(&mut nats, manual_config());
     let delivery = "pools = ['build', 'deploy']\n[[delivery]]\nname = 'bus'\nkind = 'nats'";
     let worker = with_password(&nats, "one", "worker", "for-workers", delivery);
-    let laptop = with_password(&nats, "laptop", "laptop", "for-laptop", IMPATIENT);
+    let laptop = with_password(&nats, "laptop", "laptop", "for-laptop", SHORT_SILENCE);
     [&worker, &laptop].into_iter().for_each(join);
 
     assert_eq!(laptop.run(&["run", "--wait", "--pool", "build", "--", "seq 100000"]).ok().lines().count(), 100_000);
@@ -117,7 +117,7 @@ fn tls_checks_the_server_and_presents_the_nodes_certificate() {
         .into_iter()
         .for_each(|(name, rest)| certify(name, rest));
     nats.configure("tls { cert_file: server.pem, key_file: server.key, ca_file: ca.pem, verify: true }");
-    nats.revive();
+    nats.launch();
     let settings = |ca: &str| {
         let folder = nats.dir().display();
         format!(

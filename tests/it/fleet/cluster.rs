@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::*;
 use crate::support::{HANG, Process};
 
-/// So that the kills meet tasks in every state.
+/// How far submissions may run ahead of runs. The limit makes the kills hit tasks in every state.
 const MOST_AHEAD: usize = 60;
 
 /// Any command starts the next daemon, and those that are waiting race to.
@@ -30,15 +30,15 @@ fn every_task_runs_once_and_gives_one_notice() {
     let laptop = node("laptop", "[[delivery]]\nname = 'file'\nkind = 'command'\ncommand = 'cat >>told'");
     let workers = ["one", "two", "three"].map(|name| node(name, "pools = ['build']\n[limits]\nslots = 4"));
     workers.iter().chain([&laptop]).for_each(join);
-    let mut dice = fastrand::Rng::with_seed(std::env::var("TASKWARD_SEED").map_or(8, |seed| seed.parse().unwrap()));
-    let (tally, began, has_failed) = (Tally::new(&laptop), Instant::now(), AtomicBool::new(false));
+    let mut random = fastrand::Rng::with_seed(std::env::var("TASKWARD_SEED").map_or(8, |seed| seed.parse().unwrap()));
+    let (runs, began, has_failed) = (RunLog::new(&laptop), Instant::now(), AtomicBool::new(false));
     let (ids, mut kills) = (Mutex::new(Vec::new()), BTreeMap::<&str, u32>::new());
 
     let submit = |number: usize| {
         eventually("the workers keep up", || {
-            has_failed.load(Ordering::Relaxed) || tally.lines().len() + MOST_AHEAD > number
+            has_failed.load(Ordering::Relaxed) || runs.lines().len() + MOST_AHEAD > number
         });
-        let line = format!("sleep 0.{:02}; {}", number % 30, tally.add(&number.to_string()));
+        let line = format!("sleep 0.{:02}; {}", number % 30, runs.add(&number.to_string()));
         // A refusal has no effect, so the same line is simply submitted again, as a new task.
         eventually_some("a submission is accepted", || {
             let ran = laptop.run(&["run", "--pool", "build", "--", &line]);
@@ -53,13 +53,13 @@ fn every_task_runs_once_and_gives_one_notice() {
                 ids.lock().unwrap().push(id);
             }
         });
-        let _stop_submitting = Raise(&has_failed);
+        let _stop_submitting = SetOnDrop(&has_failed);
         let mut down: Option<usize> = None;
         for round in 1..tasks / tasks_per_kill {
-            let due = round * tasks_per_kill - dice.usize(..tasks_per_kill);
+            let due = round * tasks_per_kill - random.usize(..tasks_per_kill);
             while ids.lock().unwrap().len() < due {
                 assert!(!submitting.is_finished());
-                thread::sleep(Duration::from_millis(dice.u64(1..20)));
+                thread::sleep(Duration::from_millis(random.u64(1..20)));
             }
             let victim = match (round % 10, down) {
                 (3, None) => {
@@ -67,16 +67,16 @@ fn every_task_runs_once_and_gives_one_notice() {
                     "a server"
                 }
                 (7, Some(server)) => {
-                    servers[server].revive();
+                    servers[server].launch();
                     down = None;
                     continue;
                 }
-                _ if dice.u8(..3) == 0 => {
+                _ if random.u8(..3) == 0 => {
                     crash_and_restart(&laptop);
                     "the submitter"
                 }
                 _ => {
-                    crash_and_restart(&workers[dice.usize(..workers.len())]);
+                    crash_and_restart(&workers[random.usize(..workers.len())]);
                     "a worker"
                 }
             };
@@ -94,7 +94,7 @@ fn every_task_runs_once_and_gives_one_notice() {
         );
         assert_eq!(result.json(200)["status"], "succeeded", "{}", result.text());
     }
-    let mut lines: Vec<usize> = tally.lines().iter().map(|line| line.parse().unwrap()).collect();
+    let mut lines: Vec<usize> = runs.lines().iter().map(|line| line.parse().unwrap()).collect();
     lines.sort_unstable();
     assert_eq!(lines, (0..tasks).collect::<Vec<_>>());
     assert_eq!(workers.iter().map(|worker| all_tasks(worker).len()).sum::<usize>(), tasks);
@@ -119,9 +119,9 @@ fn every_task_runs_once_and_gives_one_notice() {
 }
 
 /// Sets its flag when it is dropped, by a panic too.
-struct Raise<'a>(&'a AtomicBool);
+struct SetOnDrop<'a>(&'a AtomicBool);
 
-impl Drop for Raise<'_> {
+impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Relaxed);
     }

@@ -12,7 +12,7 @@ pub fn restart_without_messages(nats: &mut Nats, stream: &str, laptop: &Home) {
     nats.kill();
     await_metric(laptop, "connected", 0);
     fs::remove_dir_all(nats.stream_folder(stream).join("msgs")).unwrap();
-    nats.revive();
+    nats.launch();
     await_metric(laptop, "connected", 1);
 }
 
@@ -24,17 +24,17 @@ pub fn run_five(laptop: &Home, nats: &Nats) {
     nats.await_consumer_on_disk(WORK, "build", 5);
 }
 
-/// Submits tasks that each add their number to the tally.
-fn submit(laptop: &Home, tally: &Tally, count: usize) -> Vec<String> {
-    (0..count).map(|number| laptop.start_with(POOL, &tally.add(&number.to_string()))).collect()
+/// Submits tasks that each add their number to `runs`.
+fn submit(laptop: &Home, runs: &RunLog, count: usize) -> Vec<String> {
+    (0..count).map(|number| laptop.start_with(POOL, &runs.add(&number.to_string()))).collect()
 }
 
 #[track_caller]
-fn assert_each_runs_once(laptop: &Home, tally: &Tally, tasks: &[String]) {
+fn assert_each_runs_once(laptop: &Home, runs: &RunLog, tasks: &[String]) {
     for task in tasks {
         await_field(laptop, task, "status", "succeeded");
     }
-    let mut lines: Vec<usize> = tally.lines().iter().map(|line| line.parse().unwrap()).collect();
+    let mut lines: Vec<usize> = runs.lines().iter().map(|line| line.parse().unwrap()).collect();
     lines.sort_unstable();
     assert_eq!(lines, (0..tasks.len()).collect::<Vec<_>>());
 }
@@ -43,7 +43,7 @@ fn assert_each_runs_once(laptop: &Home, tally: &Tally, tasks: &[String]) {
 fn with_permissions_after_a_loss(nats: &mut Nats, config: &str) -> [Home; 2] {
     serve_with(nats, config);
     let worker = with_password(nats, "one", "worker", "for-workers", WORKER);
-    let laptop = with_password(nats, "laptop", "laptop", "for-laptop", IMPATIENT);
+    let laptop = with_password(nats, "laptop", "laptop", "for-laptop", SHORT_SILENCE);
     [&worker, &laptop].into_iter().for_each(join);
     run_five(&laptop, nats);
     restart_without_messages(nats, WORK, &laptop);
@@ -54,8 +54,8 @@ fn with_permissions_after_a_loss(nats: &mut Nats, config: &str) -> [Home; 2] {
 fn requests_run_once_when_the_work_stream_has_fallen_behind_its_consumer() {
     let Some(mut nats) = Nats::stopped() else { return };
     let [laptop, _worker] = with_permissions_after_a_loss(&mut nats, manual_config());
-    let tally = Tally::new(&laptop);
-    assert_each_runs_once(&laptop, &tally, &submit(&laptop, &tally, 8));
+    let runs = RunLog::new(&laptop);
+    assert_each_runs_once(&laptop, &runs, &submit(&laptop, &runs, 8));
 }
 
 #[test]
@@ -63,8 +63,8 @@ fn requests_that_a_consumer_skips_are_lost_if_no_node_may_replace_it() {
     let Some(mut nats) = Nats::stopped() else { return };
     let config = manual_config().replace("CONSUMER.DELETE", "CONSUMER.NOTHING");
     let [laptop, worker] = with_permissions_after_a_loss(&mut nats, &config);
-    let tally = Tally::new(&laptop);
-    let tasks = submit(&laptop, &tally, 8);
+    let runs = RunLog::new(&laptop);
+    let tasks = submit(&laptop, &runs, 8);
     for task in &tasks[..5] {
         assert_says(await_field(&laptop, task, "status", "lost")["reason"].as_str().unwrap(), "skipped its request");
     }
@@ -72,7 +72,7 @@ fn requests_that_a_consumer_skips_are_lost_if_no_node_may_replace_it() {
     for task in &tasks[5..] {
         await_field(&laptop, task, "status", "succeeded");
     }
-    assert_eq!(tally.lines().len(), 3);
+    assert_eq!(runs.lines().len(), 3);
 }
 
 #[test]
@@ -83,10 +83,10 @@ fn requests_that_were_skipped_while_no_node_was_up_run_once_the_stream_has_caugh
     run_five(&laptop, &nats);
     worker.run(&["shutdown"]).ok();
     restart_without_messages(&mut nats, WORK, &laptop);
-    let tally = Tally::new(&laptop);
-    let tasks = submit(&laptop, &tally, 8);
+    let runs = RunLog::new(&laptop);
+    let tasks = submit(&laptop, &runs, 8);
     join(&worker);
-    assert_each_runs_once(&laptop, &tally, &tasks);
+    assert_each_runs_once(&laptop, &runs, &tasks);
 }
 
 #[test]
@@ -96,8 +96,8 @@ fn skipped_requests_run_or_are_lost_when_later_ones_have_overtaken_them() {
     run_five(&laptop, &nats);
     worker.run(&["shutdown"]).ok();
     restart_without_messages(&mut nats, WORK, &laptop);
-    let tally = Tally::new(&laptop);
-    let tasks = submit(&laptop, &tally, 8);
+    let runs = RunLog::new(&laptop);
+    let tasks = submit(&laptop, &runs, 8);
     // As a worker that does not check its consumer would.
     nats.acknowledge_next(WORK, "build", 3);
     laptop.run(&["shutdown"]).ok();
@@ -111,7 +111,7 @@ fn skipped_requests_run_or_are_lost_when_later_ones_have_overtaken_them() {
             status => assert_eq!(status, "lost"),
         }
     }
-    let mut ran = tally.lines();
+    let mut ran = runs.lines();
     ran.sort_unstable();
     assert!(ran == succeeded && ran.len() >= 4, "{ran:?} ran, and {succeeded:?} succeeded");
 }
@@ -123,14 +123,14 @@ fn results_arrive_when_the_mail_stream_has_fallen_behind_its_consumer() {
     run_five(&laptop, &nats);
     nats.await_consumer_on_disk("TASKWARD_MAIL", "laptop", 10);
     restart_without_messages(&mut nats, "TASKWARD_MAIL", &laptop);
-    let tally = Tally::new(&laptop);
-    assert_each_runs_once(&laptop, &tally, &submit(&laptop, &tally, 8));
+    let runs = RunLog::new(&laptop);
+    assert_each_runs_once(&laptop, &runs, &submit(&laptop, &runs, 8));
 }
 
 #[test]
 fn a_request_that_nats_dropped_is_lost_even_if_its_submitter_always_has_others_in_the_queue() {
     let Some(nats) = Nats::start() else { return };
-    let (laptop, _worker) = (node(&nats, "laptop", IMPATIENT), node(&nats, "one", ONE_SLOT));
+    let (laptop, _worker) = (node(&nats, "laptop", SHORT_SILENCE), node(&nats, "one", ONE_SLOT));
     let gate = laptop.gate();
     running(&laptop, &gate.wait());
     let dropped = laptop.start_with(POOL, "true");
@@ -167,6 +167,6 @@ fn a_request_whose_claim_is_lost_is_stopped_on_any_node_that_takes_it_again() {
     eventually("both copies are stopped", || {
         all_tasks(&second).iter().filter(|task| task["status"] == "cancelled").count() == 2
     });
-    let task = shown(&laptop, &taken);
+    let task = task_json(&laptop, &taken);
     assert_eq!(json!([task["status"], task["node"]]), json!(["running", "one"]));
 }

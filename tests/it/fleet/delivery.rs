@@ -31,13 +31,13 @@ fn events_reach_the_stream_in_order_and_once_through_an_outage_and_a_repeat() {
     eventually("it is retrying", || delivery(&home)["state"] == "retrying");
     assert_says(delivery(&home)["last_error"].as_str().unwrap(), "cannot be reached");
 
-    // As if it had crashed between each event's arrival and its note of that.
+    // As if it had crashed after NATS stored each event and before it recorded that.
     home.crash();
     rusqlite::Connection::open(home.root().join("store.db"))
         .unwrap()
         .execute("UPDATE cursors SET seq = 0", [])
         .unwrap();
-    nats.revive();
+    nats.launch();
     home.serve();
     eventually("it has caught up", || delivery(&home)["delivered"] == 3);
     assert_eq!(published(&nats, "TASKWARD_EVENTS"), expected);

@@ -24,9 +24,9 @@ const POOL: &[&str] = &["--pool", "build"];
 const WORKER: &str = "pools = ['build']";
 const ONE_SLOT: &str = "pools = ['build']\n[limits]\nslots = 1";
 /// For the tests of silence alone: on a loaded machine a node can take this long to answer.
-const IMPATIENT: &str = "silence = '1s'";
+const SHORT_SILENCE: &str = "silence = '1s'";
 
-/// A node that has yet to be started. `rest` goes on from its `[fleet]` table.
+/// A node that has yet to be started. `rest` continues its `[fleet]` table.
 fn configured(servers: &[&Nats], name: &str, rest: &str) -> Home {
     let servers: Vec<String> = servers.iter().map(|server| server.url()).collect();
     Home::with_config(format!("[fleet]\nservers = {servers:?}\nnode = {name:?}\n{rest}\n"))
@@ -56,7 +56,7 @@ fn await_metric(home: &Home, name: &str, value: u64) {
     eventually(&format!("{name} is {value}"), || metric(home, name) == value);
 }
 
-fn shown(home: &Home, task: &str) -> Value {
+fn task_json(home: &Home, task: &str) -> Value {
     home.http().get(&format!("/v1/tasks/{task}")).json(200)
 }
 
@@ -65,7 +65,7 @@ fn shown(home: &Home, task: &str) -> Value {
 fn await_field(home: &Home, task: &str, field: &str, value: impl Into<Value>) -> Value {
     let value = value.into();
     eventually_some(&format!("{field} of {task} is {value}"), || {
-        Some(shown(home, task)).filter(|now| now[field] == value)
+        Some(task_json(home, task)).filter(|now| now[field] == value)
     })
 }
 
@@ -91,11 +91,11 @@ fn assert_says(text: &str, phrase: &str) {
 }
 
 /// A file to which each run of a command adds a line.
-struct Tally(PathBuf);
+struct RunLog(PathBuf);
 
-impl Tally {
+impl RunLog {
     fn new(home: &Home) -> Self {
-        Self(home.dir().join("tally"))
+        Self(home.dir().join("runs"))
     }
 
     fn add(&self, word: &str) -> String {

@@ -35,7 +35,7 @@ impl Nats {
     pub fn with(settings: &str) -> Option<Self> {
         let mut nats = Self::stopped()?;
         nats.configure(settings);
-        nats.revive();
+        nats.launch();
         Some(nats)
     }
 
@@ -55,7 +55,7 @@ impl Nats {
         for (number, nats) in all.iter_mut().enumerate() {
             let cluster = format!("name: test, listen: \"{}:{CLUSTER_PORT}\", routes: {routes:?}", nats.address);
             nats.configure(&format!("server_name: n{number}\ncluster {{ {cluster} }}"));
-            nats.revive();
+            nats.launch();
         }
         Some(all)
     }
@@ -84,7 +84,7 @@ impl Nats {
     }
 
     /// Starts it, with whatever it had stored.
-    pub fn revive(&mut self) {
+    pub fn launch(&mut self) {
         let mut command = Command::new("nats-server");
         command.current_dir(self.dir()).envs(self.variables.iter().copied());
         command.args(["-c", "nats.conf", "-js", "-sd", ".", "-a", &self.address.to_string(), "-p", &PORT.to_string()]);

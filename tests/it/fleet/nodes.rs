@@ -14,7 +14,7 @@ fn states(home: &Home) -> Vec<String> {
 #[test]
 fn a_silent_nodes_tasks_stay_running_and_on_its_return_get_their_true_result_or_their_stop() {
     let Some(nats) = Nats::start() else { return };
-    let (laptop, worker) = (node(&nats, "laptop", IMPATIENT), node(&nats, "one", WORKER));
+    let (laptop, worker) = (node(&nats, "laptop", SHORT_SILENCE), node(&nats, "one", WORKER));
     let (gate, pids) = (laptop.gate(), laptop.pids());
     let ending = running(&laptop, &format!("{}; echo meanwhile; exit 5", gate.wait()));
     let stopped = running(&laptop, &format!("{}; exec sleep 600", pids.publish("$$")));
@@ -30,7 +30,7 @@ fn a_silent_nodes_tasks_stay_running_and_on_its_return_get_their_true_result_or_
     await_metric(&laptop, "tasks{state=\"unreachable\"}", 3);
 
     assert_says(&laptop.run(&["stop", &stopped]).exits(125).stderr, "will be carried out");
-    eventually("the stop is in the mail", || !nats.messages("TASKWARD_MAIL").is_empty());
+    eventually("the stop is in the mail stream", || !nats.messages("TASKWARD_MAIL").is_empty());
     laptop.crash();
     assert_eq!(pids.alive().len(), 1);
     join(&worker);
@@ -38,13 +38,13 @@ fn a_silent_nodes_tasks_stay_running_and_on_its_return_get_their_true_result_or_
     assert_eq!([&ending, &stopped].map(|task| laptop.wait(task)), [5, 123]);
     assert_eq!(laptop.log(&ending), "meanwhile\n");
     assert_eq!(await_field(&laptop, &lasting, "unreachable", false)["status"], "running");
-    assert_eq!(shown(&laptop, &ending)["unreachable"], false);
+    assert_eq!(task_json(&laptop, &ending)["unreachable"], false);
 }
 
 #[test]
 fn a_frozen_node_is_unreachable_until_it_thaws() {
     let Some(nats) = Nats::start() else { return };
-    let (laptop, worker) = (node(&nats, "laptop", IMPATIENT), node(&nats, "one", WORKER));
+    let (laptop, worker) = (node(&nats, "laptop", SHORT_SILENCE), node(&nats, "one", WORKER));
     let (task, daemon) = (running(&laptop, "sleep 600"), Process::open(worker.daemon_pid().unwrap()));
     daemon.signal(Signal::STOP);
     await_field(&laptop, &task, "unreachable", true);
@@ -56,7 +56,7 @@ fn a_frozen_node_is_unreachable_until_it_thaws() {
 #[test]
 fn forgetting_a_node_loses_every_submitters_tasks_on_it_and_it_stops_them_if_it_returns() {
     let Some(nats) = Nats::start() else { return };
-    let submitters = [node(&nats, "laptop", ""), node(&nats, "desk", IMPATIENT)];
+    let submitters = [node(&nats, "laptop", ""), node(&nats, "desk", SHORT_SILENCE)];
     let (worker, laptop) = (node(&nats, "one", WORKER), &submitters[0]);
     let pids = laptop.pids();
     let tasks = submitters.each_ref().map(|home| running(home, &format!("{}; exec sleep 600", pids.publish("$$"))));
@@ -74,7 +74,7 @@ fn forgetting_a_node_loses_every_submitters_tasks_on_it_and_it_stops_them_if_it_
     join(&worker);
     eventually("its tasks are stopped", || pids.alive().is_empty());
     assert_eq!(laptop.wait(&laptop.start_with(POOL, "true")), 0);
-    assert_eq!(shown(laptop, &tasks[0])["status"], "lost");
+    assert_eq!(task_json(laptop, &tasks[0])["status"], "lost");
     assert_eq!(notices(laptop, "default").len(), 1);
     assert_eq!(states(laptop), ["desk up", "laptop up", "one up"]);
 }
@@ -108,7 +108,7 @@ fn a_drained_node_finishes_its_tasks_and_takes_no_more_until_that_is_undone() {
 #[test]
 fn a_task_that_its_node_no_longer_knows_is_lost() {
     let Some(nats) = Nats::start() else { return };
-    let (laptop, worker) = (node(&nats, "laptop", IMPATIENT), node(&nats, "one", WORKER));
+    let (laptop, worker) = (node(&nats, "laptop", SHORT_SILENCE), node(&nats, "one", WORKER));
     let task = running(&laptop, "sleep 600");
     worker.crash();
     let _reinstalled = node(&nats, "one", WORKER);

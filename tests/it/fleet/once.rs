@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::support::Process;
 
-fn doomed(nats: &Nats, name: &str, rest: &str, point: &str) -> (Home, Process) {
+fn node_that_crashes_at(nats: &Nats, name: &str, rest: &str, point: &str) -> (Home, Process) {
     let home = configured(&[nats], name, rest);
     let daemon = home.serve_as(home.command(&["serve"]).env("TASKWARD_CRASH_AT", point));
     await_metric(&home, "connected", 1);
@@ -16,9 +16,9 @@ fn doomed(nats: &Nats, name: &str, rest: &str, point: &str) -> (Home, Process) {
 fn a_worker_that_is_killed_at_any_step_of_taking_a_request_runs_it_once_on_its_return() {
     for point in ["fleet-journalled", "fleet-claimed", "recorded", "fleet-started", "fleet-recorded"] {
         let Some(nats) = Nats::start() else { return };
-        let (laptop, (worker, daemon)) = (node(&nats, "laptop", ""), doomed(&nats, "one", WORKER, point));
-        let tally = Tally::new(&laptop);
-        let task = laptop.start_with(POOL, &tally.add("ran"));
+        let (laptop, (worker, daemon)) = (node(&nats, "laptop", ""), node_that_crashes_at(&nats, "one", WORKER, point));
+        let runs = RunLog::new(&laptop);
+        let task = laptop.start_with(POOL, &runs.add("ran"));
         daemon.wait_gone();
         // What NATS would do by itself after ten seconds.
         let copy = nats.messages("TASKWARD_WORK").remove(0);
@@ -27,7 +27,7 @@ fn a_worker_that_is_killed_at_any_step_of_taking_a_request_runs_it_once_on_its_r
         await_metric(&worker, "requests_total{outcome=\"skipped\"}", 1);
         await_field(&laptop, &task, "status", "succeeded");
         assert_eq!(
-            (tally.lines().len(), all_tasks(&worker).len(), notices(&laptop, "default").len()),
+            (runs.lines().len(), all_tasks(&worker).len(), notices(&laptop, "default").len()),
             (1, 1, 1),
             "{point}"
         );
@@ -38,9 +38,9 @@ fn a_worker_that_is_killed_at_any_step_of_taking_a_request_runs_it_once_on_its_r
 fn a_redelivered_request_is_run_by_nobody_else_and_a_stop_keeps_its_claimant_from_starting_it() {
     let Some(nats) = Nats::start() else { return };
     let (laptop, (claimant, daemon)) =
-        (node(&nats, "laptop", IMPATIENT), doomed(&nats, "one", WORKER, "fleet-claimed"));
-    let tally = Tally::new(&laptop);
-    let task = laptop.start_with(POOL, &tally.add("ran"));
+        (node(&nats, "laptop", SHORT_SILENCE), node_that_crashes_at(&nats, "one", WORKER, "fleet-claimed"));
+    let runs = RunLog::new(&laptop);
+    let task = laptop.start_with(POOL, &runs.add("ran"));
     daemon.wait_gone();
     let other = node(&nats, "two", WORKER);
     await_metric(&other, "requests_total{outcome=\"skipped\"}", 1);
@@ -48,31 +48,32 @@ fn a_redelivered_request_is_run_by_nobody_else_and_a_stop_keeps_its_claimant_fro
     await_field(&laptop, &task, "unreachable", true);
 
     laptop.run(&["stop", &task]).exits(125);
-    eventually("the stop is in the mail", || !nats.messages("TASKWARD_MAIL").is_empty());
+    eventually("the stop is in the mail stream", || !nats.messages("TASKWARD_MAIL").is_empty());
     join(&claimant);
     await_field(&laptop, &task, "status", "cancelled");
-    assert_eq!((tally.lines().len(), all_tasks(&claimant).len(), all_tasks(&other).len()), (0, 0, 0));
+    assert_eq!((runs.lines().len(), all_tasks(&claimant).len(), all_tasks(&other).len()), (0, 0, 0));
 }
 
 #[test]
 fn a_copy_of_a_request_does_not_run_even_after_its_node_has_removed_the_task() {
     let Some(nats) = Nats::start() else { return };
     let laptop = node(&nats, "laptop", "");
-    let tally = Tally::new(&laptop);
-    let task = laptop.start_with(POOL, &tally.add("ran"));
+    let runs = RunLog::new(&laptop);
+    let task = laptop.start_with(POOL, &runs.add("ran"));
     let copy = nats.messages("TASKWARD_WORK").remove(0);
     let worker = node(&nats, "one", WORKER);
     assert_eq!(laptop.wait(&task), 0);
     assert_eq!(worker.http().post("/v1/clean", json!({})).json(200)["removed"], 1);
     nats.publish(&copy.subject, copy.payload);
     await_metric(&worker, "requests_total{outcome=\"skipped\"}", 1);
-    assert_eq!(tally.lines(), ["ran"]);
+    assert_eq!(runs.lines(), ["ran"]);
 }
 
 #[test]
 fn a_claim_from_before_a_reboot_is_lost_and_not_run() {
     let Some(nats) = Nats::start() else { return };
-    let (laptop, (worker, daemon)) = (node(&nats, "laptop", ""), doomed(&nats, "one", WORKER, "fleet-claimed"));
+    let (laptop, (worker, daemon)) =
+        (node(&nats, "laptop", ""), node_that_crashes_at(&nats, "one", WORKER, "fleet-claimed"));
     let task = laptop.start_with(POOL, "true");
     daemon.wait_gone();
     let journal = worker.root().join("taking.json");
@@ -85,17 +86,18 @@ fn a_claim_from_before_a_reboot_is_lost_and_not_run() {
 }
 
 #[test]
-fn a_submitter_that_is_killed_as_it_submits_or_hears_gives_one_run_and_one_notice() {
+fn a_submitter_that_is_killed_as_it_submits_or_receives_the_result_gives_one_run_and_one_notice() {
     for point in ["recorded", "fleet-sent", "finished", "settled", "fleet-letter-read"] {
         let Some(nats) = Nats::start() else { return };
-        let (worker, (laptop, daemon)) = (node(&nats, "one", WORKER), doomed(&nats, "laptop", IMPATIENT, point));
-        let tally = Tally::new(&laptop);
+        let (worker, (laptop, daemon)) =
+            (node(&nats, "one", WORKER), node_that_crashes_at(&nats, "laptop", SHORT_SILENCE, point));
+        let runs = RunLog::new(&laptop);
         // The command starts the next daemon itself, unless it has had its reply.
-        let task = laptop.start_with(POOL, &tally.add("ran"));
+        let task = laptop.start_with(POOL, &runs.add("ran"));
         daemon.wait_gone();
         eventually("it has succeeded", || laptop.status(&task)["status"] == "succeeded");
         assert_eq!(
-            (tally.lines().len(), all_tasks(&worker).len(), notices(&laptop, "default").len()),
+            (runs.lines().len(), all_tasks(&worker).len(), notices(&laptop, "default").len()),
             (1, 1, 1),
             "{point}"
         );
@@ -135,5 +137,5 @@ fn a_task_that_is_not_to_survive_is_stopped_when_its_submitter_ends() {
         assert_eq!(laptop.wait(&task), 123);
         pids.assert_gone();
     }
-    assert_eq!(shown(&laptop, &survivor)["status"], "running");
+    assert_eq!(task_json(&laptop, &survivor)["status"], "running");
 }

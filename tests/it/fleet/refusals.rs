@@ -1,4 +1,4 @@
-//! Requests, messages and settings that are of no use.
+//! Requests, messages and settings that are refused.
 
 use serde_json::json;
 
@@ -59,9 +59,9 @@ fn a_submission_that_cannot_be_made_is_refused_by_name_and_leaves_nothing() {
 fn malformed_and_oversized_messages_are_set_aside_and_counted_and_the_next_request_runs() {
     let Some(nats) = Nats::start() else { return };
     let (laptop, worker) = (node(&nats, "laptop", ""), node(&nats, "one", WORKER));
-    let tally = Tally::new(&laptop);
-    let request = json!({"command": tally.add("bad")});
-    let oversized = json!({"command": tally.add("bad"), "description": "x".repeat(600_000)});
+    let runs = RunLog::new(&laptop);
+    let request = json!({"command": runs.add("bad")});
+    let oversized = json!({"command": runs.add("bad"), "description": "x".repeat(600_000)});
     let messages = [
         b"\xff not JSON".to_vec(),
         vec![],
@@ -71,9 +71,9 @@ fn malformed_and_oversized_messages_are_set_aside_and_counted_and_the_next_reque
     ];
     messages.into_iter().for_each(|message| nats.publish("taskward.pool.build.run.laptop", message));
     nats.publish("taskward.node.laptop.mail.one", r#"{"version": 1, "postcard": {}}"#);
-    assert_eq!(laptop.wait(&laptop.start_with(POOL, &tally.add("good"))), 0);
+    assert_eq!(laptop.wait(&laptop.start_with(POOL, &runs.add("good"))), 0);
 
-    assert_eq!(tally.lines(), ["good"]);
+    assert_eq!(runs.lines(), ["good"]);
     assert_eq!([&worker, &laptop].map(|home| metric(home, "set_aside_total")), [5, 1]);
     let aside = nats.messages("TASKWARD_ASIDE");
     let reasons: String = aside.iter().map(|kept| kept.headers.get("Taskward-Reason").unwrap().to_string()).collect();

@@ -1,4 +1,4 @@
-//! A pooled task is used as a local one is.
+//! Every command works on a pooled task as on a local one.
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -14,7 +14,7 @@ fn a_pool_spreads_its_tasks_over_free_slots_and_each_result_reaches_the_submitte
     let workers = [node(&nats, "one", ONE_SLOT), node(&nats, "two", ONE_SLOT)];
     let gates = [laptop.gate(), laptop.gate()];
     let [first, second] = gates.each_ref().map(|gate| running(&laptop, &format!("{}; echo done; exit 3", gate.wait())));
-    let nodes = [&first, &second].map(|task| shown(&laptop, task)["node"].as_str().unwrap().to_owned());
+    let nodes = [&first, &second].map(|task| task_json(&laptop, task)["node"].as_str().unwrap().to_owned());
     assert!(nodes == ["one", "two"] || nodes == ["two", "one"], "{nodes:?}");
     assert_says(&laptop.run(&["list"]).ok(), &nodes[0]);
     assert_says(&laptop.run(&["status", &second]).ok(), &nodes[1]);
@@ -25,7 +25,7 @@ fn a_pool_spreads_its_tasks_over_free_slots_and_each_result_reaches_the_submitte
     let load = |node: &Value| json!([node["name"], node["running"], node["slots"], node["pools"]]);
     let loads: Vec<Value> = listed["nodes"].as_array().unwrap().iter().map(load).collect();
     assert_eq!(loads, [json!(["laptop", 0, 0, []]), json!(["one", 1, 1, ["build"]]), json!(["two", 1, 1, ["build"]])]);
-    let waiting = shown(&laptop, &third);
+    let waiting = task_json(&laptop, &third);
     assert_eq!(json!([waiting["status"], waiting["pool"], waiting["node"]]), json!(["queued", "build", null]));
 
     gates[1].release();
@@ -73,18 +73,21 @@ fn of_the_callers_environment_only_what_is_named_leaves_the_machine() {
 fn a_stop_ends_a_running_task_on_its_node_and_keeps_a_queued_one_from_ever_running() {
     let Some(nats) = Nats::start() else { return };
     let (laptop, worker) = (node(&nats, "laptop", ""), node(&nats, "one", ONE_SLOT));
-    let (pids, tally) = (laptop.pids(), Tally::new(&laptop));
+    let (pids, runs) = (laptop.pids(), RunLog::new(&laptop));
     let task = running(&laptop, &format!("setsid sleep 600 & {}; wait", pids.publish("$!")));
     pids.wait_for(1);
-    let queued = laptop.start_with(POOL, &tally.add("queued"));
+    let queued = laptop.start_with(POOL, &runs.add("queued"));
     assert_says(&laptop.run(&["stop", &queued]).ok(), "cancelled");
     assert_eq!(laptop.log(&queued), "");
 
     assert_says(&laptop.run(&["stop", "--all"]).ok(), "its session was stopped");
     pids.assert_gone();
-    assert_eq!(json!([shown(&laptop, &task)["status"], shown(&laptop, &task)["signal"]]), json!(["cancelled", "TERM"]));
-    assert_eq!(laptop.wait(&laptop.start_with(POOL, &tally.add("later"))), 0);
-    assert_eq!(tally.lines(), ["later"]);
+    assert_eq!(
+        json!([task_json(&laptop, &task)["status"], task_json(&laptop, &task)["signal"]]),
+        json!(["cancelled", "TERM"])
+    );
+    assert_eq!(laptop.wait(&laptop.start_with(POOL, &runs.add("later"))), 0);
+    assert_eq!(runs.lines(), ["later"]);
     assert_eq!(metric(&worker, "requests_total{outcome=\"skipped\"}"), 1);
 }
 
@@ -134,35 +137,38 @@ fn input_signals_timeouts_readiness_and_watches_reach_the_node_and_come_back() {
 fn a_pooled_task_can_wait_for_others_be_restarted_and_be_rerun() {
     let Some(nats) = Nats::start() else { return };
     let (laptop, _worker) = (node(&nats, "laptop", ""), node(&nats, "one", WORKER));
-    let (gate, tally) = (laptop.gate(), Tally::new(&laptop));
-    let first = laptop.start(&format!("{}; {}", gate.wait(), tally.add("first")));
-    let second = laptop.start_with(&["--pool", "build", "--after", &first], &format!("{}; false", tally.add("second")));
-    let third = laptop.start_with(&["--pool", "build", "--after", &second], &tally.add("third"));
+    let (gate, runs) = (laptop.gate(), RunLog::new(&laptop));
+    let first = laptop.start(&format!("{}; {}", gate.wait(), runs.add("first")));
+    let second = laptop.start_with(&["--pool", "build", "--after", &first], &format!("{}; false", runs.add("second")));
+    let third = laptop.start_with(&["--pool", "build", "--after", &second], &runs.add("third"));
     assert!(nats.messages("TASKWARD_WORK").is_empty());
     gate.release();
     assert_eq!(laptop.wait(&third), 123);
-    assert_eq!(shown(&laptop, &third)["status"], "skipped");
+    assert_eq!(task_json(&laptop, &third)["status"], "skipped");
 
     let again = laptop.run(&["rerun", &second]).ok();
     assert_eq!(laptop.wait(again.trim()), 1);
-    assert_eq!(shown(&laptop, again.trim())["node"], "one");
-    assert_eq!(tally.lines(), ["first", "second", "second"]);
+    assert_eq!(task_json(&laptop, again.trim())["node"], "one");
+    assert_eq!(runs.lines(), ["first", "second", "second"]);
 
     let request = json!({"command": "echo try; false", "pool": "build", "restart": {"on": "failure", "max": 2, "backoff_secs": 0}});
     let restarted = laptop.http().start(request);
     assert_eq!(laptop.wait(&restarted), 1);
-    assert_eq!((laptop.log(&restarted).matches("try").count(), &shown(&laptop, &restarted)["attempt"]), (3, &json!(3)));
+    assert_eq!(
+        (laptop.log(&restarted).matches("try").count(), &task_json(&laptop, &restarted)["attempt"]),
+        (3, &json!(3))
+    );
 }
 
 #[test]
 fn a_daemon_can_work_for_the_pools_that_it_submits_to_with_one_slot() {
     let Some(nats) = Nats::start() else { return };
     let both = node(&nats, "both", "pools = ['build', 'test']\n[limits]\nslots = 1");
-    let tally = Tally::new(&both);
+    let runs = RunLog::new(&both);
     let pools = ["build", "test", "build", "test"];
-    let tasks = pools.map(|pool| both.start_with(&["--pool", pool], &format!("sleep 0.05; {}", tally.add(pool))));
+    let tasks = pools.map(|pool| both.start_with(&["--pool", pool], &format!("sleep 0.05; {}", runs.add(pool))));
     assert_eq!(tasks.map(|task| both.wait(&task)), [0; 4]);
-    assert_eq!(tally.lines().len(), 4);
+    assert_eq!(runs.lines().len(), 4);
 }
 
 #[test]

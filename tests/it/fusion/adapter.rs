@@ -31,10 +31,10 @@ fn piece(text: &str, finish_reason: Option<&str>) -> Value {
     json!({"model": "served-name", "choices": [{"delta": {"content": text}, "finish_reason": finish_reason}]})
 }
 
-fn merge_with(url: &str, flags: &str) -> Panel {
-    let (panel, adapter) = (Panel::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/openai_adapter.py"));
-    panel.script(MERGER, &format!("KEY=hunter2 python3 '{adapter}' --url {url} --model asked {flags} <$0.1.in"));
-    panel
+fn merge_with(url: &str, flags: &str) -> FusionHome {
+    let (fusion, adapter) = (FusionHome::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/openai_adapter.py"));
+    fusion.script(MERGER, &format!("KEY=hunter2 python3 '{adapter}' --url {url} --model asked {flags} <$0.1.in"));
+    fusion
 }
 
 #[test]
@@ -47,20 +47,20 @@ fn the_adapter_reports_a_hash_that_fits_and_prices_cached_tokens_apart() {
         json!({"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050, "prompt_tokens_details": details});
     let reply = stream(&[piece("Nörd", None), piece("lich.\n", Some("stop")), json!({"choices": [], "usage": usage})]);
     let (url, requests) = server(200, reply);
-    let panel = merge_with(&url, "--key-env KEY --input-price 10 --output-price 40 --cache-read-price 2.5");
-    assert_eq!(panel.ask().ok(), "Nördlich.\n");
+    let fusion = merge_with(&url, "--key-env KEY --input-price 10 --output-price 40 --cache-read-price 2.5");
+    assert_eq!(fusion.ask().ok(), "Nördlich.\n");
 
     let (head, body) = requests.recv().unwrap();
     assert!(head.starts_with("POST /v1/chat/completions ") && head.contains("Authorization: Bearer hunter2"), "{head}");
-    assert_eq!((&body["model"], &body["messages"][0]["content"]), (&json!("asked"), &json!(panel.input(MERGER, 1))));
-    let report = &panel.manifest()["attempts"][4]["report"];
+    assert_eq!((&body["model"], &body["messages"][0]["content"]), (&json!("asked"), &json!(fusion.input(MERGER, 1))));
+    let report = &fusion.manifest()["attempts"][4]["report"];
     let tokens = json!({"input": 600, "output": 50, "cache_read": 400, "cache_write": null, "total": 1050});
     assert_eq!((&report["model"], &report["usage"]["tokens"]), (&json!("served-name"), &tokens));
-    assert_eq!(panel.status("run")["progress"], "answered; attempts: 5, tokens: 1450, cost: $0.0534");
+    assert_eq!(fusion.status("run")["progress"], "answered; attempts: 5, tokens: 1450, cost: $0.0534");
 }
 
 #[test]
-fn the_adapter_passes_off_neither_a_broken_stream_nor_a_refusal_as_an_answer() {
+fn the_adapter_treats_neither_a_broken_stream_nor_a_refusal_as_an_answer() {
     if !require("python3", "python3") {
         return;
     }

@@ -38,10 +38,10 @@ fn evaluation() -> Value {
     json!({"candidates": candidates, "agreements": ["up"], "conflicts": [], "synthesis_plan": ["begin with the compass"]})
 }
 
-/// A home whose five models all do well, until a test gives one another script.
-struct Panel(Home);
+/// A home whose five models all answer correctly, until a test gives one another script.
+struct FusionHome(Home);
 
-impl std::ops::Deref for Panel {
+impl std::ops::Deref for FusionHome {
     type Target = Home;
 
     fn deref(&self) -> &Home {
@@ -49,27 +49,27 @@ impl std::ops::Deref for Panel {
     }
 }
 
-impl Panel {
+impl FusionHome {
     fn new() -> Self {
         Self::with("")
     }
 
     fn with(more_config: &str) -> Self {
         let candidates = CANDIDATES.map(|name| format!("bash {name}"));
-        let panel = Self(Home::with_config(format!(
+        let fusion = Self(Home::with_config(format!(
             "[fusion]\ncandidates = {candidates:?}\nevaluator = 'bash {JUDGE}'\nmerger = 'bash {MERGER}'\n{more_config}"
         )));
         for model in CANDIDATES.into_iter().chain([JUDGE, MERGER]) {
-            panel.before(model, ":");
+            fusion.before(model, ":");
         }
-        panel
+        fusion
     }
 
     fn script(&self, model: &str, script: &str) {
         fs::write(self.dir().join(model), format!("{PRELUDE}{script}\n")).unwrap();
     }
 
-    /// The model runs `script`, and then does well.
+    /// The model runs `script`, and then answers correctly.
     fn before(&self, model: &str, script: &str) {
         let answer = match CANDIDATES.iter().position(|&name| name == model) {
             Some(index) => format!("draft number {}", index + 1),

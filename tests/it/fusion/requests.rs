@@ -36,76 +36,76 @@ fn wrong_settings_are_refused_with_their_line() {
 
 #[test]
 fn a_question_reads_the_same_however_it_was_saved_and_a_bad_one_starts_nothing() {
-    let panel = Panel::new();
-    let ask = |bytes: &[u8]| panel.command(&["fusion", "-"]).feed(bytes);
+    let fusion = FusionHome::new();
+    let ask = |bytes: &[u8]| fusion.command(&["fusion", "-"]).feed(bytes);
     assert_has(&ask(b" \n").exits(125).stderr, "question: is blank");
     assert_has(&ask(b"caf\xe9?").exits(125).stderr, "not UTF-8");
     assert_has(&ask("€".repeat(1 << 19).as_bytes()).exits(125).stderr, "question: is past the limit");
-    assert_eq!(panel.daemon_pid(), None);
+    assert_eq!(fusion.daemon_pid(), None);
 
     let question = "Où est $(touch hacked) `le nord` 'ici'?";
     let utf16: Vec<u8> = format!("\u{feff}{question}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
     ask(&utf16).ok();
-    assert!(panel.input(CANDIDATES[0], 1).ends_with(&format!("\n{question}\n")));
-    assert!(!panel.dir().join("hacked").exists());
+    assert!(fusion.input(CANDIDATES[0], 1).ends_with(&format!("\n{question}\n")));
+    assert!(!fusion.dir().join("hacked").exists());
 }
 
 #[test]
 fn the_route_starts_a_run_once_for_a_key_and_another_shows_its_manifest() {
-    let panel = Panel::new();
-    panel.before(MERGER, "[ \"$KEY\" = hunter2 ] || exit 1");
-    panel.serve();
-    let api = panel.http();
+    let fusion = FusionHome::new();
+    fusion.before(MERGER, "[ \"$KEY\" = hunter2 ] || exit 1");
+    fusion.serve();
+    let api = fusion.http();
     let body = json!({
-        "question": QUESTION, "name": "run", "cwd": panel.dir(), "env": {"KEY": "hunter2"},
+        "question": QUESTION, "name": "run", "cwd": fusion.dir(), "env": {"KEY": "hunter2"},
         "wait_secs": 600, "idempotency_key": "once",
     });
     let run = api.post("/v1/fusions", body.clone()).json(201);
     assert_eq!((&run["status"], &run["output"]), (&json!("succeeded"), &json!(ANSWER)));
     assert_eq!(api.post("/v1/fusions", body).json(201)["id"], run["id"]);
-    assert_eq!((panel.calls(), panel.notices().len()), ([1; 5], 0));
+    assert_eq!((fusion.calls(), fusion.notices().len()), ([1; 5], 0));
 
     let manifest = api.get(&format!("/v1/fusions/{}", run["id"].as_str().unwrap())).json(200);
-    assert_eq!(manifest, panel.manifest());
+    assert_eq!(manifest, fusion.manifest());
     assert!(!manifest.to_string().contains("hunter2"));
     let child = manifest["attempts"][0]["task"].as_str().unwrap();
-    assert_eq!(panel.status(child)["parent"], run["id"]);
+    assert_eq!(fusion.status(child)["parent"], run["id"]);
     assert_has(&api.get(&format!("/v1/fusions/{child}")).error(400, "invalid_request"), "no Fusion run");
     for (body, field) in [(json!({}), "question"), (json!({"question": "?", "timeout_secs": 0}), "timeout_secs")] {
         assert_has(&api.post("/v1/fusions", body).error(400, "invalid_request"), field);
     }
 
-    assert_eq!(panel.wait(panel.run(&["rerun", "run"]).ok().trim()), 0);
-    assert_eq!(panel.calls(), [2; 5]);
+    assert_eq!(fusion.wait(fusion.run(&["rerun", "run"]).ok().trim()), 0);
+    assert_eq!(fusion.calls(), [2; 5]);
 }
 
 #[test]
 fn the_tool_starts_one_task_that_the_other_tools_follow() {
-    let panel = Panel::new();
-    let (mut host, gate) = (Host::new(&panel), panel.gate());
+    let fusion = FusionHome::new();
+    let (mut host, gate) = (Host::new(&fusion), fusion.gate());
     let quick = host.call("bg_fusion", json!({"question": QUESTION, "wait_secs": 600}));
     assert_eq!(quick["output"], ANSWER);
     assert_has(&host.last_text().concat(), "progress: answered; attempts: 5, tokens: 500, cost: $0.0555");
 
-    panel.before(JUDGE, &gate.wait());
+    fusion.before(JUDGE, &gate.wait());
     let started = host.call("bg_fusion", json!({"question": QUESTION, "name": "run"}));
     assert_has(started["guidance"].as_str().unwrap(), "bg_wait");
-    panel.await_progress("evaluator: comparing the answers");
+    fusion.await_progress("evaluator: comparing the answers");
     assert_eq!(host.call("bg_status", json!({"task": "run"}))["progress"], "evaluator: comparing the answers");
     gate.release();
     assert_eq!(host.call("bg_wait", json!({"task": "run"}))["output"], ANSWER);
-    assert_eq!(panel.notices().len(), 0);
+    assert_eq!(fusion.notices().len(), 0);
     assert_has(&host.refusal("bg_fusion", json!({"question": ""})), "question: is blank");
 }
 
 #[test]
 fn another_task_can_wait_for_a_run() {
-    let panel = Panel::new();
-    let gate = panel.gate();
-    panel.before(MERGER, &gate.wait());
-    panel.begin(&[]);
-    let next = panel.start_with(&["--after", "run"], &format!("cat {}", panel.status("run")["log_path"]));
-    assert_eq!(panel.status(&next)["status"], "queued");
+    let fusion = FusionHome::new();
+    let gate = fusion.gate();
+    fusion.before(MERGER, &gate.wait());
+    fusion.begin(&[]);
+    let next = fusion.start_with(&["--after", "run"], &format!("cat {}", fusion.status("run")["log_path"]));
+    assert_eq!(fusion.status(&next)["status"], "queued");
     gate.release();
-    assert_eq!((panel.wait(&next), &*panel.log(&next)), (0, ANSWER));
+    assert_eq!((fusion.wait(&next), &*fusion.log(&next)), (0, ANSWER));
 }
