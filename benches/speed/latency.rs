@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::daemon::Daemon;
-use crate::measure::{Figure, duel, millis, percentile};
+use crate::measure::{Figure, millis, paired_medians, percentile, scaled};
 
 pub fn tail() -> Result<Vec<Figure>> {
     let daemon = Daemon::start("task_bytes = \"1GiB\"\nsession_bytes = \"2GiB\"")?;
@@ -16,7 +16,7 @@ pub fn tail() -> Result<Vec<Figure>> {
         api.await_success(&task).map(|()| format!("{task}/output"))
     };
     let views = [log_of("1G")?, log_of("1M")?];
-    let took = duel(201, |rival| millis(|| api.get(&views[rival])))?;
+    let took = paired_medians(scaled(201), |side| millis(|| api.get(&views[side])))?;
     Ok(vec![Figure::against("a tail view of 1 GiB, ms", took, "of 1 MiB", 1.1)])
 }
 
@@ -27,12 +27,12 @@ pub fn flood() -> Result<Vec<Figure>> {
     let request = json!({"argv": ["yes", "a flood of output"], "overflow": "keep_tail"});
     let mut floods = (0..8).map(|_| api.start(request.clone())).collect::<Result<Vec<_>>>()?;
     let (mut statuses, mut stops) = (Vec::new(), Vec::new());
-    for round in 0..500 {
+    for round in 0..scaled(500) {
         let task = &mut floods[round % 8];
         let id = task.trim_start_matches("/v1/tasks/");
         statuses.push(millis(|| daemon.cli(&["status", id]))?);
         stops.push(millis(|| daemon.cli(&["stop", id]))?);
-        let stopped: Value = serde_json::from_str(&api.get(task)?)?;
+        let stopped = api.get_json(task)?;
         ensure!(stopped["status"] == "cancelled", "it had ended by itself: {stopped}");
         *task = api.start(request.clone())?;
     }
@@ -56,6 +56,6 @@ pub fn inbox() -> Result<Vec<Figure>> {
         let exited = block["notices"][0]["output"].as_str().context("no notice")?.trim().parse()?;
         Ok((now - Duration::from_nanos(exited)).as_secs_f64() * 1e3)
     };
-    let took = (0..500).map(round).collect::<Result<_>>()?;
+    let took = (0..scaled(500)).map(round).collect::<Result<_>>()?;
     Ok(vec![Figure::at_most("from a task's exit to a waiting reader, median, ms", percentile(took, 50), 5.0)])
 }

@@ -1,32 +1,39 @@
 //! Timing, and comparing a figure with its target.
 
 use std::process::{Command, Stdio};
-use std::time::Instant;
-use std::{fmt, fs};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
 
 use anyhow::{Result, ensure};
 
+pub const QUICK_FLAG: &str = "--quick";
+
+/// `count`, or a twentieth of it with `--quick`.
+pub fn scaled(count: usize) -> usize {
+    if std::env::args().any(|word| word == QUICK_FLAG) { count.div_ceil(20) } else { count }
+}
+
 pub struct Figure {
-    what: &'static str,
+    what: String,
     value: f64,
-    /// What it is held against. With one, `most` is a ratio.
+    /// The figure that it is compared with. If there is one, `most` is a ratio.
     base: Option<(&'static str, f64)>,
     most: f64,
 }
 
 impl Figure {
-    /// One that has no target.
-    pub fn plain(what: &'static str, value: f64) -> Self {
+    /// A figure that has no target.
+    pub fn plain(what: impl Into<String>, value: f64) -> Self {
         Self::at_most(what, value, f64::INFINITY)
     }
 
-    pub fn at_most(what: &'static str, value: f64, most: f64) -> Self {
-        Self { what, value, base: None, most }
+    pub fn at_most(what: impl Into<String>, value: f64, most: f64) -> Self {
+        Self { what: what.into(), value, base: None, most }
     }
 
     /// A value that may be `most` times its base.
-    pub fn against(what: &'static str, [value, base]: [f64; 2], base_name: &'static str, most: f64) -> Self {
-        Self { what, value, base: Some((base_name, base)), most }
+    pub fn against(what: impl Into<String>, [value, base]: [f64; 2], base_name: &'static str, most: f64) -> Self {
+        Self { what: what.into(), value, base: Some((base_name, base)), most }
     }
 
     pub fn is_met(&self) -> bool {
@@ -60,11 +67,11 @@ pub fn percentile(mut samples: Vec<f64>, percent: usize) -> f64 {
     samples[samples.len() * percent / 100]
 }
 
-/// The medians of two rivals, which take turns so that the machine's noise falls on both.
-pub fn duel(rounds: usize, mut measure: impl FnMut(usize) -> Result<f64>) -> Result<[f64; 2]> {
+/// The medians of sides 0 and 1, which take turns so that the machine's noise affects both alike.
+pub fn paired_medians(rounds: usize, mut measure: impl FnMut(usize) -> Result<f64>) -> Result<[f64; 2]> {
     let mut samples = [Vec::new(), Vec::new()];
-    for rival in [0, 1].repeat(rounds) {
-        samples[rival].push(measure(rival)?);
+    for side in [0, 1].repeat(rounds) {
+        samples[side].push(measure(side)?);
     }
     Ok(samples.map(|samples| percentile(samples, 50)))
 }
@@ -82,9 +89,12 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// The sum of the numbers on those lines of a file in `/proc` whose label ends in `field`.
-pub fn proc_sum(path: impl AsRef<std::path::Path>, field: &str) -> f64 {
-    let text = fs::read_to_string(path).unwrap_or_default();
-    let lines = text.lines().filter_map(|line| line.split_once(':')).filter(|(label, _)| label.ends_with(field));
-    lines.filter_map(|(_, value)| value.split_whitespace().next()?.parse::<f64>().ok()).sum()
+/// Checks `is_met` until it holds, at first every millisecond. `what` completes "gave up waiting until …".
+pub fn wait_until(what: &str, mut is_met: impl FnMut() -> Result<bool>) -> Result<()> {
+    let began = Instant::now();
+    while !is_met()? {
+        ensure!(began.elapsed() < Duration::from_secs(30), "gave up waiting until {what}");
+        thread::sleep((began.elapsed() / 20).max(Duration::from_millis(1)));
+    }
+    Ok(())
 }

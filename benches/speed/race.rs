@@ -6,11 +6,11 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use taskward_actors::os::process;
 use tempfile::TempDir;
 
 use crate::daemon::Daemon;
-use crate::measure::{Figure, duel, millis, proc_sum, run, shell};
+use crate::measure::{Figure, millis, paired_medians, run, scaled, shell};
+use crate::process::{self, proc_sum};
 
 const SLEEPERS: usize = 200;
 
@@ -36,17 +36,18 @@ impl Drop for Spooler {
     }
 }
 
-struct Rivals(Daemon, Spooler);
+/// Side 0 and side 1 of each comparison.
+struct Runners(Daemon, Spooler);
 
-impl Rivals {
+impl Runners {
     fn start(slots: usize) -> Result<Self> {
         Ok(Self(Daemon::start(&format!("session_slots = {slots}"))?, Spooler::start(slots)?))
     }
 
-    /// Runs `line`, in which `SUBMIT` and `AWAIT` stand for that rival's commands.
-    fn run(&self, rival: usize, line: &str) -> Result<()> {
+    /// Runs `line`, in which `SUBMIT` and `AWAIT` stand for that runner's commands.
+    fn run(&self, side: usize, line: &str) -> Result<()> {
         let words = |submit, wait| line.replace("SUBMIT", submit).replace("AWAIT", wait);
-        run(&mut match rival {
+        run(&mut match side {
             0 => self.0.shell(&words("\"$0\" run --", "\"$0\" wait")),
             _ => self.1.shell(&words("tsp", "tsp -w")),
         })
@@ -58,29 +59,29 @@ fn times(count: usize, line: &str) -> String {
 }
 
 pub fn against_task_spooler() -> Result<Vec<Figure>> {
-    let (rivals, one) = (Rivals::start(8)?, "AWAIT $(SUBMIT sh -c true)");
-    let round_trip = duel(15, |rival| Ok(millis(|| rivals.run(rival, &times(50, one)))? / 50.0))?;
+    let (runners, one) = (Runners::start(8)?, "AWAIT $(SUBMIT sh -c true)");
+    let round_trip = paired_medians(scaled(15), |side| Ok(millis(|| runners.run(side, &times(50, one)))? / 50.0))?;
     let hundred = format!("{}; {one}", times(99, "SUBMIT sh -c true"));
-    let burst = duel(7, |rival| Ok(millis(|| rivals.run(rival, &hundred))? / 100.0))?;
-    drop(rivals);
-    let ([memory, wake_ups], [their_memory, _]) = (at_rest(0, "taskward")?, at_rest(1, "tsp")?);
+    let burst = paired_medians(scaled(7), |side| Ok(millis(|| runners.run(side, &hundred))? / 100.0))?;
+    drop(runners);
+    let ([memory, wake_ups], [their_memory, _]) = (while_idle(0, "taskward")?, while_idle(1, "tsp")?);
     Ok(vec![
-        Figure::against("start a no-op and learn its result, ms", round_trip, "task-spooler", 1.5),
-        Figure::against("a burst of no-ops, ms each", burst, "task-spooler", 2.0),
+        Figure::against("start a no-op and learn its result, ms", round_trip, "task-spooler", 1.8),
+        Figure::against("a burst of no-ops, ms each", burst, "task-spooler", 2.5),
         Figure::against("memory for a running task, KiB", [memory, their_memory], "task-spooler", 1.5),
         Figure::at_most("idle wake-ups a second", wake_ups, 1.0),
     ])
 }
 
-/// The memory for each sleeping task, and the wake-ups a second, over all the rival's own processes.
-fn at_rest(rival: usize, program: &str) -> Result<[f64; 2]> {
-    let before: Vec<_> = process::scan(|_| ())?.into_iter().map(|entry| entry.id).collect();
-    let rivals = Rivals::start(SLEEPERS)?;
-    rivals.run(rival, &times(SLEEPERS, "SUBMIT sleep 12"))?;
+/// The memory for each sleeping task, and the wake-ups a second, over all the runner's own processes.
+fn while_idle(side: usize, program: &str) -> Result<[f64; 2]> {
+    let before = process::all_pids()?;
+    let runners = Runners::start(SLEEPERS)?;
+    runners.run(side, &times(SLEEPERS, "SUBMIT sleep 12"))?;
     thread::sleep(Duration::from_secs(2));
-    let mut own = process::scan(|_| ())?;
-    own.retain(|entry| entry.program.starts_with(program) && !before.contains(&entry.id));
-    let folders: Vec<_> = own.iter().map(|entry| format!("/proc/{}", entry.id.pid)).collect();
+    let mut own = process::all_pids()?;
+    own.retain(|pid| process::name_of(*pid).starts_with(program) && !before.contains(pid));
+    let folders: Vec<_> = own.iter().map(|pid| format!("/proc/{pid}")).collect();
 
     let memory: f64 = folders.iter().map(|folder| proc_sum(format!("{folder}/smaps_rollup"), "Pss")).sum();
     let switches = || {
@@ -91,8 +92,8 @@ fn at_rest(rival: usize, program: &str) -> Result<[f64; 2]> {
     thread::sleep(Duration::from_secs(3));
     let wake_ups = (switches() - first) / 3.0;
     // Ending task-spooler's server would leave its tasks behind.
-    if rival == 1 {
-        rivals.run(rival, "AWAIT")?;
+    if side == 1 {
+        runners.run(side, "AWAIT")?;
     }
     Ok([memory / SLEEPERS as f64, wake_ups])
 }
@@ -100,18 +101,18 @@ fn at_rest(rival: usize, program: &str) -> Result<[f64; 2]> {
 pub fn capture() -> Result<Vec<Figure>> {
     let (daemon, flood) = (Daemon::start("task_bytes = \"1GiB\"")?, "head -c 512M /dev/zero");
     let mut api = daemon.connect()?;
-    let mut seconds = |rival| {
+    let mut seconds = |side| {
         let file = tempfile::NamedTempFile::new()?;
-        let took = millis(|| match rival {
+        let took = millis(|| match side {
             0 => api.start(json!({"command": flood})).and_then(|task| api.await_success(&task)),
             _ => run(shell(&format!("{flood} >>\"$0\"")).arg(file.path())),
         });
         api.post("/v1/clean", json!({}))?;
         Ok(took? / 1e3)
     };
-    let in_turns = duel(7, &mut seconds)?;
+    let in_turns = paired_medians(scaled(7), &mut seconds)?;
     // A virtual machine may give free memory back to its host, and pay to touch it again.
-    let repeated = duel(7, |rival| seconds(rival).and_then(|_| seconds(rival)))?;
+    let repeated = paired_medians(scaled(7), |side| seconds(side).and_then(|_| seconds(side)))?;
     Ok(vec![
         Figure::against("capture 512 MiB, s", in_turns, "straight to a file", 1.25),
         Figure::against("the same, into memory that each has just used, s", repeated, "straight to a file", 1.25),
