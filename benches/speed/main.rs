@@ -6,7 +6,8 @@
 //! ```
 //!
 //! A name such as `stalls` picks every row that begins with `stalls/`. `TASKWARD_BIN` names another program to measure.
-//! `--quick` uses a twentieth of the tasks and rounds, to check that the rows work.
+//! `--quick` uses a twentieth of the tasks and rounds, to check that the rows work. `TASKWARD_BENCH_TASKS` replaces the
+//! 10,000 tasks of `scale`, for a machine whose limit on descriptors is too low for them.
 //!
 //! Only `library` measures code in this harness. For the other rows, `cargo bench --profile dev` saves a slow build.
 

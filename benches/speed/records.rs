@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
+use serde_json::json;
 
 use crate::daemon::Daemon;
 use crate::http::id_of;
@@ -10,8 +11,9 @@ use crate::http::id_of;
 pub fn daemon_with(count: usize) -> Result<Daemon> {
     let daemon = Daemon::start("")?;
     // The command line sends its environment, which is most of a real record.
-    daemon.cli(&["run", "--name", "original", "--", "true"])?;
-    let original = daemon.connect()?.post("/v1/tasks/original/wait", serde_json::json!({"consume": false}))?;
+    daemon.cli(&["run", "--", "true"])?;
+    let original = daemon.connect()?.get_json("/v1/tasks")?["tasks"][0].take();
+    daemon.connect()?.post(&format!("/v1/tasks/{}/wait", id_of(&original)?), json!({"consume": false}))?;
     daemon.cli(&["shutdown"])?;
 
     let store = Connection::open(daemon.store_path())?;
@@ -46,6 +48,7 @@ fn copy_rows(store: &Connection, table: &str, keys: &[(&str, u64)], id: &str) ->
         let (name, kind): (String, String) = (row.get(0)?, row.get(1)?);
         Ok(match keys.iter().find(|(key, _)| *key == name) {
             Some((_, step)) => format!("{name} + n * {step}"),
+            None if name == "idempotency_key" => format!("{name} || n"),
             // Multiplying scatters the ids over their index, as random ones are.
             None if kind == "TEXT" => format!("replace({name}, '{id}', printf('%012x', n * 25214903917 % (1 << 48)))"),
             None => name,

@@ -1,7 +1,7 @@
 //! Many tasks at once.
 
-use anyhow::Result;
-use rustix::process::Signal;
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Signal, getrlimit};
 
 use crate::daemon::{Daemon, Sleeper};
 use crate::measure::{Figure, millis, scaled};
@@ -27,8 +27,12 @@ fn compare_stops(sleeper: Sleeper) -> Result<Vec<Figure>> {
         let adoption = seconds_to_adopt(&daemon, tasks)?;
         anyhow::Ok((adoption, millis(|| daemon.connect()?.stop_session("default", tasks))? / 1e3))
     };
-    let (few, many) = (scaled(1000), scaled(10_000));
-    let ((_, stop_of_few), (adoption, stop_of_many)) = (adopt_and_stop(few)?, adopt_and_stop(many)?);
+    let many = std::env::var("TASKWARD_BENCH_TASKS").map_or(Ok(scaled(10_000)), |count| count.parse())?;
+    let (_, stop_of_few) = adopt_and_stop(many / 10)?;
+    let (adoption, stop_of_many) = adopt_and_stop(many).with_context(|| {
+        let limit = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+        format!("with {many} tasks and at most {limit} descriptors (TASKWARD_BENCH_TASKS sets another count)")
+    })?;
     Ok(vec![
         Figure::plain(format!("from kill -9 until {many} running tasks are adopted, s"), adoption),
         Figure::against("stopping them all, s", [stop_of_many, stop_of_few], "a tenth as many", 15.0),

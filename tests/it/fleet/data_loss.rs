@@ -25,12 +25,12 @@ pub fn run_five(laptop: &Home, nats: &Nats) {
 }
 
 /// Submits tasks that each add their number to `runs`.
-fn submit(laptop: &Home, runs: &RunLog, count: usize) -> Vec<String> {
+pub fn submit(laptop: &Home, runs: &RunLog, count: usize) -> Vec<String> {
     (0..count).map(|number| laptop.start_with(POOL, &runs.add(&number.to_string()))).collect()
 }
 
 #[track_caller]
-fn assert_each_runs_once(laptop: &Home, runs: &RunLog, tasks: &[String]) {
+pub fn assert_each_runs_once(laptop: &Home, runs: &RunLog, tasks: &[String]) {
     for task in tasks {
         await_field(laptop, task, "status", "succeeded");
     }

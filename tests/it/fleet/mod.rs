@@ -10,6 +10,7 @@ mod nodes;
 mod once;
 mod outages;
 mod refusals;
+mod releases;
 mod verbs;
 
 use std::fs;
