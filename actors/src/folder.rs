@@ -62,6 +62,9 @@ pub struct FolderLock {
 impl FolderLock {
     /// Creates and locks `path`, or a temporary folder.
     pub fn acquire(path: Option<&Path>) -> Result<Self> {
+        // A static program opens the random source on first use. That must not be when no descriptor is left.
+        getrandom::u32()
+            .map_err(|error| Error::storage("open the random source", io::Error::other(error.to_string())))?;
         let (root, temporary) = match path {
             Some(path) => (std::path::absolute(path), None),
             None => {

@@ -9,8 +9,9 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::console::Ask;
-use crate::keeper::protocol::{self, Charter, Inbound, Order, Report};
+use crate::input::InputRequest;
+use crate::json_lines::{self, LineReader};
+use crate::keeper::protocol::{KeeperReport, LaunchSpec, Order};
 use crate::life::process::{Event, ProcessLife};
 use crate::log::{LogFile, View, clean_text};
 use crate::model::{Leftovers, Request, Status, Task, hints};
@@ -74,17 +75,17 @@ fn views(input: &[u8]) {
 
 /// The messages in `bytes` that arrive in pieces of this length.
 fn messages<T: DeserializeOwned>(bytes: &[u8], piece: usize) -> Vec<T> {
-    let ((mut near, far), mut inbound, mut all) = (UnixStream::pair().unwrap(), Inbound::default(), Vec::new());
+    let ((mut near, far), mut reader, mut all) = (UnixStream::pair().unwrap(), LineReader::default(), Vec::new());
     for piece in bytes.chunks(piece) {
         near.write_all(piece).unwrap();
-        assert!(inbound.fill(&far).unwrap());
-        all.extend(std::iter::from_fn(|| inbound.next()));
+        assert!(reader.fill(&far).unwrap());
+        all.extend(std::iter::from_fn(|| reader.next()));
     }
     all
 }
 
 fn stable_messages<T: Serialize + DeserializeOwned>(bytes: &[u8], piece: usize, show: fn(&T) -> &dyn Debug) -> Vec<T> {
-    let encoded = |all: &[T]| all.iter().flat_map(protocol::encode).collect::<Vec<u8>>();
+    let encoded = |all: &[T]| all.iter().flat_map(json_lines::encode).collect::<Vec<u8>>();
     let all = messages::<T>(bytes, piece);
     let shown: Vec<_> = all.iter().map(show).collect();
     assert!(encoded(&all) == encoded(&messages(bytes, 4096)), "the pieces matter to {shown:?}");
@@ -96,19 +97,16 @@ fn stable_messages<T: Serialize + DeserializeOwned>(bytes: &[u8], piece: usize, 
 fn keeper_protocol(input: &[u8]) {
     let [piece, bytes @ ..] = input else { return };
     let piece = usize::from(*piece) + 1;
-    stable_messages::<Charter>(bytes, piece, |charter| &charter.launch);
+    stable_messages::<LaunchSpec>(bytes, piece, |spec| &spec.launch);
     stable_messages::<Order>(bytes, piece, |order| order);
-    stable_messages::<Ask>(bytes, piece, |_| &"an ask");
+    stable_messages::<InputRequest>(bytes, piece, |_| &"an input request");
 
     let mut life = ProcessLife::new(Duration::ZERO, Leftovers::Stop);
-    for report in stable_messages::<Report>(bytes, piece, |report| report) {
+    let mut monotonic = None;
+    for report in stable_messages::<KeeperReport>(bytes, piece, |report| report) {
         life.on(match report {
-            Report::Hello(state) => Event::Launched(state.facts),
-            Report::Exited(exit, at) => Event::Exited(exit, at),
-            Report::Emptied(usage, at) => Event::Emptied(usage, at),
-            Report::Found(census) => Event::Found(census),
-            Report::Stopped(cause) => Event::Stop(cause),
-            Report::Refused(_) => Event::TimerFired,
+            KeeperReport::Hello(state) => Event::Launched(state.facts),
+            report => report.into_event(&mut monotonic).unwrap_or(Event::TimerFired),
         });
     }
     let mut task = task_with(Path::new("/"), 0);

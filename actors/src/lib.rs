@@ -4,7 +4,7 @@
 //! `matching`, `store`, `life`), and those use the plain types in `model`.
 
 mod attempt;
-mod console;
+mod command;
 mod context;
 mod coordinator;
 mod crash;
@@ -15,7 +15,9 @@ pub mod folder;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
+mod input;
 mod job;
+mod json_lines;
 mod keeper;
 mod launcher;
 mod life;

@@ -1,4 +1,4 @@
-//! How a task actor comes by its process: it launches one, or takes up an earlier actor's.
+//! How an attempt gets its process: it launches one, or takes over an earlier actor's.
 
 use std::io;
 use std::sync::Arc;
@@ -6,17 +6,17 @@ use std::sync::Arc;
 use super::message::Message;
 use crate::context::Context;
 use crate::job::{Sender, persist};
-use crate::launcher::{Launched, Launcher, Reporter, tmux};
+use crate::launcher::{LaunchRequests, Launched, Launcher, Reporter, tmux};
 use crate::life::process::{Event, Facts};
 use crate::metrics::Recovered;
-use crate::model::{Cause, Launch, Record, Request, Status, Timestamp};
+use crate::model::{Cause, Launch, Moment, Record, Request, Status};
 
 pub enum Begin {
     /// Launch it. A request that waited in the queue is read from the store.
     Launch(Option<Box<Request>>),
     /// An earlier supervisor left it running, perhaps with a stop recorded.
     Recover(Option<Cause>),
-    /// Its actor has failed. Take it up only to stop it.
+    /// Its actor has failed. Take it over only to stop it.
     Replace(Cause),
     /// It was stopped during a backoff. Launch nothing, and end it.
     Forgo(Cause),
@@ -32,9 +32,9 @@ impl Begin {
     }
 
     /// Sends the actor its process, and after that all that the launcher reports of it.
-    pub async fn run(self, context: Arc<Context>, record: Record, mailbox: Sender<Message>) {
+    pub async fn run(self, context: Arc<Context>, record: Record, mailbox: Sender<Message>, requests: LaunchRequests) {
         let launcher = context.launchers.of_task(&record.task.launcher);
-        let (reporter, mut reports) = Reporter::channel();
+        let (reporter, mut reports) = Reporter::channel(requests);
         let launched = match self {
             Self::Launch(request) => launch(&context, &*launcher, &record, request, reporter).await,
             Self::Recover(cause) => {
@@ -59,7 +59,7 @@ impl Begin {
                 return;
             }
         }
-        mailbox.send(Message::Life(Event::Emptied(None, Timestamp::now())));
+        mailbox.send(Message::Life(Event::Emptied(None, Moment::now())));
     }
 }
 

@@ -1,53 +1,31 @@
-//! The task actor's log writer at work. Output goes from pipe to file here, and never through a mailbox.
+//! Copying a task's output from its pipes to its logs. It never passes through a mailbox.
 
-use std::io::PipeReader;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use tokio::io::unix::AsyncFd;
 use tokio::sync::{Semaphore, oneshot};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::discard::{NO_DESCRIPTOR_PAUSE, watch_pipe};
+use super::large_pipe::LargePipe;
 use super::message::Report;
-use crate::job::{Sender, blocking, persist};
+use crate::job::{Sender, blocking};
+use crate::launcher::{BorrowError, LentOutput, OutputPipe};
 use crate::life::process::Event;
 use crate::log::{Full, LogWriter, Pumped};
 use crate::meter::Meter;
-use crate::model::{Cause, Stream};
-use crate::os::{pipe, watch};
+use crate::model::{Cause, CauseKind, Stream};
+use crate::os::pipe;
 
 /// More than this is written on a thread that may block, so that a flood holds up no other task.
 const INLINE_BYTES: u64 = 16 * 1024;
-/// How long that thread works for one task before it gives itself back.
+/// How long that thread works for one task before another gets a turn.
 const BURST: Duration = Duration::from_millis(2);
-
-/// The read end of a task's output.
-#[derive(Clone)]
-pub struct Output(Arc<OwnedFd>);
-
-impl Output {
-    pub fn new(pipe: PipeReader) -> Self {
-        Self(Arc::new(pipe.into()))
-    }
-
-    async fn watch(&self) -> AsyncFd<Arc<OwnedFd>> {
-        persist("watch a task's output", || async { watch::for_reading(self.0.clone()) }).await
-    }
-
-    /// Drops all output until its end, so that no writer blocks or dies of SIGPIPE.
-    pub async fn discard(self) {
-        let watch = self.watch().await;
-        while let Ok(mut ready) = watch.readable().await {
-            match pipe::discard(self.0.as_fd()) {
-                Ok(1..) => tokio::task::yield_now().await,
-                _ if ready.ready().is_read_closed() => return,
-                _ => ready.clear_ready(),
-            }
-        }
-    }
-}
+/// A pipe that has had no flood for this long gets its default size back.
+const SHRINK_AFTER: Duration = Duration::from_secs(1);
 
 /// Once this is dropped, not one more byte is written, so a keeper may take the log over.
 pub struct Capture(Copier);
@@ -55,17 +33,23 @@ pub struct Capture(Copier);
 #[derive(Clone)]
 struct Copier {
     /// In the order of [`Stream`].
-    outputs: Arc<[Output]>,
+    outputs: Arc<[OutputPipe]>,
     writer: Arc<Mutex<Option<LogWriter>>>,
     meter: Meter,
     sealed: CancellationToken,
     bursts: Arc<Semaphore>,
+    /// Held while a lent pipe is being logged. The two streams take turns, as each closes the logs after its own.
+    borrowing: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Capture {
-    pub fn new(outputs: &[Output], writer: LogWriter, meter: Meter, bursts: Arc<Semaphore>) -> Self {
-        let writer = Arc::new(Mutex::new(Some(writer)));
-        Self(Copier { outputs: outputs.into(), writer, meter, sealed: CancellationToken::new(), bursts })
+    pub fn new(outputs: &[OutputPipe], mut writer: LogWriter, meter: Meter, bursts: Arc<Semaphore>) -> Self {
+        if matches!(outputs, [OutputPipe::Held(_), ..]) {
+            // Now, so that logging needs no free descriptor later. A failure comes up again with the first output.
+            let _ = writer.open_files();
+        }
+        let (writer, (sealed, borrowing)) = (Arc::new(Mutex::new(Some(writer))), Default::default());
+        Self(Copier { outputs: outputs.into(), writer, meter, sealed, bursts, borrowing })
     }
 
     /// Logs output until all of it is closed or sealed, or some is lost, and says which.
@@ -85,15 +69,18 @@ impl Capture {
     }
 
     /// Sleeps until there has been no output for `limit`. It wakes only at the times when that could first be so.
-    pub fn idleness(&self, limit: Duration, began: Instant) -> impl Future<Output = Event> + use<> {
+    pub fn wait_until_idle(&self, limit: Duration, began: Instant) -> impl Future<Output = Event> + use<> {
         let copier = self.0.clone();
         async move {
             loop {
-                let outputs = copier.outputs.iter().map(|output| output.0.as_fd());
-                let patience = copier.writer().as_ref().map(|writer| writer.patience(limit, began, outputs));
-                match patience {
+                let outputs = copier.outputs.iter().filter_map(|output| match output {
+                    OutputPipe::Held(pipe) => Some(pipe.as_fd()),
+                    OutputPipe::Lent(_) => None,
+                });
+                let left = copier.writer().as_ref().map(|writer| writer.time_until_idle(limit, began, outputs));
+                match left {
                     Some(Duration::ZERO) => return Event::Stop(Cause::idle(limit)),
-                    Some(left) => tokio::time::sleep(left).await,
+                    Some(left) => sleep(left).await,
                     None => std::future::pending().await,
                 }
             }
@@ -102,11 +89,14 @@ impl Capture {
 
     /// Drops some of the oldest output, and replies if that made room.
     pub fn shed(&self, full: Full, reply: oneshot::Sender<()>) {
-        let Copier { writer, meter, .. } = self.0.clone();
+        let copier = self.0.clone();
         tokio::task::spawn_blocking(move || {
-            let mut writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
-            if writer.as_mut().is_some_and(|writer| writer.shed(full, &meter).is_ok()) {
+            let Some(writer) = &mut *copier.writer() else { return };
+            if writer.shed(full, &copier.meter).is_ok() {
                 let _ = reply.send(());
+            }
+            if matches!(*copier.outputs, [OutputPipe::Lent(_), ..]) && copier.borrowing.try_lock().is_ok() {
+                writer.close_files();
             }
         });
     }
@@ -129,15 +119,31 @@ impl Copier {
     }
 
     async fn copy(&self, stream: Stream, reports: &Sender<Report>) -> Result<(), Cause> {
-        let output = &self.outputs[stream as usize];
-        let (mut last_bytes, mut watch) = (None, output.watch().await);
+        match &self.outputs[stream as usize] {
+            OutputPipe::Held(pipe) => self.copy_held(stream, pipe, reports).await,
+            OutputPipe::Lent(output) => self.copy_lent(stream, output, reports).await,
+        }
+    }
+
+    async fn copy_held(&self, stream: Stream, pipe: &Arc<OwnedFd>, reports: &Sender<Report>) -> Result<(), Cause> {
+        let (mut last_bytes, mut watch) = (None, watch_pipe(pipe).await);
+        // An earlier supervisor may have left the pipe large. If it is too full to shrink, a flood follows.
+        pipe::shrink(pipe.as_fd());
+        let (mut large, mut shrink_at) = (None, None);
         loop {
             let ready = tokio::select! {
                 biased;
                 () = self.sealed.cancelled() => None,
+                () = sleep_until(shrink_at) => {
+                    if pipe::shrink(pipe.as_fd()) {
+                        large = None;
+                    }
+                    shrink_at = None;
+                    continue;
+                }
                 ready = watch.readable() => ready.ok(),
             };
-            let waiting = pipe::pending(output.0.as_fd()).unwrap_or(0);
+            let waiting = pipe::pending(pipe.as_fd()).unwrap_or(0);
             let is_open = ready.map(|mut ready| {
                 let is_open = !ready.ready().is_read_closed();
                 if waiting == 0 {
@@ -146,15 +152,18 @@ impl Copier {
                 is_open
             });
             let pumped = match is_open {
-                None => self.pump(stream, *last_bytes.get_or_insert(waiting)),
+                None => self.pump(stream, pipe, *last_bytes.get_or_insert(waiting)),
                 Some(_) if waiting == 0 => Pumped::Moved(0),
                 // With two streams, the other's burst may hold the writer.
-                Some(_) if waiting <= INLINE_BYTES && self.outputs.len() == 1 => self.pump(stream, INLINE_BYTES),
+                Some(_) if waiting <= INLINE_BYTES && self.outputs.len() == 1 => self.pump(stream, pipe, INLINE_BYTES),
                 Some(is_open) => {
                     // The runtime would be woken for each of the command's writes, which halves its speed.
                     drop(watch);
-                    let pumped = self.flood(stream, is_open).await;
-                    watch = output.watch().await;
+                    let pumped = self.flood(stream, pipe, is_open, &mut large).await;
+                    if waiting > INLINE_BYTES || (large.is_some() && shrink_at.is_none()) {
+                        shrink_at = Some(tokio::time::Instant::now() + SHRINK_AFTER);
+                    }
+                    watch = watch_pipe(pipe).await;
                     pumped
                 }
             };
@@ -168,49 +177,118 @@ impl Copier {
                     last_bytes = last_bytes.map(|left| left - moved);
                     tokio::task::coop::consume_budget().await;
                 }
-                (Pumped::Full(Full::Session(_) | Full::Total(_)), _) if room_was_made(reports).await => {}
-                (Pumped::Full(full), _) => blocking(self.clone().shed(full)).await?,
+                (Pumped::Full(full), _) => self.make_room(full, reports).await?,
+                (Pumped::NoDescriptor, _) => sleep(NO_DESCRIPTOR_PAUSE).await,
                 (Pumped::Fault(cause), _) => return Err(cause),
             }
         }
     }
 
-    fn pump(&self, stream: Stream, most: u64) -> Pumped {
-        let output = self.outputs[stream as usize].0.as_fd();
-        self.writer().as_mut().map_or(Pumped::Moved(0), |writer| writer.pump(stream, output, most, &self.meter))
+    /// Has neither the pipe nor the log open, except while it logs what waits.
+    async fn copy_lent(&self, stream: Stream, output: &LentOutput, reports: &Sender<Report>) -> Result<(), Cause> {
+        loop {
+            let waited = tokio::select! {
+                biased;
+                waited = output.wait_for_output() => waited,
+                () = self.sealed.cancelled() => Ok(()),
+            };
+            let is_last = self.sealed.is_cancelled();
+            let logged = match waited {
+                Ok(()) => Box::pin(self.borrow_and_log(stream, output, reports)).await?,
+                Err(error) => Err(error),
+            };
+            match logged {
+                Ok(()) if is_last => return Ok(()),
+                Ok(()) => {}
+                Err(BorrowError::Ended) => return Ok(()),
+                Err(BorrowError::KeeperGone) => return Err(Cause::keeper_lost()),
+                Err(BorrowError::KeeperSilent) if is_last => {
+                    return Err(Cause::new(CauseKind::LogFailed, "its keeper did not hand over the last output"));
+                }
+                Err(BorrowError::KeeperSilent | BorrowError::NoDescriptor) => sleep(NO_DESCRIPTOR_PAUSE).await,
+            }
+        }
     }
 
-    fn shed(self, full: Full) -> impl FnOnce() -> Result<(), Cause> {
-        move || self.writer().as_mut().map_or(Ok(()), |writer| writer.shed(full, &self.meter))
+    /// Logs what is in the pipe now. The outer error ends the log. After the inner one the output is still in the pipe.
+    async fn borrow_and_log(
+        &self,
+        stream: Stream,
+        output: &LentOutput,
+        reports: &Sender<Report>,
+    ) -> Result<Result<(), BorrowError>, Cause> {
+        let _borrowing = self.borrowing.lock().await;
+        let borrowed = match output.borrow().await {
+            Ok(borrowed) => borrowed,
+            Err(error) => return Ok(Err(error)),
+        };
+        let mut left = pipe::pending(borrowed.pipe.as_fd()).unwrap_or(0);
+        let outcome = loop {
+            let (copier, pipe) = (self.clone(), borrowed.pipe.clone());
+            let pump = move || copier.pump(stream, &pipe, left);
+            match if left <= INLINE_BYTES { pump() } else { blocking(pump).await } {
+                Pumped::Moved(0) => break Ok(()),
+                Pumped::Moved(moved) => left -= moved,
+                Pumped::Full(full) => self.make_room(full, reports).await?,
+                Pumped::NoDescriptor => break Err(BorrowError::NoDescriptor),
+                Pumped::Fault(cause) => return Err(cause),
+            }
+        };
+        self.writer().iter_mut().for_each(LogWriter::close_files);
+        Ok(outcome)
+    }
+
+    fn pump(&self, stream: Stream, pipe: &OwnedFd, most: u64) -> Pumped {
+        self.writer().as_mut().map_or(Pumped::Moved(0), |writer| writer.pump(stream, pipe.as_fd(), most, &self.meter))
+    }
+
+    /// Has old logs evicted, or drops this task's oldest output. An error says why the log must end here.
+    async fn make_room(&self, full: Full, reports: &Sender<Report>) -> Result<(), Cause> {
+        if matches!(full, Full::Session(_) | Full::Total(_)) && room_was_made(reports).await {
+            return Ok(());
+        }
+        let copier = self.clone();
+        blocking(move || copier.writer().as_mut().map_or(Ok(()), |writer| writer.shed(full, &copier.meter))).await
     }
 
     /// Logs in bursts, for as long as the output keeps coming.
-    async fn flood(&self, stream: Stream, is_open: bool) -> Pumped {
+    async fn flood(&self, stream: Stream, pipe: &Arc<OwnedFd>, is_open: bool, large: &mut Option<LargePipe>) -> Pumped {
         loop {
             // The last of a task's output does not queue, as its result waits for it.
             let _turn = if is_open { self.bursts.acquire().await.ok() } else { None };
-            let copier = self.clone();
-            match blocking(move || copier.burst(stream)).await {
+            let (copier, same_pipe) = (self.clone(), pipe.clone());
+            match blocking(move || copier.burst(stream, &same_pipe)).await {
                 (Pumped::Moved(_), true) if !self.sealed.is_cancelled() => {}
                 (pumped, _) => return pumped,
+            }
+            if large.is_none() {
+                *large = LargePipe::grow(pipe);
             }
         }
     }
 
     /// Also returns whether more is waiting.
-    fn burst(&self, stream: Stream) -> (Pumped, bool) {
+    fn burst(&self, stream: Stream, pipe: &OwnedFd) -> (Pumped, bool) {
         let (began, mut total) = (Instant::now(), 0);
         loop {
-            match self.pump(stream, u64::MAX) {
+            match self.pump(stream, pipe, u64::MAX) {
                 Pumped::Moved(0) => return (Pumped::Moved(total), false),
                 Pumped::Moved(moved) => total += moved,
                 trouble => return (trouble, false),
             }
-            let has_more = total > INLINE_BYTES && pipe::has_more_soon(self.outputs[stream as usize].0.as_fd());
+            let has_more = total > INLINE_BYTES && pipe::has_more_soon(pipe.as_fd());
             if !has_more || began.elapsed() >= BURST {
                 return (Pumped::Moved(total), has_more);
             }
         }
+    }
+}
+
+/// Sleeps for ever if there is no time.
+async fn sleep_until(time: Option<tokio::time::Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time).await,
+        None => std::future::pending().await,
     }
 }
 

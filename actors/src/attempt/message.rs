@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use crate::console::Ask;
+use crate::input::InputRequest;
 use crate::job::Reply;
 use crate::launcher::Launched;
 use crate::life::process::Event;
@@ -16,7 +16,7 @@ pub enum Message {
     Stop(Cause),
     Timeout(Duration),
     Signal(Signal),
-    Console(Ask, Reply<()>),
+    Console(InputRequest, Reply<()>),
     /// Tell the keeper that the task is handed back, then run this.
     HandBack(Box<dyn FnOnce() + Send>),
     /// Drop some of the oldest output, to make room for another task. The reply is sent only if that made room.

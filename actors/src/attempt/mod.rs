@@ -5,6 +5,9 @@
 
 mod begin;
 mod capture;
+mod conclusion;
+mod discard;
+mod large_pipe;
 mod message;
 mod runner;
 

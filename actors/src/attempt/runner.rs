@@ -1,26 +1,31 @@
 //! Carries out the effects of an attempt's state machine.
 
-mod ending;
-
-use std::io::{self, PipeReader};
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::begin::Begin;
-use super::capture::{Capture, Output};
+use super::capture::Capture;
+use super::conclusion::conclude;
+use super::discard::discard;
 use super::message::{Message, Report};
-use crate::console::{Ask, Line, NO_TERMINAL};
 use crate::context::Context;
+use crate::input::{InputClient, InputRequest, NO_TERMINAL};
 use crate::job::{self, Job, Reply, Sender};
+use crate::keeper::files::KeeperFiles;
 use crate::keeper::protocol::Order;
-use crate::launcher::{Launched, Process, wake};
-use crate::life::process::{Effect, Event, PATIENCE, Phase, ProcessLife};
+use crate::launcher::{LaunchRequests, Launched, OutputPipe, Process, wake};
+use crate::life::process::{Effect, Event, Phase, ProcessLife};
 use crate::log::LogWriter;
 use crate::meter::Meter;
-use crate::model::{Cause, CauseKind, Record};
+use crate::model::{Cause, CauseKind, Record, Status};
+use crate::os::process;
+
+/// How long a detach waits for a launcher that has not answered. Leaving earlier is no worse than a crash.
+const DETACH_WAIT: Duration = Duration::from_secs(2);
+/// How long a keeper that was paused gets to report an exit, before a time limit counts after all.
+const PAUSED_KEEPER_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Setup {
     pub context: Arc<Context>,
@@ -41,9 +46,10 @@ pub struct Runner {
     life: ProcessLife,
     /// Whether a keeper looks after the task when this actor is gone.
     kept: bool,
+    launch_requests: LaunchRequests,
     process: Option<Box<dyn Process>>,
-    outputs: Vec<Output>,
-    line: Option<Line>,
+    outputs: Vec<OutputPipe>,
+    input: Option<InputClient>,
     capture: Option<Capture>,
     started: Instant,
     timer: Timer,
@@ -68,16 +74,18 @@ impl Timer {
 
 impl Runner {
     pub fn start(Setup { context, record, begin, meter, mailbox, reports }: Setup) -> Self {
+        let launch_requests = LaunchRequests::default();
         if let Some(cause) = begin.cause() {
             mailbox.send(Message::Stop(cause));
         }
-        let launch = begin.run(context.clone(), record.clone(), mailbox.clone());
-        let mut run = Self {
+        let launch = begin.run(context.clone(), record.clone(), mailbox.clone(), launch_requests.clone());
+        let mut runner = Self {
             life: ProcessLife::new(record.config.grace, record.config.leftovers),
             kept: context.launchers.of_task(&record.task.launcher).outlives_supervisor(),
+            launch_requests,
             process: None,
             outputs: Vec::new(),
-            line: None,
+            input: None,
             capture: None,
             started: Instant::now(),
             timer: Timer::default(),
@@ -90,9 +98,9 @@ impl Runner {
             meter,
             reports,
         };
-        run.set_deadline();
-        run.spawn(launch);
-        run
+        runner.set_deadline();
+        runner.spawn(launch);
+        runner
     }
 
     fn spawn(&mut self, work: impl Future<Output = ()> + Send + 'static) {
@@ -114,22 +122,26 @@ impl Runner {
 
     async fn handle_now(&mut self, message: Message) {
         let launching = self.life.phase() == Phase::Launching;
+        if launching && matches!(message, Message::Signal(_) | Message::Console(..) | Message::Timeout(_)) {
+            self.launch_requests.needed.cancel();
+        }
         match message {
             Message::Detach if launching => {
-                self.jobs.push(self.mailbox.send_after(PATIENCE, Message::DetachNow));
+                self.jobs.push(self.mailbox.send_after(DETACH_WAIT, Message::DetachNow));
                 self.held.push(message);
             }
             Message::Signal(_) | Message::Console(..) | Message::HandBack(_) if launching => self.held.push(message),
 
-            Message::Launched(launched) if launching => self.take_up(*launched).await,
+            Message::Launched(launched) if launching => self.take_over(*launched).await,
             Message::Launched(late) => late.process.into_iter().for_each(|mut process| process.kill()),
             Message::Stop(cause) => self.advance(Event::Stop(cause)).await,
+            Message::Life(Event::Stop(cause)) if cause.status == Status::TimedOut => self.time_out(cause).await,
             Message::Life(event) => self.advance(event).await,
             Message::Timer(serial) if serial == self.timer.serial => self.advance(Event::TimerFired).await,
             Message::Deadline(serial) if serial == self.deadline.serial => {
                 let timeout = self.record.timeout();
                 let late = self.started.elapsed().saturating_sub(timeout);
-                self.advance(Event::Stop(Cause::timed_out(timeout, late))).await;
+                self.time_out(Cause::timed_out(timeout, late)).await;
             }
             Message::Timer(_) | Message::Deadline(_) | Message::Panicked(_) => {}
 
@@ -139,7 +151,7 @@ impl Runner {
                 self.set_deadline();
             }
             Message::Signal(signal) => self.order(|process| process.signal(signal)),
-            Message::Console(ask, reply) => self.ask_console(ask, reply),
+            Message::Console(request, reply) => self.send_input(request, reply),
             Message::Shed(full, reply) => drop(self.capture.as_ref().map(|capture| capture.shed(full, reply))),
             Message::HandBack(then) => {
                 self.record.handed_back = true;
@@ -149,24 +161,38 @@ impl Runner {
             // A task that has finished stays until its result is stored.
             Message::Detach | Message::DetachNow if self.life.phase() == Phase::Over => {}
             Message::Detach | Message::DetachNow => {
-                self.let_go();
+                self.detach();
                 self.reports.send(Report::Detached);
             }
         }
     }
 
+    /// A command that is a zombie now has ended in time. Its keeper is paused, and would date the exit too late.
+    async fn time_out(&mut self, cause: Cause) {
+        let identity = &self.record.identity;
+        let is_unreaped = || identity.command.and_then(process::find).is_some_and(|command| !command.alive);
+        if self.life.phase() == Phase::Running && identity.keeper.is_some() && is_unreaped() {
+            wake(identity.keeper);
+            self.jobs.push(self.mailbox.send_after(PAUSED_KEEPER_WAIT, Message::Stop(cause)));
+        } else {
+            self.advance(Event::Stop(cause)).await;
+        }
+    }
+
     /// A reply that is dropped means that the task has ended.
-    fn ask_console(&self, ask: Ask, reply: Reply<()>) {
-        let lacks = match (&self.line, &ask) {
-            (Some(line), _) => {
+    fn send_input(&self, request: InputRequest, reply: Reply<()>) {
+        let refusal = match (&self.input, &request) {
+            (Some(input), _) => {
                 wake(self.record.identity.keeper);
-                return line.ask(ask, reply);
+                return input.send(request, reply);
             }
             (None, _) if self.life.is_stopping() => return,
-            (None, Ask::Input { .. }) => "takes no input; start it with `stdin.keep_open` (--stdin-open) or `pty`",
-            (None, Ask::Resize(_)) => NO_TERMINAL,
+            (None, InputRequest::Input { .. }) => {
+                "takes no input; start it with `stdin.keep_open` (--stdin-open) or `pty`"
+            }
+            (None, InputRequest::Resize(_)) => NO_TERMINAL,
         };
-        job::answer(reply, Err(Line::refusal(&self.record.task.id, lacks)));
+        job::answer(reply, Err(InputClient::refusal(&self.record.task.id, refusal)));
     }
 
     fn set_deadline(&mut self) {
@@ -174,8 +200,8 @@ impl Runner {
         self.deadline.set(&self.mailbox, left, Message::Deadline);
     }
 
-    async fn take_up(&mut self, launched: Launched) {
-        let Launched { pid, outputs, line, process, facts, running_for, identity, hints } = launched;
+    async fn take_over(&mut self, launched: Launched) {
+        let Launched { pid, outputs, input, process, facts, running_for, identity, hints } = launched;
         crate::crash::point("greeted");
         self.process = process;
         self.record.task.pid = pid.or(self.record.task.pid);
@@ -198,19 +224,17 @@ impl Runner {
         self.order(|process| process.tell(Order::Timeout(timeout_secs)));
         self.meter.catch_up(&self.record.task);
 
-        let is_cut = facts.lost_capture.is_some();
-        let capture_ended = match self.connect(outputs, line) {
-            Ok(()) => {
-                if is_cut {
-                    None
-                } else {
-                    self.start_capture()
-                }
+        self.outputs = outputs;
+        let capture_ended = match input.map(|socket| InputClient::open(self.record.task.id.clone(), socket)).transpose()
+        {
+            Ok(client) => {
+                self.input = client;
+                if facts.lost_capture.is_some() { None } else { self.start_capture() }
             }
-            Err(error) => Some(Event::CaptureLost(Cause::new(
-                CauseKind::LogFailed,
-                format!("its output cannot be read: {error}"),
-            ))),
+            Err(error) => {
+                let reason = format!("its input cannot be reached: {error}");
+                Some(Event::CaptureLost(Cause::new(CauseKind::LogFailed, reason)))
+            }
         };
         self.advance(Event::Launched(facts)).await;
         if let Some(event) = capture_ended {
@@ -218,33 +242,24 @@ impl Runner {
         }
     }
 
-    fn connect(&mut self, outputs: Vec<PipeReader>, line: Option<UnixStream>) -> io::Result<()> {
-        self.outputs = outputs.into_iter().map(Output::new).collect();
-        self.line = line.map(|socket| Line::open(self.record.task.id.clone(), socket)).transpose()?;
-        Ok(())
-    }
-
     /// Returns how the capture ended, if it could not begin.
     fn start_capture(&mut self) -> Option<Event> {
         if self.outputs.is_empty() {
             return Some(Event::OutputClosed);
         }
-        let capture = match LogWriter::open(&self.context.folder, &self.record.task.id, &self.record.config) {
-            Ok(mut writer) => {
-                writer.entrust = self.process.as_ref().map(|process| process.entrust());
-                Capture::new(&self.outputs, writer, self.meter.clone(), self.context.bursts.clone())
-            }
+        let capture = match LogWriter::new(&self.context.folder, &self.record.task.id, &self.record.config) {
+            Ok(writer) => Capture::new(&self.outputs, writer, self.meter.clone(), self.context.bursts.clone()),
             Err(loss) => return Some(Event::CaptureLost(loss)),
         };
-        self.expect(capture.run(self.reports.clone()));
+        self.spawn_event_source(capture.run(self.reports.clone()));
         if let Some(limit) = self.record.config.idle_timeout {
-            self.expect(capture.idleness(limit, self.started.into_std()));
+            self.spawn_event_source(capture.wait_until_idle(limit, self.started.into_std()));
         }
         self.capture = Some(capture);
         None
     }
 
-    fn expect(&mut self, event: impl Future<Output = Event> + Send + 'static) {
+    fn spawn_event_source(&mut self, event: impl Future<Output = Event> + Send + 'static) {
         let mailbox = self.mailbox.clone();
         self.spawn(async move {
             mailbox.send(Message::Life(event.await));
@@ -256,6 +271,10 @@ impl Runner {
         if self.life.is_stopping() && !self.meter.feed.now().stopping {
             self.meter.feed.change(|progress| progress.stopping = true);
         }
+        if self.life.phase() == Phase::Launching && self.life.is_stopping() {
+            self.launch_requests.stop.cancel();
+            self.launch_requests.needed.cancel();
+        }
         for effect in effects {
             match effect {
                 Effect::Record(cause) => self.record_cause(cause).await,
@@ -263,7 +282,7 @@ impl Runner {
                     self.order(|process| process.tell(Order::CutLog(loss)));
                     crate::crash::point("log-cut");
                     for output in self.outputs.clone() {
-                        self.spawn(output.discard());
+                        self.spawn(discard(output));
                     }
                 }
                 Effect::Terminate => self.order(Process::terminate),
@@ -281,5 +300,45 @@ impl Runner {
         let _ = self.context.store.write(move |db| db.record_cause(&[id], &stored)).await;
         crate::crash::point("cause-recorded");
         self.order(|process| process.tell(Order::Cause(cause)));
+    }
+
+    fn finish(&mut self) {
+        (self.capture, self.timer._job, self.deadline._job) = (None, None, None);
+        let record = Record { task: self.meter.feed.now().measure(self.record.task.clone()), ..self.record.clone() };
+        let ending = conclude(self.context.clone(), record, self.life.facts().clone(), !self.outputs.is_empty());
+        let reports = self.reports.clone();
+        self.spawn(async move { reports.send(ending.await) });
+    }
+
+    /// Called once the result is stored.
+    pub fn release(&mut self) {
+        self.order(Process::release);
+        crate::crash::point("released");
+        self.process = None;
+        if self.kept {
+            KeeperFiles::of(&self.context.folder, &self.record.task.id).remove();
+        } else if self.life.facts().emptied_at.is_none() {
+            for output in self.outputs.drain(..) {
+                tokio::spawn(self.context.closed.clone().run_until_cancelled_owned(discard(output)));
+            }
+        }
+    }
+
+    /// The capture ends before the link closes, so that the log never has two writers.
+    fn detach(&mut self) {
+        self.capture = None;
+        self.jobs.clear();
+        if !self.kept {
+            self.order(Process::kill);
+        }
+        self.process = None;
+    }
+}
+
+impl Drop for Runner {
+    /// Runs after a panic and a kill too, which `post_stop` does not.
+    fn drop(&mut self) {
+        // A host's launcher that panics again here would abort the process.
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.detach()));
     }
 }

@@ -2,71 +2,60 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::protocol::{self, State};
+use super::protocol::{self, KeeperState};
 use crate::folder::{Folder, private_file, remove_file};
-use crate::life::process::Facts;
-use crate::model::{ProcessIdentity, random_token};
-use crate::os;
+use crate::model::ProcessIdentity;
+use crate::{json_lines, os};
 
 #[derive(Clone)]
-pub struct Files {
+pub struct KeeperFiles {
     /// Answers while the keeper lives.
     pub socket: PathBuf,
     /// Made before the command is spawned, so that no command is ever started twice.
-    pub mark: PathBuf,
+    mark: PathBuf,
     /// The result, if no supervisor was there to store it.
     exit_record: PathBuf,
 }
 
-impl Files {
+impl KeeperFiles {
     pub fn of(folder: &Folder, task: &str) -> Self {
         let path = |kind: &str| folder.keepers().join(format!("{task}.{kind}"));
         Self { socket: path("sock"), mark: path("run"), exit_record: path("exit") }
     }
 
-    pub fn listen(&self) -> io::Result<UnixListener> {
+    /// Binds the socket. Also returns its file's inode, which no other file can get while the listener is open.
+    pub fn listen(&self) -> io::Result<(UnixListener, u64)> {
         remove_file(&self.socket)?;
-        os::socket::listen(&self.socket)
+        Ok((os::socket::listen(&self.socket)?, self.socket.metadata()?.ino()))
     }
 
-    /// Takes this task's names from the socket and the mark, which live on under those of `spare`, or under new ones.
+    /// Creates the mark, which entitles a keeper to start the command. It names the keeper, so that a supervisor can
+    /// resume one that its command has paused.
     ///
-    /// Linking costs less than making files, and far less on ext4 with no journal, where each new file waits for a
-    /// look at all that were removed lately.
-    pub fn set_aside(&self, spare: Option<SpareFiles>) -> io::Result<SpareFiles> {
-        let spare = spare.map_or_else(|| self.link_to_spare(), Ok)?;
-        fs::remove_file(&self.socket)?;
-        fs::remove_file(&self.mark).map(|()| spare)
+    /// This makes the mark and then looks for the socket. [`Self::revoke_launch`] removes the socket and then looks for
+    /// the mark. So they never both succeed.
+    pub fn claim_launch(&self, identity: &ProcessIdentity, socket_inode: u64) -> io::Result<File> {
+        let check_socket = || match self.socket.metadata() {
+            Ok(socket) if socket.ino() == socket_inode => Ok(()),
+            _ => Err(io::Error::other("its launch was revoked")),
+        };
+        // Also beforehand, so that a keeper that comes too late stays out of the way of the task's next one.
+        check_socket()?;
+        let mut mark = private_file().create_new(true).open(&self.mark)?;
+        check_socket().inspect_err(|_| drop(fs::remove_file(&self.mark)))?;
+        let state = KeeperState { version: protocol::VERSION, identity: identity.clone(), ..KeeperState::default() };
+        mark.write_all(&json_lines::encode(&state)).map(|()| mark)
     }
 
-    fn link_to_spare(&self) -> io::Result<SpareFiles> {
-        let name = format!("spare-{}", random_token());
-        let aside = |path: &PathBuf| path.with_file_name(&name).with_extension(path.extension().unwrap_or_default());
-        let spare = SpareFiles { socket: aside(&self.socket), mark: aside(&self.mark) };
-        fs::hard_link(&self.socket, &spare.socket)?;
-        fs::hard_link(&self.mark, &spare.mark).map(|()| spare)
-    }
-
-    /// Fails if a keeper has been here before. It names the keeper, so that one which its command pauses can be woken.
-    pub fn create_mark(&self, identity: &ProcessIdentity, spare: Option<&Path>) -> io::Result<File> {
-        let state = State {
-            version: protocol::VERSION,
-            facts: Facts::default(),
-            identity: identity.clone(),
-            running_for: Duration::ZERO,
-            has_line: false,
-        };
-        let line = protocol::encode(&state);
-        let Some(spare) = spare else {
-            let mut mark = private_file().create_new(true).open(&self.mark)?;
-            return mark.write_all(&line).map(|()| mark);
-        };
-        let mark = overwrite(spare, line)?;
-        fs::hard_link(spare, &self.mark).map(|()| mark)
+    /// Returns true if no keeper has claimed the launch, and none can from now on.
+    pub fn revoke_launch(&self) -> bool {
+        // The mark first, as it turns into the exit record.
+        let is_unclaimed = || [&self.mark, &self.exit_record].iter().all(|path| matches!(path.try_exists(), Ok(false)));
+        is_unclaimed() && remove_file(&self.socket).is_ok() && is_unclaimed()
     }
 
     /// What the mark says of the task's processes, if it can be read.
@@ -75,16 +64,23 @@ impl Files {
     }
 
     /// Writes into the mark, whose block is allocated already, so that this works on a full disk.
-    pub fn write_exit_record(&self, state: &State) -> io::Result<()> {
-        overwrite(&self.mark, protocol::encode(state))?.sync_data()?;
+    pub fn write_exit_record(&self, state: &KeeperState) -> io::Result<()> {
+        let (mut mark, mut line) = (private_file().open(&self.mark)?, json_lines::encode(state));
+        // Blanks out the rest, so that one write leaves the file whole.
+        line.resize(line.len().max(mark.metadata()?.len() as usize), b' ');
+        mark.write_all(&line).and_then(|()| mark.sync_data())?;
         fs::rename(&self.mark, &self.exit_record)
     }
 
-    pub fn read_mark(&self) -> io::Result<Option<Option<State>>> {
+    pub fn has_exit_record(&self) -> bool {
+        self.exit_record.exists()
+    }
+
+    pub fn read_mark(&self) -> io::Result<Option<Option<KeeperState>>> {
         read(&self.mark)
     }
 
-    pub fn read_exit_record(&self) -> io::Result<Option<Option<State>>> {
+    pub fn read_exit_record(&self) -> io::Result<Option<Option<KeeperState>>> {
         read(&self.exit_record)
     }
 
@@ -107,27 +103,8 @@ impl Files {
     }
 }
 
-/// The names that a keeper's socket and mark keep from task to task. They are removed when this is dropped.
-pub struct SpareFiles {
-    pub socket: PathBuf,
-    pub mark: PathBuf,
-}
-
-impl Drop for SpareFiles {
-    fn drop(&mut self) {
-        let _ = (fs::remove_file(&self.socket), fs::remove_file(&self.mark));
-    }
-}
-
-/// Blanks out the rest, so that one write leaves the file whole.
-fn overwrite(path: &Path, mut line: Vec<u8>) -> io::Result<File> {
-    let mut file = private_file().open(path)?;
-    line.resize(line.len().max(file.metadata()?.len() as usize), b' ');
-    file.write_all(&line).map(|()| file)
-}
-
 /// `None` if there is no such file, and `Some(None)` if it holds no whole state.
-fn read(path: &Path) -> io::Result<Option<Option<State>>> {
+fn read(path: &Path) -> io::Result<Option<Option<KeeperState>>> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(serde_json::from_slice(&bytes).ok())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -137,21 +114,49 @@ fn read(path: &Path) -> io::Result<Option<Option<State>>> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Barrier;
+
     use super::*;
 
-    #[test]
-    fn a_mark_that_is_made_of_a_longer_one_is_whole_and_the_last_task_has_no_name_for_it() {
-        let scratch = tempfile::tempdir().unwrap();
-        let folder = Folder::at(scratch.path());
+    fn files_in(scratch: &Path) -> KeeperFiles {
+        let folder = Folder::at(scratch);
         fs::create_dir(folder.keepers()).unwrap();
-        let (last, next) = (Files::of(&folder, "last"), Files::of(&folder, "next"));
-        let _listener = last.listen().unwrap();
-        fs::write(&last.mark, "x".repeat(2000)).unwrap();
+        KeeperFiles::of(&folder, "task")
+    }
 
-        let spare = last.set_aside(None).unwrap();
-        next.create_mark(&ProcessIdentity::default(), Some(&spare.mark)).unwrap();
-        assert_eq!(next.identity(), Some(ProcessIdentity::default()));
-        assert!(!last.mark.exists() && !last.socket.exists());
-        assert!(next.create_mark(&ProcessIdentity::default(), Some(&spare.mark)).is_err(), "no task is launched twice");
+    #[test]
+    fn a_revoked_launch_cannot_be_claimed_even_when_the_task_is_launched_anew() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (files, identity) = (files_in(scratch.path()), ProcessIdentity::default());
+        let (_first, first_inode) = files.listen().unwrap();
+        assert!(files.revoke_launch());
+        assert!(files.claim_launch(&identity, first_inode).is_err());
+
+        let (_second, second_inode) = files.listen().unwrap();
+        assert!(files.claim_launch(&identity, first_inode).is_err());
+        files.claim_launch(&identity, second_inode).unwrap();
+        assert!(files.claim_launch(&identity, second_inode).is_err(), "no task is launched twice");
+        assert!(!files.revoke_launch() && files.socket.exists());
+        files.write_exit_record(&KeeperState::default()).unwrap();
+        assert!(!files.revoke_launch());
+    }
+
+    #[test]
+    fn a_claim_and_a_revocation_that_race_never_both_succeed() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (files, start) = (files_in(scratch.path()), Barrier::new(2));
+        for _ in 0..500 {
+            let (_listener, inode) = files.listen().unwrap();
+            std::thread::scope(|scope| {
+                let claimed = scope.spawn(|| {
+                    start.wait();
+                    files.claim_launch(&ProcessIdentity::default(), inode).is_ok()
+                });
+                start.wait();
+                let revoked = files.revoke_launch();
+                assert!(!(claimed.join().unwrap() && revoked));
+            });
+            files.remove();
+        }
     }
 }

@@ -1,23 +1,27 @@
-//! The keeper's hold on the command and all its descendants. They are all its children or theirs, whatever they do.
+//! The command and all its descendants. Whatever they do, they stay the keeper's descendants.
+//!
+//! A signal to the command's process group reaches most trees. Finding the other descendants takes a scan of the whole
+//! process table, so the tree only notes what it has to send them, and its owner [supplies](ProcessTree::sweep) a list.
 
 use std::collections::HashSet;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use crate::life::process::{Census, Event, Exit};
-use crate::model::{Signal, Timestamp};
+use crate::life::process::{Event, Exit, LeftoverProcesses};
+use crate::model::{Moment, Signal};
 use crate::os::family::Reaper;
 use crate::os::process::{self, Entry};
 
-/// Most trees are one process group and go at once, so the process table is read only if this passes.
+/// Most trees are one process group and end at once, so other descendants are looked for only after this.
 const GROUP_HEAD_START: Duration = Duration::from_millis(20);
 const LONGEST_KILL_PAUSE: Duration = Duration::from_secs(1);
-const ASK: &[Signal] = &[Signal::TERM, Signal::CONT];
+const TERMINATE: &[Signal] = &[Signal::TERM, Signal::CONT];
 
 enum Stage {
     Running,
     /// SIGTERM has been sent, and is never sent again, however often the supervisor changes.
-    Asked {
+    Terminating {
+        /// When to send it to the descendants outside the command's group too.
         widen_at: Option<Instant>,
         kill_at: Instant,
     },
@@ -28,19 +32,30 @@ enum Stage {
     Empty,
 }
 
-pub struct Tree {
+/// What is to be sent once the descendants are known.
+#[derive(Clone, Copy, PartialEq)]
+enum Sweep {
+    TerminateOutsideGroup,
+    /// The command has exited, so those that get this are counted.
+    TerminateLeftovers,
+    Signal(Signal),
+}
+
+pub struct ProcessTree {
     reaper: Reaper,
     /// The command's pid, which is also its group's id.
     command: i32,
     command_reaped: bool,
     grace: Duration,
     stage: Stage,
+    sweeps: Vec<Sweep>,
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn new(reaper: Reaper, command: Option<i32>, grace: Duration) -> Self {
         let stage = if command.is_some() { Stage::Running } else { Stage::Empty };
-        Self { reaper, command: command.unwrap_or_default(), command_reaped: command.is_none(), grace, stage }
+        let (command, command_reaped) = (command.unwrap_or_default(), command.is_none());
+        Self { reaper, command, command_reaped, grace, stage, sweeps: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,47 +64,44 @@ impl Tree {
 
     /// Collects the children that have ended. "No children left" is the proof that the tree is gone.
     pub fn reap(&mut self) -> Vec<Event> {
-        // A process that forks and exits in a loop is caught by the group that its zombie still holds.
-        if matches!(self.stage, Stage::Killing { pause, .. } if pause > GROUP_HEAD_START) {
-            self.signal_all(&[Signal::KILL], None);
-        }
+        // A process that forks and exits in a loop outruns any scan. The group that its zombie still holds catches it.
+        let kill_groups = matches!(self.stage, Stage::Killing { .. });
         let mut events = Vec::new();
-        let any_left = self.reaper.reap(|pid, status| {
+        let any_left = self.reaper.reap(kill_groups, |pid, status| {
             if pid == self.command && !std::mem::replace(&mut self.command_reaped, true) {
-                events.extend(Exit::of(status).map(|exit| Event::Exited(exit, Timestamp::now())));
+                events.extend(Exit::of(status).map(|exit| Event::Exited(exit, Moment::now())));
             }
         });
         if !any_left && !matches!(std::mem::replace(&mut self.stage, Stage::Empty), Stage::Empty) {
-            events.push(Event::Emptied(Some(self.reaper.usage()), Timestamp::now()));
+            events.push(Event::Emptied(Some(self.reaper.usage()), Moment::now()));
         }
         events
     }
 
-    /// Begins the stop, and returns the processes that had outlived the command.
-    pub fn terminate(&mut self) -> Option<Census> {
-        let (Stage::Running, now) = (&self.stage, Instant::now()) else { return None };
+    pub fn terminate(&mut self) {
+        let (Stage::Running, now) = (&self.stage, Instant::now()) else { return };
         let widen_at = (!self.command_reaped).then_some(now + GROUP_HEAD_START);
-        self.stage = Stage::Asked { widen_at, kill_at: now + self.grace };
-        if !self.command_reaped {
-            process::signal_group(self.command, ASK);
-            return None;
+        self.stage = Stage::Terminating { widen_at, kill_at: now + self.grace };
+        if self.command_reaped {
+            self.sweeps.push(Sweep::TerminateLeftovers);
+        } else {
+            process::signal_group(self.command, TERMINATE);
         }
-        Some(Census::of(self.signal_all(ASK, None).iter().map(|entry| entry.program.as_str())))
     }
 
     pub fn kill(&mut self) {
-        if matches!(self.stage, Stage::Running | Stage::Asked { .. }) {
+        if matches!(self.stage, Stage::Running | Stage::Terminating { .. }) {
             self.stage = Stage::Killing { sweep_at: Instant::now() + GROUP_HEAD_START, pause: GROUP_HEAD_START };
             self.signal(Signal::KILL);
         }
     }
 
     /// Signals the command's group, or all that is left once the command is gone.
-    pub fn signal(&self, signal: Signal) {
-        if !self.command_reaped {
+    pub fn signal(&mut self, signal: Signal) {
+        if self.command_reaped {
+            self.sweeps.push(Sweep::Signal(signal));
+        } else {
             process::signal_group(self.command, &[signal]);
-        } else if !self.is_empty() {
-            self.signal_all(&[signal], None);
         }
     }
 
@@ -97,7 +109,7 @@ impl Tree {
     pub fn due(&self) -> Option<Instant> {
         match self.stage {
             Stage::Running | Stage::Empty => None,
-            Stage::Asked { widen_at, kill_at } => Some(widen_at.map_or(kill_at, |at| at.min(kill_at))),
+            Stage::Terminating { widen_at, kill_at } => Some(widen_at.map_or(kill_at, |at| at.min(kill_at))),
             Stage::Killing { sweep_at, .. } => Some(sweep_at),
         }
     }
@@ -105,49 +117,58 @@ impl Tree {
     pub fn tick(&mut self, now: Instant) {
         match self.stage {
             _ if self.due().is_none_or(|due| now < due) => {}
-            Stage::Asked { widen_at: Some(_), kill_at } => {
-                self.signal_all(ASK, Some(self.command));
-                self.stage = Stage::Asked { widen_at: None, kill_at };
+            Stage::Terminating { widen_at: Some(_), kill_at } => {
+                self.sweeps.push(Sweep::TerminateOutsideGroup);
+                self.stage = Stage::Terminating { widen_at: None, kill_at };
             }
             Stage::Killing { pause, .. } => {
-                self.signal_all(&[Signal::KILL], None);
-                self.stage =
-                    Stage::Killing { sweep_at: Instant::now() + pause, pause: LONGEST_KILL_PAUSE.min(pause * 2) };
+                if !self.sweeps.contains(&Sweep::Signal(Signal::KILL)) {
+                    self.sweeps.push(Sweep::Signal(Signal::KILL));
+                }
+                self.stage = Stage::Killing { sweep_at: now + pause, pause: LONGEST_KILL_PAUSE.min(pause * 2) };
             }
             _ => self.kill(),
         }
     }
 
-    /// Signals each descendant once, but for those in the group `done`. Returns the living ones.
-    fn signal_all(&self, signals: &[Signal], done: Option<i32>) -> Vec<Entry> {
-        let own_pid = std::process::id().cast_signed();
-        let own_group = nix::unistd::getpgrp().as_raw();
-        let mut groups: HashSet<i32> = done.into_iter().chain([own_group]).collect();
-        // A signal to a group also reaches a child that is being forked. A child of ours keeps its group's id from reuse.
-        let mut signal_childs_group = |entry: &Entry| {
-            if entry.parent == own_pid && groups.insert(entry.group) {
-                process::signal_group(entry.group, signals);
+    pub fn needs_sweep(&self) -> bool {
+        !self.sweeps.is_empty() && !self.is_empty()
+    }
+
+    /// Sends the signals that have waited for a list of descendants. The entries must be newer than the last reaping.
+    ///
+    /// Returns the processes that had outlived the command, if they have now been told to end.
+    pub fn sweep(&mut self, descendants: &[Entry]) -> Option<LeftoverProcesses> {
+        let mut leftovers = None;
+        for sweep in std::mem::take(&mut self.sweeps) {
+            match sweep {
+                Sweep::TerminateOutsideGroup => signal_each_once(descendants, TERMINATE, Some(self.command)),
+                Sweep::TerminateLeftovers => {
+                    let living = descendants.iter().filter(|entry| entry.alive);
+                    leftovers = Some(LeftoverProcesses::of(living.map(|entry| entry.program.as_str())));
+                    signal_each_once(descendants, TERMINATE, None);
+                }
+                Sweep::Signal(signal) => signal_each_once(descendants, &[signal], None),
             }
-        };
-        // A kill strikes on sight, to outrun a fork loop. Any other signal waits, so that all who get it are counted.
-        // If the table cannot be read now, the kill's next sweep tries again.
-        let on_sight = signals == [Signal::KILL];
-        let table = process::scan(|entry| {
-            if on_sight {
-                signal_childs_group(entry)
-            }
-        })
-        .unwrap_or_default();
-        let mut descendants = process::with_descendants(table, |entry| entry.parent == own_pid);
-        descendants.iter().for_each(signal_childs_group);
-        descendants.retain(|entry| entry.alive);
-        let others = descendants.iter().filter(|entry| !groups.contains(&entry.group));
-        others.for_each(|entry| process::signal(entry.id, signals));
-        descendants
+        }
+        leftovers
     }
 }
 
-impl AsFd for Tree {
+fn signal_each_once(descendants: &[Entry], signals: &[Signal], skipped_group: Option<i32>) {
+    let (own_pid, own_group) = (std::process::id().cast_signed(), nix::unistd::getpgrp().as_raw());
+    let mut done_groups: HashSet<i32> = skipped_group.into_iter().chain([own_group]).collect();
+    // A signal to a group also reaches a child that is being forked. A child of ours keeps its group's id from reuse.
+    for child in descendants.iter().filter(|entry| entry.parent == own_pid) {
+        if done_groups.insert(child.group) {
+            process::signal_group(child.group, signals);
+        }
+    }
+    let others = descendants.iter().filter(|entry| entry.alive && !done_groups.contains(&entry.group));
+    others.for_each(|entry| process::signal(entry.id, signals));
+}
+
+impl AsFd for ProcessTree {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.reaper.as_fd()
     }

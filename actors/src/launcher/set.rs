@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Launcher;
 use super::direct::Direct;
-use super::keeper::{Keepers, Place};
-use super::nursery::Nursery;
+use super::fork_server::ForkServer;
+use super::interface::Launcher;
+use super::keeper::{KeeperSource, Keepers};
 use crate::folder::Folder;
 use crate::model::{Error, Request, Result};
 
@@ -16,21 +16,21 @@ pub struct Launchers {
     offered: Vec<(String, Arc<dyn Launcher>)>,
     /// Adopts keepers even in a host that cannot start any.
     keepers: Arc<dyn Launcher>,
-    nursery: Arc<Nursery>,
+    fork_server: Arc<ForkServer>,
 }
 
 impl Launchers {
     pub fn new(folder: &Folder, mut offered: Vec<(String, Arc<dyn Launcher>)>) -> Self {
-        let nursery = Arc::new(Nursery::default());
-        let keepers: Arc<dyn Launcher> = Arc::new(Keepers::new(folder, Place::Nursery(nursery.clone())));
+        let fork_server = Arc::new(ForkServer::default());
+        let keepers: Arc<dyn Launcher> = Arc::new(Keepers::new(folder, KeeperSource::ForkServer(fork_server.clone())));
         if crate::keeper::is_in_use() {
             offered.push(("keeper".into(), keepers.clone()));
-            offered.push((TMUX.into(), Arc::new(Keepers::new(folder, Place::Pane))));
+            offered.push((TMUX.into(), Arc::new(Keepers::new(folder, KeeperSource::Pane))));
         }
         offered.push(("direct".into(), Arc::new(Direct)));
         // So that none of them is the default.
         offered.sort_by_key(|(_, launcher)| !launcher.takes_slot());
-        Self { offered, keepers, nursery }
+        Self { offered, keepers, fork_server }
     }
 
     fn find(&self, name: &str) -> Option<&(String, Arc<dyn Launcher>)> {
@@ -53,13 +53,18 @@ impl Launchers {
                 "{field}: the {name} launcher cannot do this; leave it out, or use another launcher"
             )));
         }
-        if name == TMUX && launcher.outlives_supervisor() {
-            super::tmux::check_installed(request)?;
-        }
         Ok((name, launcher.as_ref()))
     }
 
-    /// The launcher of a recorded task. For one that this host lacks, the keeper's can still adopt, or tell it lost.
+    /// Refuses a request whose launcher lacks its program. This searches the request's `PATH`, so no actor may wait for it.
+    pub async fn check_installed(&self, request: &Request) -> Result<()> {
+        match self.choose(request) {
+            Ok((TMUX, launcher)) if launcher.outlives_supervisor() => super::tmux::check_installed(request).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// The launcher of a recorded task. For one that this host lacks, the keeper's can still adopt it or report it lost.
     pub fn of_task(&self, name: &str) -> Arc<dyn Launcher> {
         self.find(name).map_or(&self.keepers, |(_, launcher)| launcher).clone()
     }
@@ -69,6 +74,6 @@ impl Launchers {
     }
 
     pub async fn close(&self) {
-        self.nursery.close().await;
+        self.fork_server.close().await;
     }
 }

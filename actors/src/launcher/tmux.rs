@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::own_thread::on_own_thread;
 use crate::model::{Error, Launch, OsText, Pane, Request, Result, TaskId, base_environment};
 use crate::{keeper, os};
 
@@ -20,19 +21,27 @@ const SESSION: &str = "taskward";
 const TAG: &str = "@taskward_task";
 /// How long tmux, or a keeper that it started, may take to answer.
 const ANSWER_TIME: Duration = Duration::from_secs(10);
+/// How long a start waits to learn whether tmux is installed.
+const SEARCH_TIME: Duration = Duration::from_secs(1);
 const UNTAGGED: &str = "This tmux has no pane options (they came with 3.0), so the task's pane could not be tagged. \
     Taskward will never close it by id: it closes by itself when the task ends.";
 
 /// The `tmux` on the task's `PATH`, or else on the supervisor's.
-fn find_program(env: &BTreeMap<String, OsText>) -> Option<PathBuf> {
-    let path = env.get("PATH").map(|path| path.as_os_str().to_owned()).or_else(|| std::env::var_os("PATH"))?;
-    let absolute = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    absolute.map(|folder| folder.join("tmux")).find(|program| program.is_file())
+async fn find_program(env: &BTreeMap<String, OsText>) -> io::Result<Option<PathBuf>> {
+    let path = env.get("PATH").map(|path| path.as_os_str().to_owned()).or_else(|| std::env::var_os("PATH"));
+    let search = move || {
+        let absolute = path.iter().flat_map(std::env::split_paths).filter(|folder| folder.is_absolute());
+        Ok(absolute.map(|folder| folder.join("tmux")).find(|program| program.is_file()))
+    };
+    on_own_thread(search, drop).await
 }
 
-pub fn check_installed(request: &Request) -> Result<()> {
-    let missing = || Error::invalid("launcher: tmux is not on the PATH; install tmux, or use another launcher");
-    find_program(&request.env).map(drop).ok_or_else(missing)
+/// If the search hangs or fails, the task is accepted. Its launch searches again, and can be stopped.
+pub async fn check_installed(request: &Request) -> Result<()> {
+    match timeout(SEARCH_TIME, find_program(&request.env)).await {
+        Ok(Ok(None)) => Err(Error::invalid("launcher: tmux is not on the PATH; install tmux, or use another launcher")),
+        _ => Ok(()),
+    }
 }
 
 struct Tmux {
@@ -47,7 +56,13 @@ impl Tmux {
         // A server that this starts passes its environment on to the user's own panes.
         command.args(arguments).env_clear().envs(self.env.iter().map(|(name, value)| (name, value.as_os_str())));
         os::spawn::isolate(command.current_dir("/").stdin(Stdio::null()), None);
-        let output = tokio::process::Command::from(command).kill_on_drop(true).output();
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let runtime = tokio::runtime::Handle::current();
+        let spawn = move || {
+            let _context = runtime.enter();
+            tokio::process::Command::from(command).kill_on_drop(true).spawn()
+        };
+        let output = async { on_own_thread(spawn, drop).await?.wait_with_output().await };
         let output = timeout(ANSWER_TIME, output).await.map_err(|_| no_answer("tmux"))??;
         if !output.status.success() {
             return Err(io::Error::other(format!("tmux said: {}", String::from_utf8_lossy(&output.stderr).trim())));
@@ -96,7 +111,7 @@ pub async fn open_pane(
     socket: &Path,
     listener: &UnixListener,
 ) -> io::Result<(UnixStream, Option<Pane>, Vec<String>)> {
-    let program = find_program(&launch.env).ok_or_else(|| io::Error::other("tmux is not on the PATH"))?;
+    let program = find_program(&launch.env).await?.ok_or_else(|| io::Error::other("tmux is not on the PATH"))?;
     let mut env = base_environment();
     for name in ["TMUX_TMPDIR", "TMUX"] {
         let value = launch.env.get(name).cloned();
@@ -111,7 +126,7 @@ pub async fn open_pane(
     let listener = tokio::net::UnixListener::from_std(listener.try_clone()?)?;
     let (link, _) = timeout(ANSWER_TIME, listener.accept()).await.map_err(|_| no_answer("the pane's keeper"))??;
 
-    // The keeper waits for its charter, so the pane is certain to be the task's still.
+    // The keeper waits for its launch spec, so the pane is certain to be the task's still.
     let tag = ["set-option", "-p", "-t", &pane.id, TAG, &launch.task];
     Ok(match tmux.on_server(&pane, &tag).await {
         Ok(_) => (link.into_std()?, Some(pane), vec![]),

@@ -1,17 +1,9 @@
 //! The end of a task's output, for its notice.
 
-use super::LogFile;
+use super::reader::{Excerpt, LogFile};
 use crate::model::{Stream, Task};
 
 const STDERR_HEADING: &str = "[stderr]\n";
-
-/// The end of a log, for a notice.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Excerpt {
-    pub text: String,
-    /// The bytes of log before the text, if any were cut.
-    pub cut: Option<u64>,
-}
 
 impl LogFile {
     /// The last `chars` characters of the task's output.
@@ -34,7 +26,7 @@ fn of_one(task: &Task, chars: u32) -> Excerpt {
     read.unwrap_or(Excerpt { text: String::new(), cut: Some(task.bytes) })
 }
 
-/// Stderr says why a task failed. So it has half of the room at least, and comes last, where a shortening spares it.
+/// Stderr says why a task failed. So it gets at least half of the room, and comes last: a cut takes from the front.
 fn of_both(stdout: &Task, stderr: &Task, chars: u32) -> Excerpt {
     let length = |excerpt: &Excerpt| excerpt.text.chars().count() as u32;
     let heading = STDERR_HEADING.len() as u32 + 1;

@@ -6,7 +6,6 @@ mod excerpt;
 mod files;
 mod kept;
 mod reader;
-mod spill;
 mod view;
 #[cfg(test)]
 mod view_tests;
@@ -14,10 +13,8 @@ mod writer;
 
 pub use budget::{Account, Full, Ledger};
 pub use clean::{clean_text, whole_characters, whole_sequences};
-pub use excerpt::Excerpt;
 pub use files::{check_keep_tail, create};
 pub use kept::KeptFile;
-pub use reader::LogFile;
-pub use spill::Entrust;
+pub use reader::{Excerpt, LogFile};
 pub use view::{Output, View};
-pub use writer::{Allowance, LogWriter, Pumped, Unshared, extent_at, vanished};
+pub use writer::{Allowance, LogWriter, Pumped, Unshared, extent_at, fault, vanished};

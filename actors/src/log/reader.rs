@@ -1,8 +1,8 @@
 //! Reading a view of a log. None takes more than about 1 MiB, however long the log is.
 
 use super::clean::{self, Line, clean_text};
+use super::kept::KeptFile;
 use super::view::{Output, Part, View, WINDOW};
-use super::{Excerpt, KeptFile};
 use crate::model::{Size, Task};
 use bytes::Bytes;
 use std::io;
@@ -17,6 +17,14 @@ pub struct LogFile {
     path: PathBuf,
     size: u64,
     growing: bool,
+}
+
+/// The end of a log, for a notice.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Excerpt {
+    pub text: String,
+    /// The bytes of log before the text, if any were cut.
+    pub cut: Option<u64>,
 }
 
 struct Page {

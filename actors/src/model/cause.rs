@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Status, Timestamp, text};
+use super::{Moment, MonotonicTime, Status, Timestamp, text};
 
 /// Why a task ended, as one word for programs. Its `reason` says the same in a sentence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -93,6 +93,8 @@ pub struct Cause {
     pub kind: Option<CauseKind>,
     pub reason: String,
     pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_monotonic: Option<MonotonicTime>,
     /// For a skip: the failure at the start of the chain of dependencies, as a sentence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_failure: Option<String>,
@@ -100,13 +102,19 @@ pub struct Cause {
 
 impl Cause {
     pub fn new(kind: CauseKind, reason: impl Into<String>) -> Self {
+        let now = Moment::now();
         Self {
             status: kind.status(),
             kind: Some(kind),
             reason: reason.into(),
-            at: Timestamp::now(),
+            at: now.wall,
+            at_monotonic: now.monotonic,
             first_failure: None,
         }
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment { wall: self.at, monotonic: self.at_monotonic }
     }
 
     /// Where no kind was stored, the most general one that fits the status.
@@ -134,7 +142,8 @@ impl Cause {
     /// Dated at the deadline, which was `late` ago.
     pub fn timed_out(timeout: Duration, late: Duration) -> Self {
         let cause = Self::new(CauseKind::Timeout, format!("ran past its timeout of {}", text::duration(timeout)));
-        Self { at: cause.at.before(late), ..cause }
+        let deadline = Moment::ago(late);
+        Self { at: deadline.wall, at_monotonic: deadline.monotonic, ..cause }
     }
 
     pub fn idle(limit: Duration) -> Self {

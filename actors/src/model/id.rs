@@ -35,5 +35,7 @@ impl fmt::Display for TaskId {
 
 /// 32 hexadecimal digits from the system's secure random source.
 pub fn random_token() -> String {
-    format!("{:032x}", crate::os::random::number())
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has a random source");
+    format!("{:032x}", u128::from_ne_bytes(bytes))
 }

@@ -47,5 +47,5 @@ pub use status::Status;
 pub(crate) use streams::check_input;
 pub use streams::{Extent, MAX_INPUT, Overflow, Pty, Stderr, StderrLog, Stdin, Stream};
 pub use task::{Outcome, Started, Task, TaskFolder, Usage};
-pub use time::Timestamp;
+pub use time::{Moment, MonotonicTime, Timestamp};
 pub use watch::{LinePart, Position, Untold, WatchRecord};

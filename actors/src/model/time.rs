@@ -77,3 +77,32 @@ impl TryFrom<String> for Timestamp {
             .map_err(|error| super::Error::invalid(format!("{text:?} is not an RFC 3339 time: {error}")))
     }
 }
+
+/// Nanoseconds on the system's monotonic clock, which all processes share until the machine restarts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct MonotonicTime(pub u64);
+
+/// When something happened, in a form that a step of the wall clock cannot put out of order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Moment {
+    pub wall: Timestamp,
+    /// `None` if it comes from the first release, or from an earlier boot.
+    pub monotonic: Option<MonotonicTime>,
+}
+
+impl Moment {
+    pub fn now() -> Self {
+        Self::ago(Duration::ZERO)
+    }
+
+    pub fn ago(duration: Duration) -> Self {
+        let now = Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Monotonic)).unwrap_or_default();
+        let nanos = now.saturating_sub(duration).as_nanos().try_into().unwrap_or(u64::MAX);
+        Self { wall: Timestamp::now().before(duration), monotonic: Some(MonotonicTime(nanos)) }
+    }
+
+    /// By the wall clock only if one of the two has no monotonic time.
+    pub fn is_before(self, other: Self) -> bool {
+        self.monotonic.zip(other.monotonic).map_or(self.wall < other.wall, |(own, others)| own < others)
+    }
+}

@@ -2,6 +2,9 @@
 //!
 //! The standard library forks as soon as a child needs any preparation, and `posix_spawn` can set no mask, limit or
 //! terminal. So this does as `posix_spawn` does: the child borrows our memory, and this thread waits for its `exec`.
+//!
+//! The wait lasts for as long as the task's folder or program hangs. Until its `exec` the child carries a name made of
+//! the task's id, so that it can be found and killed before it has run anything.
 
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr, c_char, c_int, c_void};
@@ -10,14 +13,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, ptr};
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow};
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{Pid, WaitOptions, getpid, getppid, waitpid};
 
-use super::spawn::start_afresh;
+use super::spawn::reset_inherited_state;
+use super::stack::GuardedStack;
 use crate::model::{Launch, OsText, text};
 
 const STACK_BYTES: usize = 64 * 1024;
@@ -37,13 +42,24 @@ impl Child {
     }
 }
 
+/// The name of a task's process until its `exec`. With a task's id, it is just as long as the kernel allows.
+pub fn name_before_exec(task: &str) -> String {
+    format!("tw-{task:.12}")
+}
+
 /// Starts the command on this stdin, stdout and stderr. The error names what failed.
-pub fn start(launch: &Launch, streams: [OwnedFd; 3]) -> io::Result<Child> {
+///
+/// Once `cancelled` is set or this process has died, either the child has its [name](name_before_exec) already, or
+/// the command never runs.
+pub fn start(launch: &Launch, streams: [OwnedFd; 3], cancelled: &AtomicBool) -> io::Result<Child> {
     let program = launch.argv.first().ok_or(io::ErrorKind::InvalidInput)?;
-    Plan::new(launch, program.as_os_str(), streams).and_then(|mut plan| plan.carry_out()).map_err(|error| {
-        let entered = Path::new(launch.cwd.as_os_str()).join(".").is_dir();
-        let (verb, what) = if entered { ("run", program) } else { ("enter", &launch.cwd) };
+    let describe = |verb: &str, what: &OsText, error: io::Error| {
         io::Error::new(error.kind(), format!("cannot {verb} {:?}: {error}", text::abridged(&what.lossy(), 200)))
+    };
+    let plan = Plan::new(launch, program.as_os_str(), streams, cancelled);
+    let mut plan = plan.map_err(|error| describe("run", program, error))?;
+    plan.spawn().map_err(|error| {
+        if plan.failed_to_enter { describe("enter", &launch.cwd, error) } else { describe("run", program, error) }
     })
 }
 
@@ -61,7 +77,10 @@ impl Strings {
 }
 
 /// All that the child needs, made beforehand, as it must not allocate.
-struct Plan {
+struct Plan<'a> {
+    name: CString,
+    parent: Pid,
+    cancelled: &'a AtomicBool,
     /// Where the program may be, in the order of the task's own `PATH`.
     places: Vec<CString>,
     arguments: Strings,
@@ -72,10 +91,12 @@ struct Plan {
     has_terminal: bool,
     /// Written by the child.
     failure: Option<io::Error>,
+    /// Written by the child: whether the failure was in changing to the folder.
+    failed_to_enter: bool,
 }
 
-impl Plan {
-    fn new(launch: &Launch, program: &OsStr, streams: [OwnedFd; 3]) -> io::Result<Self> {
+impl<'a> Plan<'a> {
+    fn new(launch: &Launch, program: &OsStr, streams: [OwnedFd; 3], cancelled: &'a AtomicBool) -> io::Result<Self> {
         let path = launch.env.get("PATH").map_or(OsStr::new("/bin:/usr/bin"), OsText::as_os_str);
         let place = |folder: std::path::PathBuf| {
             let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { &folder };
@@ -85,11 +106,14 @@ impl Plan {
             whole if whole.is_empty() || whole.contains(&b'/') => vec![CString::new(whole)?],
             _ => std::env::split_paths(path).map(place).collect::<Result<_, _>>()?,
         };
-        // In a host that has closed its own, one of them could be overwritten before its turn.
+        // If the host has closed its own standard streams, one of these could be overwritten before it is copied.
         let [stdin, stdout, stderr] =
             streams.map(|stream| if stream.as_raw_fd() < 3 { stream.try_clone() } else { Ok(stream) });
         let variable = |(name, value): (&String, &OsText)| [name.as_bytes(), value.as_os_str().as_bytes()].join(&b'=');
         Ok(Self {
+            name: CString::new(name_before_exec(&launch.task))?,
+            parent: getpid(),
+            cancelled,
             places,
             arguments: Strings::new(launch.argv.iter().map(|word| word.as_os_str().as_bytes().to_vec()))?,
             environment: Strings::new(launch.env.iter().map(variable))?,
@@ -98,25 +122,25 @@ impl Plan {
             mask: launch.umask,
             has_terminal: launch.pty.is_some(),
             failure: None,
+            failed_to_enter: false,
         })
     }
 
-    fn carry_out(&mut self) -> io::Result<Child> {
+    fn spawn(&mut self) -> io::Result<Child> {
         extern "C" fn child(plan: *mut c_void) -> c_int {
             // SAFETY: this is the plan that `clone` was given, and its owner sleeps until this process is done with it.
-            let plan = unsafe { &mut *plan.cast::<Plan>() };
+            let plan = unsafe { &mut *plan.cast::<Plan<'_>>() };
             plan.failure = plan.become_command().err();
             127
         }
         // For a script with no `#!`, `execvpe` copies the argument list onto the stack.
-        let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>() + self.arguments.pointers.len());
-        let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
+        let stack = GuardedStack::new(STACK_BYTES + size_of_val(&*self.arguments.pointers))?;
         // No handler of ours may run in the child.
         let usual_mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
         // SAFETY: the stack is aligned and outlives the call, which returns only after the child's exec or exit. The
-        // child makes system calls, takes no lock, and writes nothing of ours but `failure`.
-        let pid = Errno::result(unsafe { libc::clone(child, top, flags, ptr::from_mut(self).cast()) });
+        // child makes system calls, takes no lock, and writes nothing of ours but the two fields for its failure.
+        let pid = Errno::result(unsafe { libc::clone(child, stack.top(), flags, ptr::from_mut(self).cast()) });
         let _ = usual_mask.thread_set_mask();
         let child = Child(Pid::from_raw(pid?).ok_or(io::ErrorKind::Other)?);
         let Some(failure) = self.failure.take() else { return Ok(child) };
@@ -124,16 +148,25 @@ impl Plan {
         Err(failure)
     }
 
-    fn become_command(&self) -> io::Result<Infallible> {
+    fn become_command(&mut self) -> io::Result<Infallible> {
+        // The name comes first: whoever cancels a launch looks for the name afterwards.
+        nix::sys::prctl::set_name(&self.name)?;
+        std::sync::atomic::fence(Ordering::SeqCst);
+        if self.cancelled.load(Ordering::SeqCst) || getppid() != Some(self.parent) {
+            return Err(Errno::ECANCELED.into());
+        }
         let [stdin, stdout, stderr] = &self.streams;
         rustix::stdio::dup2_stdin(stdin)?;
         rustix::stdio::dup2_stdout(stdout)?;
         rustix::stdio::dup2_stderr(stderr)?;
-        rustix::process::chdir(&*self.folder)?;
-        start_afresh(self.mask)?;
+        reset_inherited_state(self.mask)?;
         if self.has_terminal {
             rustix::process::ioctl_tiocsctty(stdin)?;
         }
+        // A child that hangs below must not keep the parent's connections, pipes and locks open.
+        // SAFETY: the child has its own table of descriptors, and uses none of these again.
+        Errno::result(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) })?;
+        rustix::process::chdir(&*self.folder).inspect_err(|_| self.failed_to_enter = true)?;
         let mut failure = Errno::ENOENT;
         for place in &self.places {
             // SAFETY: the strings are terminated, both lists end in a null, and all of them outlive the call.

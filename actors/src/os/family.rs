@@ -10,11 +10,12 @@ use nix::libc;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::time::{TimeVal, TimeValLike};
-use nix::unistd::fork;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::{Pid, fork, getpgid, getpgrp};
 
 use crate::model::Usage;
 
-/// Makes the process deaf to these signals.
+/// Makes the process ignore these signals.
 pub fn ignore(signals: &[Signal]) {
     for &ignored in signals {
         // SAFETY: no handler is installed, so no code of ours runs in signal context.
@@ -23,16 +24,21 @@ pub fn ignore(signals: &[Signal]) {
 }
 
 /// Gives these signals their default action again.
-pub fn heed(signals: &[Signal]) {
-    for &heeded in signals {
+pub fn restore_default(signals: &[Signal]) {
+    for &restored in signals {
         // SAFETY: no handler is installed, so no code of ours runs in signal context.
-        let _ = unsafe { signal(heeded, SigHandler::SigDfl) };
+        let _ = unsafe { signal(restored, SigHandler::SigDfl) };
     }
 }
 
 /// Names the process in `ps` and `top`.
 pub fn set_name(name: &std::ffi::CStr) {
     let _ = nix::sys::prctl::set_name(name);
+}
+
+/// Has the kernel resume this process, should it be paused when its parent dies.
+pub fn resume_when_orphaned() {
+    let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGCONT);
 }
 
 /// Returns the heap's free pages to the system.
@@ -75,7 +81,7 @@ pub struct Reaper {
 impl Reaper {
     pub fn new() -> io::Result<Self> {
         nix::sys::prctl::set_child_subreaper(true)?;
-        heed(&[Signal::SIGCHLD]);
+        restore_default(&[Signal::SIGCHLD]);
         let child_ended = SigSet::from(Signal::SIGCHLD);
         child_ended.thread_block()?;
         let endings = SignalFd::with_flags(&child_ended, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
@@ -83,9 +89,14 @@ impl Reaper {
     }
 
     /// Reaps every child that has ended. Returns whether any child is left.
-    pub fn reap(&mut self, mut on_end: impl FnMut(i32, ExitStatus)) -> bool {
+    ///
+    /// With `kill_groups`, each one's process group is killed first, while the zombie still keeps that id from reuse.
+    pub fn reap(&mut self, kill_groups: bool, mut on_end: impl FnMut(i32, ExitStatus)) -> bool {
         let _ = self.endings.read_signal();
         loop {
+            if kill_groups && let Some(group) = group_of_next_zombie().filter(|&group| group != getpgrp()) {
+                super::process::signal_group(group.as_raw(), &[crate::model::Signal::KILL]);
+            }
             // SAFETY: an `rusage` is all integers, for which zero is a value.
             let (mut status, mut used) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
             // Without `__WALL`, a child that was cloned with another exit signal would not count.
@@ -107,6 +118,11 @@ impl Reaper {
     pub fn usage(&self) -> Usage {
         self.usage
     }
+}
+
+fn group_of_next_zombie() -> Option<Pid> {
+    let without_reaping = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT | WaitPidFlag::__WALL;
+    getpgid(Some(waitid(Id::All, without_reaping).ok()?.pid()?)).ok()
 }
 
 impl AsFd for Reaper {

@@ -1,25 +1,18 @@
 //! Who is at the other end of a TCP connection within this machine.
 
-use std::fs;
 use std::net::SocketAddrV4;
 
-/// The kernel's table is no snapshot, and can skip a row while sockets come and go.
+/// The kernel's table changes while it is read, and can skip a row while sockets come and go.
 const READS: usize = 3;
 
 /// The user whose open socket at `client` is connected to `server`.
 pub fn client_user(client: SocketAddrV4, server: SocketAddrV4) -> Option<u32> {
-    let spelt = |end: SocketAddrV4| format!("{:08X}:{:04X}", u32::from_ne_bytes(end.ip().octets()), end.port());
-    let (client, server) = (spelt(client), spelt(server));
     (0..READS).find_map(|_| {
-        fs::read_to_string("/proc/net/tcp").ok()?.lines().find_map(|row| {
-            match row.split_whitespace().collect::<Vec<_>>()[..] {
-                // A socket that has been closed has no inode, and shows as root's.
-                [_, from, to, _, _, _, _, user, _, inode, ..] if from == client && to == server && inode != "0" => {
-                    user.parse().ok()
-                }
-                _ => None,
-            }
-        })
+        let mut sockets = procfs::net::tcp().ok()?.into_iter();
+        // A socket that has been closed has no inode, and shows as root's.
+        let found = sockets
+            .find(|row| row.local_address == client.into() && row.remote_address == server.into() && row.inode != 0);
+        found.map(|row| row.uid)
     })
 }
 

@@ -5,7 +5,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("Taskward runs on Linux only");
 
-pub mod alarm;
+pub mod descriptors;
 pub mod entry;
 pub mod exec;
 pub mod family;
@@ -13,9 +13,11 @@ pub mod hole;
 pub mod loopback;
 pub mod names;
 pub mod pipe;
+pub mod poller;
 pub mod process;
-pub mod random;
+pub mod process_table;
 pub mod socket;
 pub mod spawn;
+mod stack;
 pub mod terminal;
 pub mod watch;

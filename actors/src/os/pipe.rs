@@ -6,10 +6,14 @@ use std::os::fd::BorrowedFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
+use rustix::pipe::{SpliceFlags, fcntl_getpipe_size, fcntl_setpipe_size, splice};
 
 /// What a new pipe holds.
 pub const DEFAULT_CAPACITY: u64 = 64 * 1024;
+/// What a pipe holds after [`grow`].
+pub const LARGE_CAPACITY: u64 = 1024 * 1024;
+/// The kernel's default for `fs.pipe-user-pages-soft`.
+const USUAL_USER_PAGES: u64 = 16_384;
 
 /// How many bytes wait in the pipe. Consumes none.
 pub fn pending(pipe: BorrowedFd<'_>) -> io::Result<u64> {
@@ -29,12 +33,19 @@ pub fn discard(pipe: BorrowedFd<'_>) -> io::Result<u64> {
 
 /// Enlarges a busy pipe. The system may refuse, as pipe buffers count against a limit for each user.
 pub fn grow(pipe: BorrowedFd<'_>) -> bool {
-    fcntl_setpipe_size(pipe, 1 << 20).is_ok()
+    fcntl_setpipe_size(pipe, LARGE_CAPACITY as usize).is_ok()
 }
 
-/// Moves up to `most` bytes into another pipe, which copies none of them.
-pub fn move_to_pipe(from: BorrowedFd<'_>, to: BorrowedFd<'_>, most: u64) -> io::Result<u64> {
-    moved(|| splice(from, None, to, None, most.try_into().unwrap_or(usize::MAX), SpliceFlags::NONBLOCK))
+/// Takes an enlarged pipe back to the default capacity. Returns false if it holds too much for that now.
+pub fn shrink(pipe: BorrowedFd<'_>) -> bool {
+    let default = DEFAULT_CAPACITY as usize;
+    !fcntl_getpipe_size(pipe).is_ok_and(|capacity| capacity > default) || fcntl_setpipe_size(pipe, default).is_ok()
+}
+
+/// The total capacity, in bytes, that one user's pipes may have before the kernel makes that user's new pipes tiny.
+pub fn user_limit() -> u64 {
+    let setting = std::fs::read_to_string("/proc/sys/fs/pipe-user-pages-soft").unwrap_or_default();
+    setting.trim().parse().ok().filter(|&pages| pages > 0).unwrap_or(USUAL_USER_PAGES) * procfs::page_size()
 }
 
 /// Zero means that the pipe is empty, and a caller may take that for the end of the output.

@@ -1,22 +1,21 @@
 //! Finding processes, and signalling one only with proof of which it is.
 
-use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::sync::LazyLock;
 use std::time::Duration;
+use std::{fs, io};
 
 use nix::errno::Errno;
 use nix::libc;
+use procfs::process::{Process, Stat};
+use procfs::{Current, FromRead, LoadAverage, ProcError, ProcResult};
 use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
 
 use crate::model::{ProcessId, Signal};
 
 /// The id of this boot.
 pub fn boot_id() -> &'static str {
-    static ID: LazyLock<String> =
-        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+    static ID: LazyLock<String> = LazyLock::new(|| procfs::sys::kernel::random::boot_id().unwrap_or_default());
     ID.trim()
 }
 
@@ -40,72 +39,61 @@ pub struct Entry {
     pub alive: bool,
 }
 
-/// The process with this pid, if there is one. An error means that it could not be looked up.
-pub fn look_up(pid: i32) -> io::Result<Option<Entry>> {
-    let mut line = [0; 1024];
-    match File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut line)) {
-        Ok(length) => Ok(parse_stat(pid, &String::from_utf8_lossy(&line[..length]))),
-        Err(error) if is_gone_or_hidden(&error) => Ok(None),
-        Err(error) => Err(error),
+impl From<Stat> for Entry {
+    fn from(stat: Stat) -> Self {
+        Self {
+            id: ProcessId { pid: stat.pid, start_ticks: stat.starttime },
+            parent: stat.ppid,
+            group: stat.pgrp,
+            session: stat.session,
+            program: stat.comm,
+            // A process whose first thread has exited shows as a zombie while its other threads run.
+            alive: !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1,
+        }
     }
 }
 
-fn is_gone_or_hidden(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH | libc::EACCES | libc::EPERM))
+/// The process with this pid, if there is one. An error means that it could not be looked up.
+pub fn look_up(pid: i32) -> io::Result<Option<Entry>> {
+    Ok(unless_gone(Stat::from_file(format!("/proc/{pid}/stat")))?.map(Entry::from))
 }
 
-fn parse_stat(pid: i32, line: &str) -> Option<Entry> {
-    // A program's name may hold spaces and brackets, so only the last bracket ends it.
-    let (program, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
-    let fields: Vec<&str> = rest.splitn(21, ' ').collect();
-    let number = |index: usize| fields.get(index)?.parse::<i32>().ok();
-    Some(Entry {
-        id: ProcessId { pid, start_ticks: fields.get(19)?.parse().ok()? },
-        parent: number(1)?,
-        group: number(2)?,
-        session: number(3)?,
-        program: program.to_owned(),
-        // A process whose first thread has exited shows as a zombie while its other threads run.
-        alive: !matches!(fields[0], "Z" | "X") || number(17)? > 1,
-    })
+/// The present state of exactly this process, if it can be found.
+pub fn find(id: ProcessId) -> Option<Entry> {
+    look_up(id.pid).ok()?.filter(|entry| entry.id == id)
 }
 
-/// Reads the whole process table, showing each entry to `on_sight` while it is fresh.
-pub fn scan(mut on_sight: impl FnMut(&Entry)) -> io::Result<Vec<Entry>> {
+/// `None` for a process that has gone, or that this user may not see.
+fn unless_gone<T>(read: ProcResult<T>) -> io::Result<Option<T>> {
+    match read {
+        Ok(value) => Ok(Some(value)),
+        Err(ProcError::Io(error, _)) if error.raw_os_error() != Some(libc::ESRCH) => Err(error),
+        Err(_) => Ok(None),
+    }
+}
+
+/// Reads the whole process table.
+pub fn scan() -> io::Result<Vec<Entry>> {
     let mut table = Vec::new();
     for file in fs::read_dir("/proc")? {
         let Some(pid) = file?.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        if let Some(entry) = look_up(pid)? {
-            on_sight(&entry);
-            table.push(entry);
-        }
+        table.extend(look_up(pid)?);
     }
     Ok(table)
 }
 
-/// The entries that `is_root` picks, and all their descendants.
-pub fn with_descendants(table: Vec<Entry>, is_root: impl Fn(&Entry) -> bool) -> Vec<Entry> {
-    let mut children: HashMap<i32, Vec<&Entry>> = HashMap::new();
-    table.iter().for_each(|entry| children.entry(entry.parent).or_default().push(entry));
-    let mut pending: Vec<&Entry> = table.iter().filter(|entry| is_root(entry)).collect();
-    let mut found = HashSet::new();
-    while let Some(parent) = pending.pop() {
-        if found.insert(parent.id) {
-            // The table is no snapshot: a "child" older than its parent had an earlier holder of that pid.
-            let younger = |child: &&&Entry| child.id.start_ticks >= parent.id.start_ticks;
-            pending.extend(children.get(&parent.id.pid).into_iter().flatten().filter(younger));
-        }
-    }
-    table.into_iter().filter(|entry| found.contains(&entry.id)).collect()
+/// How many threads the machine has, which bounds the cost of a [`scan`].
+pub fn thread_count() -> u32 {
+    LoadAverage::current().map_or(0, |load| load.max)
 }
 
-/// Whether the process was started with exactly this `NAME=value` in its environment.
-pub fn has_in_environment(pid: i32, variable: &str) -> bool {
-    fs::read(format!("/proc/{pid}/environ"))
-        .is_ok_and(|all| all.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes()))
+/// The value that a variable had in the environment that the process was started with.
+pub fn environment_variable(pid: i32, name: &str) -> io::Result<Option<String>> {
+    let environment = unless_gone(Process::new(pid).and_then(|process| process.environ()))?;
+    Ok(environment.and_then(|mut all| all.remove(std::ffi::OsStr::new(name))?.into_string().ok()))
 }
 
-/// The process's command line. Empty if it is gone.
+/// The process's command line. Empty if it is gone. Unlike `procfs`, this accepts arguments that are not UTF-8.
 pub fn arguments(pid: i32) -> Vec<String> {
     let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
@@ -130,7 +118,7 @@ pub fn open(id: ProcessId) -> io::Result<Option<OwnedFd>> {
 pub fn signal(id: ProcessId, signals: &[Signal]) {
     let Ok(Some(handle)) = open(id) else { return };
     for signal in signals {
-        // SAFETY: a `Signal` is from 1 to 64, and goes to another process, so this one's libc cannot be upset by it.
+        // SAFETY: a `Signal` is from 1 to 64, and goes to another process, so it cannot disturb this one's libc.
         let signal = unsafe { rustix::process::Signal::from_raw_unchecked(signal.number()) };
         let _ = pidfd_send_signal(&handle, signal);
     }
@@ -158,8 +146,8 @@ mod tests {
 
     #[test]
     fn a_program_name_cannot_forge_the_fields_after_it() {
-        let line = "7 (a) Z 1 1 (b) S 3 4 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 99 0 0";
-        let entry = parse_stat(7, line).unwrap();
+        let line = format!("7 (a) Z 1 1 (b) S 3 4 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 99{}", " 0".repeat(30));
+        let entry = Entry::from(Stat::from_read(line.as_bytes()).unwrap());
         assert_eq!((entry.parent, entry.group, entry.session, entry.id.start_ticks), (3, 4, 5, 99));
         assert_eq!((entry.program.as_str(), entry.alive), ("a) Z 1 1 (b", true));
     }

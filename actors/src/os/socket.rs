@@ -49,11 +49,6 @@ pub fn nobody_listens(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused)
 }
 
-/// Whether the other end is open, and has sent nothing.
-pub fn is_quiet(socket: impl AsFd) -> bool {
-    rustix::net::recv(socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT) == Err(rustix::io::Errno::AGAIN)
-}
-
 /// The pid of the process at the other end.
 pub fn peer_pid(socket: &UnixStream) -> io::Result<i32> {
     Ok(getsockopt(socket, PeerCredentials)?.pid())
@@ -69,8 +64,14 @@ pub fn send(socket: impl AsFd, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> 
     Ok(rustix::io::retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(bytes)], &mut control, SendFlags::NOSIGNAL))?)
 }
 
+pub struct Received {
+    pub length: usize,
+    /// Whether descriptors were sent that this process had no room for. The bytes have arrived all the same.
+    pub lost_descriptors: bool,
+}
+
 /// Receives into `bytes`, and adds the descriptors that came with them to `descriptors`.
-pub fn receive(socket: impl AsFd, bytes: &mut [u8], descriptors: &mut Vec<OwnedFd>) -> io::Result<usize> {
+pub fn receive(socket: impl AsFd, bytes: &mut [u8], descriptors: &mut Vec<OwnedFd>) -> io::Result<Received> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let got = rustix::io::retry_on_intr(|| {
@@ -81,8 +82,5 @@ pub fn receive(socket: impl AsFd, bytes: &mut [u8], descriptors: &mut Vec<OwnedF
             descriptors.extend(sent);
         }
     }
-    if got.flags.contains(ReturnFlags::CTRUNC) {
-        return Err(nix::errno::Errno::EMFILE.into());
-    }
-    Ok(got.bytes)
+    Ok(Received { length: got.bytes, lost_descriptors: got.flags.contains(ReturnFlags::CTRUNC) })
 }

@@ -36,11 +36,11 @@ pub fn raise_file_limit() -> io::Result<()> {
 /// Gives the command a new session, default signal handling, and no descriptors but 0, 1 and 2.
 pub fn isolate(command: &mut Command, mask: Option<u32>) -> &mut Command {
     // SAFETY: the closure makes only async-signal-safe system calls, and allocates nothing.
-    unsafe { command.pre_exec(move || start_afresh(mask)) }
+    unsafe { command.pre_exec(move || reset_inherited_state(mask)) }
 }
 
-/// Runs in a child, before its exec.
-pub(super) fn start_afresh(mask: Option<u32>) -> io::Result<()> {
+/// Does the work of [`isolate`]. It runs in a child, before its exec.
+pub(super) fn reset_inherited_state(mask: Option<u32>) -> io::Result<()> {
     setsid()?;
     for signal in 1..=64 {
         // SAFETY: restoring the default action runs no code of ours. Numbers that cannot be set only fail.
@@ -63,20 +63,23 @@ pub(super) fn start_afresh(mask: Option<u32>) -> io::Result<()> {
 }
 
 /// A command's stdin, stdout and stderr, and their other ends.
-pub struct Wiring {
-    pub near: [OwnedFd; 3],
+pub struct CommandStreams {
+    /// The ends that the command gets.
+    pub standard: [OwnedFd; 3],
     /// `None` for a command with no input.
-    pub far: Option<FarEnd>,
+    pub input: Option<InputEnd>,
+    /// One pipe for each of its logs.
     pub outputs: Vec<PipeReader>,
 }
 
-pub enum FarEnd {
+/// Where the input for a command is written.
+pub enum InputEnd {
     Pipe(PipeWriter),
     /// With the output pipe that it is to be relayed into.
     Terminal(Terminal, PipeWriter),
 }
 
-impl Wiring {
+impl CommandStreams {
     pub fn of(launch: &Launch) -> io::Result<Self> {
         let (output, stdout) = io::pipe()?;
         let mut outputs = vec![output];
@@ -84,8 +87,8 @@ impl Wiring {
             let terminal = terminal::open(size)
                 .map_err(|error| io::Error::new(error.kind(), format!("cannot open a terminal: {error}")))?;
             let side = || terminal.slave.try_clone();
-            let near = [side()?, side()?, side()?];
-            return Ok(Self { near, far: Some(FarEnd::Terminal(terminal, stdout)), outputs });
+            let standard = [side()?, side()?, side()?];
+            return Ok(Self { standard, input: Some(InputEnd::Terminal(terminal, stdout)), outputs });
         }
         let stderr = if launch.config.stderr == Stderr::Separate {
             let (output, stderr) = io::pipe()?;
@@ -94,11 +97,11 @@ impl Wiring {
         } else {
             stdout.try_clone()?
         };
-        let (stdin, far) = match launch.stdin {
-            Some(_) => io::pipe().map(|(stdin, far)| (stdin.into(), Some(FarEnd::Pipe(far))))?,
+        let (stdin, input) = match launch.stdin {
+            Some(_) => io::pipe().map(|(stdin, input)| (stdin.into(), Some(InputEnd::Pipe(input))))?,
             None => (File::open("/dev/null")?.into(), None),
         };
-        Ok(Self { near: [stdin, stdout.into(), stderr.into()], far, outputs })
+        Ok(Self { standard: [stdin, stdout.into(), stderr.into()], input, outputs })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::state::Registry;
 use crate::attempt;
-use crate::console::{Ask, Line};
+use crate::input::{InputClient, InputRequest};
 use crate::job::{Reply, answer};
 use crate::model::{ErrorCode, Record, Result, Signal, Task, TaskId};
 
@@ -39,13 +39,16 @@ impl Registry {
     }
 
     /// A reply that is dropped means that the task has ended.
-    pub fn ask_console(&self, id: &TaskId, ask: Ask, reply: Reply<()>) {
+    pub fn ask_console(&self, id: &TaskId, ask: InputRequest, reply: Reply<()>) {
         match self.live.get(id) {
             Some(live) if live.is_queued() => {
-                answer(reply, Err(Line::refusal(id, "is still queued; try again once it runs")));
+                answer(reply, Err(InputClient::refusal(id, "is still queued; try again once it runs")));
             }
             Some(live) if live.is_backing_off() => {
-                answer(reply, Err(Line::refusal(id, "is between two attempts; try again once it has restarted")));
+                answer(
+                    reply,
+                    Err(InputClient::refusal(id, "is between two attempts; try again once it has restarted")),
+                );
             }
             Some(live) => live.send(attempt::Message::Console(ask, reply)),
             None => {}

@@ -33,7 +33,7 @@ pub use stop::{Scope, Shutdown};
 
 use self::state::Registry;
 use crate::attempt;
-use crate::console::Ask;
+use crate::input::InputRequest;
 use crate::job::{Reply, answer};
 use crate::matching::Matches;
 use crate::model::{
@@ -65,7 +65,7 @@ pub enum Message {
     },
     Extend(TaskId, u64, Reply<Task>),
     Signal(TaskId, Signal, Reply<Task>),
-    Console(TaskId, Ask, Reply<()>),
+    Console(TaskId, InputRequest, Reply<()>),
     Remove(TaskId, Reply<Task>),
     /// Removes one batch. Ages count from the time given.
     Clean(CleanFilter, Timestamp, Reply<u64>),

@@ -5,7 +5,7 @@ use ractor::{Actor, ActorId};
 use super::Message;
 use super::state::{Live, Registry};
 use crate::attempt::{Begin, Report};
-use crate::keeper::files::Files;
+use crate::keeper::files::KeeperFiles;
 use crate::launcher::kill_without_keeper;
 use crate::metrics::{ActorKind, Recovered};
 use crate::model::{Cause, CauseKind, Record, Status, TaskId, Timestamp};
@@ -67,7 +67,7 @@ impl Registry {
     /// Takes up what an earlier registry left unfinished.
     pub async fn recover(&mut self) {
         if let Err(error) =
-            Files::remove_stale(&self.context.folder, |id| self.live.contains_key(&TaskId::stored(id.into())))
+            KeeperFiles::remove_stale(&self.context.folder, |id| self.live.contains_key(&TaskId::stored(id.into())))
         {
             tracing::warn!("cannot remove the files of finished keepers: {error}");
         }

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use tokio::sync::oneshot;
 
 use super::Supervisor;
-use crate::console::{Ask, Line};
+use crate::input::{InputClient, InputRequest};
 use crate::model::{OsText, Pty, Result, Task, check_input};
 use crate::pool::Call;
 use crate::registry;
@@ -17,22 +17,22 @@ impl Supervisor {
     pub async fn input(&self, id: &str, text: impl AsRef<[u8]>, close: bool) -> Result<Task> {
         let text = OsText::from(OsStr::from_bytes(text.as_ref()));
         check_input("text", &text)?;
-        self.ask_console(id, Ask::Input { text, close }).await
+        self.ask_console(id, InputRequest::Input { text, close }).await
     }
 
     /// Changes the size of a running task's terminal.
     pub async fn resize(&self, id: &str, size: Pty) -> Result<Task> {
         size.check()?;
-        self.ask_console(id, Ask::Resize(size)).await
+        self.ask_console(id, InputRequest::Resize(size)).await
     }
 
     /// Returns the task as it was before, so that its `bytes` are the offset of whatever it answers.
-    async fn ask_console(&self, id: &str, ask: Ask) -> Result<Task> {
+    async fn ask_console(&self, id: &str, ask: InputRequest) -> Result<Task> {
         let (task, (reply, answer)) = (self.task(id).await?, oneshot::channel());
         if task.is_on_pool() {
             let call = match ask {
-                Ask::Input { text, close } => Call::Input { text, close },
-                Ask::Resize(size) => Call::Resize(size),
+                InputRequest::Input { text, close } => Call::Input { text, close },
+                InputRequest::Resize(size) => Call::Resize(size),
             };
             return self.change_on_node(task, call).await;
         }
@@ -42,7 +42,7 @@ impl Supervisor {
             Err(_) => {
                 // A shutdown drops replies too, and this is refused with its error.
                 self.task(&task.id).await?;
-                Err(Line::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead"))
+                Err(InputClient::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead"))
             }
         }
     }

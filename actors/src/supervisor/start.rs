@@ -66,7 +66,7 @@ impl Supervisor {
             }
             let pool_hints = match &request.pool {
                 Some(pool) => Some(Box::pin(self.check_pool(pool, &request)).await?),
-                None => None,
+                None => context.launchers.check_installed(&request).await.map(|()| None)?,
             };
             // The registry's mailbox has no bound of its own.
             let turn = context.starts.acquire().await.map_err(|_| Error::shut_down())?;

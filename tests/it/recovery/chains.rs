@@ -11,7 +11,7 @@ use super::*;
 use crate::support::{Run, eventually};
 
 /// Where each daemon in turn dies, as soon as it gets there.
-const POINTS: [&str; 7] = ["finished", "settled", "released", "bound", "forked", "chartered", "greeted"];
+const POINTS: [&str; 7] = ["finished", "settled", "released", "bound", "forked", "spec-sent", "greeted"];
 const KILLS: usize = 10;
 
 #[test]

@@ -17,7 +17,7 @@ const POINTS: [&str; 12] = [
     "recorded",
     "bound",
     "forked",
-    "chartered",
+    "spec-sent",
     "greeted",
     "handed-back",
     "stop-recorded",

@@ -13,7 +13,7 @@ fn runs(home: &Home) -> String {
 
 #[test]
 fn a_start_that_is_retried_runs_once_with_its_true_result() {
-    for point in ["recorded", "bound", "forked", "chartered", "greeted", "finished", "settled", "released"] {
+    for point in ["recorded", "bound", "forked", "spec-sent", "greeted", "finished", "settled", "released"] {
         let home = Home::new();
         let daemon = serve_until(&home, point);
         let request =
@@ -107,21 +107,5 @@ fn an_overflow_is_cut_at_its_byte_wherever_the_crash_falls() {
         home.serve();
         assert_eq!(home.http().result(&id)["status"], "output_limit", "{point}");
         assert_eq!(home.log(&id), numbers(1, 1000)[..1000]);
-    }
-}
-
-#[test]
-fn bytes_that_were_on_their_way_from_a_flood_to_the_log_are_neither_lost_nor_repeated() {
-    for (limit, status) in [(1 << 24, "succeeded"), (300_000, "output_limit")] {
-        let home = Home::new();
-        let (daemon, gate, all) = (serve_until(&home, "spilled"), home.gate(), numbers(1, 200_000));
-        std::fs::write(home.dir().join("numbers"), &all).unwrap();
-        let line = format!("{}; dd if=numbers bs=1M status=none", gate.wait());
-        let id = home.start_with(&["--task-bytes", &limit.to_string()], &line);
-        gate.release();
-        daemon.wait_gone();
-        home.serve();
-        assert_eq!(home.http().result(&id)["status"], status);
-        assert!(home.log(&id) == all[..limit.min(all.len())], "the log differs");
     }
 }

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::{eventually, eventually_some};
 
 fn kinds_of_events(events: &[Value], id: &str) -> Vec<String> {
     let own = events.iter().filter(|event| event["task"]["id"] == id);
@@ -72,35 +71,4 @@ fn a_subscriber_hears_of_each_later_start_with_no_further_call_and_of_no_earlier
         let first: Value = first.unwrap();
         assert_eq!((&first["type"], &first["task"]["id"]), (&json!("task.started"), &json!(later)));
     }
-}
-
-#[test]
-fn a_keeper_that_is_used_again_is_adopted_and_leaves_its_own_result() {
-    let home = Home::new();
-    home.serve();
-    let (gate, pids) = (home.gate(), home.pids());
-    let line = format!("{}; {}; exit 4", pids.publish("$PPID"), gate.wait());
-    let mut tries = 0;
-    // On a busy machine the first of a pair may not be brief.
-    let (id, keeper) = eventually_some("a keeper takes a second task", || {
-        let first = home.http().result(&home.http().start(json!({"command": "echo $PPID"})));
-        let id = home.http().start(json!({"command": line}));
-        tries += 1;
-        let keeper = pids.wait_for(tries).remove(tries - 1);
-        if first["output"] == format!("{}\n", keeper.pid) {
-            return Some((id, keeper));
-        }
-        gate.release();
-        home.http().result(&id);
-        None
-    });
-    home.crash();
-    home.serve();
-    assert_eq!(home.status(&id)["status"], "running");
-    home.crash();
-    gate.release();
-    keeper.wait_gone();
-    home.serve();
-    assert_eq!(home.http().result(&id)["exit_code"], 4);
-    eventually("no keeper's file is left", || std::fs::read_dir(home.root().join("keepers")).unwrap().count() == 0);
 }

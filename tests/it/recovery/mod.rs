@@ -3,6 +3,7 @@
 mod adoption;
 mod chains;
 mod crashes;
+mod few_descriptors;
 mod hand_over;
 mod launches;
 mod restarts;

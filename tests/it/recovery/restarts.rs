@@ -30,7 +30,7 @@ fn restarts(home: &Home) -> Vec<u64> {
 #[test]
 fn no_attempt_is_lost_or_run_twice_wherever_the_crash_falls() {
     let between = ["attempt-ended", "backoff-recorded", "released", "backoff-over", "attempt-recorded"];
-    for point in between.into_iter().chain(["bound", "forked", "chartered", "finished", "settled"]) {
+    for point in between.into_iter().chain(["bound", "forked", "spec-sent", "finished", "settled"]) {
         let home = Home::new();
         let gate = home.gate();
         home.serve();

@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::assert_runs_tasks;
-use crate::support::{Client, Home, eventually};
+use crate::support::{Client, Home, Process, eventually};
 
 const YEAR: i64 = 365 * 86_400;
 
@@ -43,6 +43,31 @@ fn a_jump_either_way_moves_no_deadline_and_lapses_no_lease() {
         assert_eq!(patient["status"], "succeeded", "{patient}");
         assert!(patient["ended_at"].as_str() >= patient["started_at"].as_str(), "{patient}");
         assert!((year(&later["created_at"]) - year(&patient["created_at"])).abs() >= 9, "the clock has not moved");
+    }
+}
+
+#[test]
+fn a_step_back_does_not_turn_a_timeout_into_a_success() {
+    for (launcher, crashes) in [("keeper", false), ("direct", false), ("keeper", true)] {
+        let (home, api) = served("");
+        let (gate, pids) = (home.gate(), home.pids());
+        let line =
+            format!("trap 'touch leaving; {}; exit 0' TERM; sleep 600 & {}; wait", gate.wait(), pids.publish("$$"));
+        let id = api.start(json!({"command": line, "cwd": home.dir(), "launcher": launcher, "grace_secs": 3600}));
+        let parent = Process::open(pids.wait_for(1)[0].stat(4).unwrap().parse().unwrap());
+        api.patch(&format!("/v1/tasks/{id}"), json!({"timeout_secs": 1})).json(200);
+        eventually("the task has timed out", || home.dir().join("leaving").exists());
+        if crashes {
+            home.crash();
+        }
+        set_clock(&home, -3600);
+        gate.release();
+        if crashes {
+            parent.wait_gone();
+            home.serve();
+        }
+        let ended = api.result(&id);
+        assert_eq!((&ended["status"], &ended["exit_code"]), (&json!("timed_out"), &json!(0)), "{launcher}: {ended}");
     }
 }
 

@@ -24,7 +24,7 @@ fn a_start_that_runs_out_of_descriptors_at_any_step_is_refused_or_ends_truly() {
     let (daemon, api, pids) = (home.serve(), home.http(), home.pids());
     assert_runs_tasks(&api);
     let mut outcomes = Vec::new();
-    for count in 0..10 {
+    for count in 0..24 {
         let limit = leave_descriptors(&daemon, count);
         let reply = api.post("/v1/tasks", json!({"command": format!("{}; echo ran", pids.publish("$$"))}));
         restore(&daemon, limit);
@@ -42,7 +42,7 @@ fn a_start_that_runs_out_of_descriptors_at_any_step_is_refused_or_ends_truly() {
             outcomes.push("failed");
         }
     }
-    assert!(outcomes[0] != "succeeded" && outcomes[9] == "succeeded", "{outcomes:?}");
+    assert!(outcomes[0] != "succeeded" && outcomes[23] == "succeeded", "{outcomes:?}");
     pids.assert_gone();
     eventually("no keeper is left", || fs::read_dir(home.root().join("keepers")).unwrap().count() == 0);
 }

@@ -17,7 +17,7 @@ fn unprivileged(mut command: Command) -> Command {
     command
 }
 
-/// Sets the limit for the daemon, its nursery and its keepers.
+/// Sets the limit for the daemon, its fork server and its keepers.
 fn limit_processes(home: &Home, root: i32, most: &str) {
     let is_ours = |process: &Process| {
         let is_taskward =

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, CauseKind, Signal, Status, Task, Timestamp, Usage, text};
+use crate::model::{Cause, CauseKind, Moment, MonotonicTime, Signal, Status, Task, Timestamp, Usage, text};
 
 const MAX_REASON_CHARS: usize = 500;
 const MAX_LEFTOVER_PROGRAMS: usize = 10;
@@ -28,22 +28,22 @@ impl Exit {
 
 /// The processes that a stop found.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Census {
+pub struct LeftoverProcesses {
     pub processes: u32,
     pub programs: Vec<String>,
 }
 
-impl Census {
+impl LeftoverProcesses {
     pub fn of<'a>(programs: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut census = Self::default();
+        let mut leftovers = Self::default();
         for program in programs {
-            census.processes += 1;
+            leftovers.processes += 1;
             let program = text::one_line(program, 64);
-            if census.programs.len() < MAX_LEFTOVER_PROGRAMS && !census.programs.contains(&program) {
-                census.programs.push(program);
+            if leftovers.programs.len() < MAX_LEFTOVER_PROGRAMS && !leftovers.programs.contains(&program) {
+                leftovers.programs.push(program);
             }
         }
-        census
+        leftovers
     }
 }
 
@@ -55,11 +55,15 @@ pub struct Facts {
     pub cause: Option<Cause>,
     pub exit: Option<Exit>,
     pub exited_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exited_at_monotonic: Option<MonotonicTime>,
     /// When the last of its processes was seen to be gone.
     pub emptied_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub emptied_at_monotonic: Option<MonotonicTime>,
     /// Why the log ends early. No byte is logged after this is set.
     pub lost_capture: Option<Cause>,
-    pub leftovers: Census,
+    pub leftovers: LeftoverProcesses,
     pub usage: Option<Usage>,
     /// Set when the wait for its processes to go was given up.
     pub unkillable: bool,
@@ -68,7 +72,8 @@ pub struct Facts {
 impl Facts {
     /// A run that is over with no process ever started.
     pub fn unlaunched(cause: Cause) -> Self {
-        Self { emptied_at: Some(cause.at), cause: Some(cause), ..Self::default() }
+        let (emptied_at, emptied_at_monotonic) = (Some(cause.at), cause.at_monotonic);
+        Self { emptied_at, emptied_at_monotonic, cause: Some(cause), ..Self::default() }
     }
 
     /// A run that nobody has watched for a while, so that its exit and some of its output are unknown.
@@ -78,6 +83,28 @@ impl Facts {
         facts
     }
 
+    pub fn note_exit(&mut self, exit: Exit, at: Moment) {
+        (self.exit, self.exited_at, self.exited_at_monotonic) = (Some(exit), Some(at.wall), at.monotonic);
+    }
+
+    pub fn note_emptied(&mut self, usage: Option<Usage>, at: Moment) {
+        (self.usage, self.emptied_at, self.emptied_at_monotonic) = (usage, Some(at.wall), at.monotonic);
+    }
+
+    pub fn exited(&self) -> Option<Moment> {
+        self.exited_at.map(|wall| Moment { wall, monotonic: self.exited_at_monotonic })
+    }
+
+    pub fn emptied(&self) -> Option<Moment> {
+        self.emptied_at.map(|wall| Moment { wall, monotonic: self.emptied_at_monotonic })
+    }
+
+    /// For facts of an earlier boot, whose monotonic times cannot be compared with those of this one.
+    pub fn forget_monotonic_times(&mut self) {
+        (self.exited_at_monotonic, self.emptied_at_monotonic) = (None, None);
+        self.cause.iter_mut().chain(&mut self.lost_capture).for_each(|cause| cause.at_monotonic = None);
+    }
+
     /// Notes that the log ends early. With no earlier cause this decides the status, even after the command's exit.
     pub fn lose_capture(&mut self, loss: Cause) {
         self.cause.get_or_insert_with(|| loss.clone());
@@ -85,16 +112,16 @@ impl Facts {
     }
 
     /// Takes back a timeout if the run had ended before it. A supervisor that was frozen learns of both at once.
-    pub fn ended_by_itself(&mut self, at: Timestamp) {
-        if self.cause.as_ref().is_some_and(|cause| cause.status == Status::TimedOut && at < cause.at) {
+    pub fn ended_by_itself(&mut self, at: Moment) {
+        if self.cause.as_ref().is_some_and(|cause| cause.status == Status::TimedOut && at.is_before(cause.moment())) {
             self.cause.clone_from(&self.lost_capture);
         }
     }
 
-    /// Notes what a stop found, which counts as left over only if nothing but the command's exit led to it.
-    pub fn found(&mut self, census: Census) {
+    /// Notes the processes that a stop found. They count as left over only if the command had exited by itself.
+    pub fn note_leftovers(&mut self, leftovers: LeftoverProcesses) {
         if self.cause.is_none() && self.exit.is_some() && self.leftovers.processes == 0 {
-            self.leftovers = census;
+            self.leftovers = leftovers;
         }
     }
 

@@ -1,6 +1,6 @@
-//! A task's life from its launch to its result, as a state machine with no clock, process or file.
+//! One run of a command, from its launch to its result, as a state machine with no clock, process or file.
 //!
-//! The task actor runs it, and so does a keeper that has no supervisor. They carry out its effects in order.
+//! An attempt's runner drives it, and so does a keeper that has no supervisor. They carry out its effects in order.
 
 mod facts;
 #[cfg(test)]
@@ -8,16 +8,16 @@ mod tests;
 
 use std::time::Duration;
 
-pub use facts::{Census, Exit, Facts};
+pub use facts::{Exit, Facts, LeftoverProcesses};
 
-use crate::model::{Cause, Leftovers, Status, Timestamp, Usage};
+use crate::model::{Cause, Leftovers, Moment, Status, Usage};
 
 /// How long processes that outlive the command get to finish by themselves.
 pub const DRAIN: Duration = Duration::from_millis(500);
 /// How long output may trail the last process, as it does when a launcher relays it.
 pub const FLUSH: Duration = Duration::from_millis(250);
 /// How long SIGKILL, or a launch that is no longer wanted, is waited for.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+pub const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -42,10 +42,11 @@ pub enum Phase {
 pub enum Event {
     /// The launcher has answered, with what has happened so far: nothing, unless the task was adopted.
     Launched(Facts),
-    Exited(Exit, Timestamp),
-    Emptied(Option<Usage>, Timestamp),
+    Exited(Exit, Moment),
+    /// None of the task's processes is left.
+    Emptied(Option<Usage>, Moment),
     /// A stop found these processes.
-    Found(Census),
+    LeftoversFound(LeftoverProcesses),
     OutputClosed,
     /// The log is at a limit, or cannot be written.
     CaptureLost(Cause),
@@ -56,9 +57,9 @@ pub enum Event {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
-    /// Make the cause outlast a crash. It comes before any signal.
+    /// Store the cause, so that it survives a crash. It comes before any signal.
     Record(Cause),
-    /// Make the cut outlast a crash, then discard all further output.
+    /// Tell the keeper that the log ends here, then discard all further output.
     CutLog(Cause),
     /// Send SIGTERM and SIGCONT to every process.
     Terminate,
@@ -108,7 +109,7 @@ impl ProcessLife {
             (Launching, Event::Launched(known)) => self.resume(known),
             (Launching, Event::Stop(cause)) if self.facts.cause.is_none() => {
                 self.facts.cause = Some(cause.clone());
-                vec![Effect::Record(cause), Effect::SetTimer(PATIENCE)]
+                vec![Effect::Record(cause), Effect::SetTimer(GIVE_UP_AFTER)]
             }
             (Launching, Event::TimerFired) if self.facts.cause.is_some() => {
                 self.facts.unkillable = true;
@@ -117,7 +118,7 @@ impl ProcessLife {
             (Launching, _) | (_, Event::Launched(_)) => vec![],
 
             (phase, Event::Exited(exit, at)) if self.facts.exit.is_none() => {
-                (self.facts.exit, self.facts.exited_at) = (Some(exit), Some(at));
+                self.facts.note_exit(exit, at);
                 if self.leftovers != Leftovers::Wait {
                     self.facts.ended_by_itself(at);
                 }
@@ -126,14 +127,14 @@ impl ProcessLife {
             (_, Event::Exited(..)) => vec![],
 
             (Running | Draining | Lingering | Terminating | Killing, Event::Emptied(usage, at)) => {
-                (self.facts.usage, self.facts.emptied_at) = (usage, Some(at));
+                self.facts.note_emptied(usage, at);
                 self.facts.ended_by_itself(at);
                 self.flush()
             }
             (Flushing | Sealing, Event::Emptied(..)) => vec![],
 
-            (_, Event::Found(census)) => {
-                self.facts.found(census);
+            (_, Event::LeftoversFound(leftovers)) => {
+                self.facts.note_leftovers(leftovers);
                 vec![]
             }
 
@@ -152,7 +153,7 @@ impl ProcessLife {
 
             (Draining, Event::TimerFired) if self.leftovers == Leftovers::Leave => self.seal(),
             (Draining, Event::TimerFired) => self.terminate(),
-            (Terminating, Event::TimerFired) => self.enter(Killing, [Effect::Kill, Effect::SetTimer(PATIENCE)]),
+            (Terminating, Event::TimerFired) => self.enter(Killing, [Effect::Kill, Effect::SetTimer(GIVE_UP_AFTER)]),
             (Killing, Event::TimerFired) => {
                 self.facts.unkillable = true;
                 self.seal()
@@ -167,15 +168,16 @@ impl ProcessLife {
         effects.into()
     }
 
-    /// Takes up a run where `known` leaves it. Of a stop asked for here and what happened there, the earlier wins.
+    /// Goes on from what the launcher knows. A stop that was asked for meanwhile decides only if it came first.
     fn resume(&mut self, known: Facts) -> Vec<Effect> {
         let asked = std::mem::replace(&mut self.facts, known).cause;
         let stop_wanted = asked.is_some();
-        let own_end = if self.leftovers == Leftovers::Wait { self.facts.emptied_at } else { self.facts.exited_at };
-        let decided_at = own_end.into_iter().chain(self.facts.cause.as_ref().map(|cause| cause.at)).min();
+        let own_end = if self.leftovers == Leftovers::Wait { self.facts.emptied() } else { self.facts.exited() };
+        own_end.inspect(|&at| self.facts.ended_by_itself(at));
+        let mut decided_at = own_end.into_iter().chain(self.facts.cause.as_ref().map(Cause::moment));
 
         let mut effects = vec![];
-        if let Some(asked) = asked.filter(|asked| decided_at.is_none_or(|at| asked.at <= at)) {
+        if let Some(asked) = asked.filter(|asked| !decided_at.any(|at| at.is_before(asked.moment()))) {
             self.facts.cause = Some(asked.clone());
             effects.push(Effect::Record(asked));
         }

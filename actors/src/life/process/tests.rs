@@ -7,8 +7,10 @@ mod table;
 
 use std::time::Duration;
 
-use super::{Census, DRAIN, Effect, Event, Exit, FLUSH, Facts, Leftovers, PATIENCE, Phase, ProcessLife};
-use crate::model::{Cause, Signal, Status, Task, Timestamp, Usage};
+use super::{
+    DRAIN, Effect, Event, Exit, FLUSH, Facts, GIVE_UP_AFTER, LeftoverProcesses, Leftovers, Phase, ProcessLife,
+};
+use crate::model::{Cause, Moment, MonotonicTime, Signal, Status, Task, Timestamp, Usage};
 
 const GRACE: Duration = Duration::from_secs(7);
 const USAGE: Usage = Usage { cpu_secs: 1.5, peak_memory_bytes: 4096 };
@@ -17,8 +19,20 @@ fn at(millis: u64) -> Timestamp {
     Timestamp::from_millis(millis)
 }
 
+/// As the first release reports it, with no monotonic time.
+fn moment(millis: u64) -> Moment {
+    Moment { wall: at(millis), monotonic: None }
+}
+
 fn cause(status: Status, millis: u64) -> Cause {
-    Cause { status, kind: None, reason: format!("{status} at {millis}"), at: at(millis), first_failure: None }
+    Cause {
+        status,
+        kind: None,
+        reason: format!("{status} at {millis}"),
+        at: at(millis),
+        at_monotonic: None,
+        first_failure: None,
+    }
 }
 
 /// The task that `facts` make of one that started at 2 ms and was being stopped.

@@ -82,3 +82,24 @@ fn a_log_that_the_keeper_cut_stays_cut_even_if_an_earlier_stop_wins() {
     let task = result(life.facts());
     assert_eq!((task.status, task.capture_complete), (Status::Cancelled, false));
 }
+
+#[test]
+fn a_step_of_the_wall_clock_changes_neither_which_came_first_nor_the_status() {
+    let monotonic = |nanos| Some(MonotonicTime(nanos));
+    let timeout = Cause { at_monotonic: monotonic(200), ..cause(Status::TimedOut, 5000) };
+    for (wall, nanos, status) in [(10, 300, Status::TimedOut), (9000, 100, Status::Succeeded)] {
+        let exit = Moment { wall: at(wall), monotonic: monotonic(nanos) };
+        let mut known = Facts::default();
+        known.note_exit(Exit::Code(0), exit);
+        let stop = Event::Stop(timeout.clone());
+        for events in [
+            vec![Event::Launched(Facts::default()), stop.clone(), Event::Exited(Exit::Code(0), exit)],
+            vec![Event::Launched(Facts { cause: Some(timeout.clone()), ..known.clone() })],
+            vec![stop, Event::Launched(known)],
+        ] {
+            let mut life = ProcessLife::new(GRACE, Leftovers::Stop);
+            events.iter().for_each(|event| drop(life.on(event.clone())));
+            assert_eq!(result(life.facts()).status, status, "{events:?}");
+        }
+    }
+}

@@ -93,7 +93,10 @@ fn a_clock_set_back_does_not_end_a_task_before_its_start() {
 #[test]
 fn leftovers_are_all_counted_and_ten_programs_are_named_once_each() {
     let programs: Vec<String> = (0..30).map(|n| format!("\x07job{}", n / 2)).collect();
-    let task = result(&Facts { leftovers: Census::of(programs.iter().map(String::as_str)), ..ended(Exit::Code(0)) });
+    let task = result(&Facts {
+        leftovers: LeftoverProcesses::of(programs.iter().map(String::as_str)),
+        ..ended(Exit::Code(0))
+    });
     assert_eq!((task.status, task.leftover_processes), (Status::Succeeded, 30));
     assert_eq!(task.leftover_programs, (0..10).map(|n| format!("job{n}")).collect::<Vec<_>>());
 }

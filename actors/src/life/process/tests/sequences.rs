@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::*;
 
 /// A random run, driven to its end: each event with the effects that it had.
-struct Run {
+struct RandomRun {
     seed: u64,
     leftovers: Leftovers,
     steps: Vec<(Event, Vec<Effect>)>,
@@ -17,10 +17,10 @@ fn random_event(rng: &mut Rng, now: u64) -> Event {
         0 | 1 => Event::Launched(Facts::default()),
         2 => {
             let exits = [Exit::Code(0), Exit::Code(3), Exit::Signal(Signal::TERM)];
-            Event::Exited(rng.choice(exits).unwrap(), at(now))
+            Event::Exited(rng.choice(exits).unwrap(), moment(now))
         }
-        3 => Event::Emptied(None, at(now)),
-        4 => Event::Found(Census::of(["sleep"])),
+        3 => Event::Emptied(None, moment(now)),
+        4 => Event::LeftoversFound(LeftoverProcesses::of(["sleep"])),
         5 => Event::OutputClosed,
         6 => Event::CaptureLost(cause(rng.choice([Status::OutputLimit, Status::Failed]).unwrap(), now)),
         7 => Event::Stop(cause(rng.choice([Status::Cancelled, Status::TimedOut]).unwrap(), now)),
@@ -28,7 +28,7 @@ fn random_event(rng: &mut Rng, now: u64) -> Event {
     }
 }
 
-impl Run {
+impl RandomRun {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let leftovers = rng.choice([Leftovers::Stop, Leftovers::Wait, Leftovers::Leave]).unwrap();
@@ -103,8 +103,8 @@ fn is_timer(effect: &Effect) -> bool {
 }
 
 #[track_caller]
-fn in_every_run(holds: impl Fn(&Run) -> bool) {
-    for run in (0..5000).map(Run::new) {
+fn in_every_run(holds: impl Fn(&RandomRun) -> bool) {
+    for run in (0..5000).map(RandomRun::new) {
         assert!(holds(&run), "seed {}, {:?}: {:#?}", run.seed, run.leftovers, run.steps);
     }
 }

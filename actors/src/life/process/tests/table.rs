@@ -9,7 +9,7 @@ const EVENTS: [&str; 8] = ["launched", "exited", "emptied", "found", "closed", "
 const TABLE: &str = "
 Stop: = Launching
     launched  Running
-    stop      Launching    record timer(patience)
+    stop      Launching    record timer(give_up)
 
 Stop: stop = Launching stopping
     launched  Terminating  record term timer(grace)
@@ -59,21 +59,21 @@ Wait: launched exited = Lingering
 Stop: launched stop = Terminating stopping
     emptied   Flushing     timer(flush)
     overflow  Terminating  cut
-    timer     Killing      kill timer(patience)
+    timer     Killing      kill timer(give_up)
 
 Leave: launched stop exited = Terminating stopping
     emptied   Flushing     timer(flush)
     overflow  Terminating  cut
-    timer     Killing      kill timer(patience)
+    timer     Killing      kill timer(give_up)
 
 Stop: launched exited timer = Terminating stopping
     emptied   Flushing     timer(flush)
     overflow  Terminating  record cut
-    timer     Killing      kill timer(patience)
+    timer     Killing      kill timer(give_up)
 
 Stop: launched overflow = Terminating stopping
     emptied   Over         finish
-    timer     Killing      kill timer(patience)
+    timer     Killing      kill timer(give_up)
 
 Stop: launched stop timer = Killing stopping
     emptied   Flushing     timer(flush)
@@ -105,9 +105,9 @@ Stop: launched exited emptied closed = Over stopping
 fn event(name: &str) -> Event {
     match name {
         "launched" => Event::Launched(Facts::default()),
-        "exited" => Event::Exited(Exit::Code(0), at(10)),
-        "emptied" => Event::Emptied(Some(USAGE), at(10)),
-        "found" => Event::Found(Census::of(["sleep"])),
+        "exited" => Event::Exited(Exit::Code(0), moment(10)),
+        "emptied" => Event::Emptied(Some(USAGE), moment(10)),
+        "found" => Event::LeftoversFound(LeftoverProcesses::of(["sleep"])),
         "closed" => Event::OutputClosed,
         "overflow" => Event::CaptureLost(cause(Status::OutputLimit, 10)),
         "stop" => Event::Stop(cause(Status::Cancelled, 10)),
@@ -125,7 +125,7 @@ fn effect_name(effect: &Effect) -> &'static str {
         Effect::SetTimer(GRACE) => "timer(grace)",
         Effect::SetTimer(DRAIN) => "timer(drain)",
         Effect::SetTimer(FLUSH) => "timer(flush)",
-        Effect::SetTimer(PATIENCE) => "timer(patience)",
+        Effect::SetTimer(GIVE_UP_AFTER) => "timer(give_up)",
         Effect::SetTimer(_) => "timer(?)",
         Effect::SealOutput => "seal",
         Effect::Finish => "finish",

@@ -5,16 +5,16 @@ use std::io::{self, ErrorKind, PipeWriter, Read, Write};
 use std::os::fd::OwnedFd;
 
 use crate::model::Pty;
-use crate::os::alarm::{Alarm, READABLE, WRITABLE};
+use crate::os::poller::Poller;
 use crate::os::terminal::{self, Terminal};
 
 /// A pipe takes a write of this size whole or not at all.
 const PIECE_BYTES: usize = 4096;
 const PIECES_AT_A_TIME: usize = 16;
-/// More than a terminal holds. It ends a flush that other processes keep from ever finding the terminal empty.
+/// More than a terminal holds. A flush ends after this much, even if other processes keep writing.
 const FLUSH_BYTES: usize = 256 * 1024;
 
-pub struct Screen {
+pub struct TerminalRelay {
     master: File,
     /// Held so that the terminal stays up while the command has closed it, as it may open `/dev/tty` again.
     slave: Option<OwnedFd>,
@@ -24,9 +24,9 @@ pub struct Screen {
     to_flush: usize,
 }
 
-impl Screen {
-    pub fn new(Terminal { master, slave }: Terminal, output: PipeWriter, alarm: &Alarm) -> io::Result<Self> {
-        alarm.add(&master).and_then(|()| alarm.add(&output))?;
+impl TerminalRelay {
+    pub fn new(Terminal { master, slave }: Terminal, output: PipeWriter, poller: &Poller) -> io::Result<Self> {
+        poller.add(&master).and_then(|()| poller.add(&output))?;
         Ok(Self { master: master.into(), slave: Some(slave), output, piece: Vec::new(), to_flush: 0 })
     }
 
@@ -43,12 +43,13 @@ impl Screen {
         self.to_flush > 0
     }
 
-    pub fn let_go(&mut self) {
+    /// From now on the terminal closes with the last process that has it open.
+    pub fn release_terminal(&mut self) {
         self.slave = None;
     }
 
     /// Returns false once either side is gone.
-    pub fn relay(&mut self, alarm: &Alarm) -> bool {
+    pub fn relay(&mut self, poller: &Poller) -> bool {
         for _ in 0..PIECES_AT_A_TIME {
             if self.piece.is_empty() {
                 let mut piece = [0; PIECE_BYTES];
@@ -56,7 +57,7 @@ impl Screen {
                     Ok(length @ 1..) => self.piece.extend(&piece[..length]),
                     Err(error) if error.kind() == ErrorKind::WouldBlock => {
                         self.to_flush = 0;
-                        alarm.set(&self.master, READABLE);
+                        poller.notify_when_readable(&self.master);
                         return true;
                     }
                     _ => return false,
@@ -68,7 +69,7 @@ impl Screen {
                 Err(_) => return false,
             }
         }
-        alarm.set(&self.output, WRITABLE);
+        poller.notify_when_writable(&self.output);
         true
     }
 }

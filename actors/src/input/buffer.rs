@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 
-use super::Answer;
+use super::protocol::Answer;
 use crate::model::{MAX_INPUT, Size};
-use crate::os::alarm::{Alarm, WRITABLE};
+use crate::os::poller::Poller;
 use crate::os::{pipe, terminal};
 
-pub struct Keyboard {
+pub struct InputBuffer {
     /// A pipe's write end or a terminal's master. `None` once it is closed.
     target: Option<File>,
     is_terminal: bool,
@@ -20,9 +20,9 @@ pub struct Keyboard {
     within_line: bool,
 }
 
-impl Keyboard {
-    pub fn new(target: OwnedFd, is_terminal: bool, alarm: &Alarm) -> io::Result<Self> {
-        alarm.add(&target)?;
+impl InputBuffer {
+    pub fn new(target: OwnedFd, is_terminal: bool, poller: &Poller) -> io::Result<Self> {
+        poller.add(&target)?;
         Ok(Self {
             target: Some(target.into()),
             is_terminal,
@@ -56,22 +56,22 @@ impl Keyboard {
     }
 
     /// Writes as much as the command has room for.
-    pub fn write(&mut self, alarm: &Alarm) {
+    pub fn write(&mut self, poller: &Poller) {
         let Some(target) = &mut self.target else { return };
         while !self.waiting.is_empty() {
             match target.write(self.waiting.as_slices().0) {
                 Ok(written @ 1..) => drop(self.waiting.drain(..written)),
-                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return self.unplug(),
-                _ => return alarm.set(target, WRITABLE),
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return self.close(),
+                _ => return poller.notify_when_writable(target),
             }
         }
         self.waiting.shrink_to_fit();
         if self.closing {
-            self.unplug();
+            self.close();
         }
     }
 
-    pub fn unplug(&mut self) {
+    pub fn close(&mut self) {
         (self.target, self.waiting) = (None, VecDeque::new());
     }
 }

@@ -1,0 +1,36 @@
+//! The last steps of an attempt, from its complete facts to its result.
+
+use std::sync::Arc;
+
+use super::message::Report;
+use crate::context::Context;
+use crate::launcher::{kill_without_keeper, tmux};
+use crate::life::process::Facts;
+use crate::log::{self, Excerpt, LogFile};
+use crate::model::{Outcome, Record};
+
+/// `record` has the final sizes of the logs. `had_output` says whether the launcher ever gave a pipe.
+pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, had_output: bool) -> Report {
+    if !record.task.logs().all(|(_, path, extent)| path.metadata().is_ok_and(|log| log.len() >= extent.bytes)) {
+        facts.lose_capture(log::vanished());
+    }
+    let (can_restart, was_given_up) = (facts.allow_restart(), facts.unkillable);
+    let launcher = context.launchers.of_task(&record.task.launcher);
+    let runs_processes_here = launcher.wires_streams() && !launcher.coordinates();
+    if was_given_up && runs_processes_here {
+        // The keeper may only have been slow or paused, so look before saying that a process could not be killed.
+        facts.unkillable = !Box::pin(kill_without_keeper(&context.folder, &record)).await;
+    }
+
+    let Record { mut task, identity, config, .. } = record;
+    facts.conclude(&mut task);
+    // A launch that was given up may have written output that nobody read.
+    task.capture_complete &= had_output || !was_given_up;
+    // A terminal goes with its keeper, which reports the exit only once it has passed on all that was shown.
+    task.capture_complete &= !(task.pty && task.pid.is_some() && facts.exit.is_none());
+    if let Some(pane) = identity.pane.filter(|_| facts.cause.is_some()) {
+        Box::pin(tmux::close_pane(&pane, &task.id)).await;
+    }
+    let Excerpt { text, cut } = LogFile::excerpt_of(&task, config.notice_chars).await;
+    Report::Ended { outcome: Box::new(Outcome::new(task, text, cut)), can_restart }
+}

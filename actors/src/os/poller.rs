@@ -1,0 +1,46 @@
+//! Several descriptors as one, which both a keeper and the async runtime can sleep on.
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::time::Duration;
+
+use polling::{Event, Events};
+
+/// More than an input server watches.
+const MOST_EVENTS: NonZeroUsize = NonZeroUsize::new(8).unwrap();
+
+/// Becomes readable when one of its descriptors is ready. Each request to be notified fires once.
+pub struct Poller(polling::Poller);
+
+impl Poller {
+    pub fn new() -> io::Result<Self> {
+        polling::Poller::new().map(Self)
+    }
+
+    /// Registers a descriptor, and makes it non-blocking. Only this step can fail for lack of memory.
+    pub fn add(&self, descriptor: impl AsFd) -> io::Result<()> {
+        rustix::io::ioctl_fionbio(&descriptor, true)?;
+        // SAFETY: epoll forgets a descriptor when it is closed, and no event is ever traced back to its descriptor.
+        unsafe { self.0.add(descriptor.as_fd().as_raw_fd(), Event::none(0)) }
+    }
+
+    pub fn notify_when_readable(&self, descriptor: impl AsFd) {
+        let _ = self.0.modify(descriptor, Event::readable(0));
+    }
+
+    pub fn notify_when_writable(&self, descriptor: impl AsFd) {
+        let _ = self.0.modify(descriptor, Event::writable(0));
+    }
+
+    /// Drops the notifications that have fired.
+    pub fn clear(&self) {
+        let _ = self.0.wait(&mut Events::with_capacity(MOST_EVENTS), Some(Duration::ZERO));
+    }
+}
+
+impl AsFd for Poller {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
