@@ -34,7 +34,6 @@ mod values;
 mod wait;
 mod web_console;
 
-use std::ffi::OsString;
 use std::io;
 
 use anyhow::Result;
@@ -128,8 +127,7 @@ enum Verb {
 }
 
 pub fn main() -> Exit {
-    let words: Vec<OsString> = std::env::args_os().collect();
-    let ran = match Cli::without_flags(&words).map_or_else(|| Cli::try_parse_from(&words), Ok) {
+    let ran = match Cli::try_parse() {
         Ok(cli) => cli.run(),
         Err(usage) => explain(&usage),
     };
@@ -137,20 +135,6 @@ pub fn main() -> Exit {
 }
 
 impl Cli {
-    /// Building the parser takes longer than the rest of a call, so the two commonest calls do without it.
-    fn without_flags(words: &[OsString]) -> Option<Self> {
-        let verb = match words.get(1..)? {
-            [verb, dashes, command @ ..] if verb == "run" && dashes == "--" && !command.is_empty() => {
-                Verb::Run(Box::new(run::Args::of(command.to_vec())))
-            }
-            [verb, task] if verb == "wait" => {
-                Verb::Wait(wait::Args::of(task.to_str().filter(|task| task.starts_with(char::is_alphanumeric))?))
-            }
-            _ => return None,
-        };
-        Some(Self { verb, session: None, json: false })
-    }
-
     fn run(self) -> Result<Exit> {
         let caller = || Caller::new(self.session.clone(), self.json);
         match self.verb {
@@ -213,23 +197,6 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
-
-    #[test]
-    fn a_call_without_flags_means_what_the_parser_would_make_of_it() {
-        let words = |line: &str| format!("taskward {line}").split(' ').map(OsString::from).collect::<Vec<_>>();
-        for line in ["run -- make", "run -- sh -c true", "run -- -- --json --help", "wait 0123456789ab", "wait é"] {
-            match (Cli::without_flags(&words(line)).unwrap().verb, Cli::parse_from(words(line))) {
-                (Verb::Run(short), Cli { verb: Verb::Run(full), session: None, json: false }) => {
-                    assert_eq!(short, full)
-                }
-                (Verb::Wait(short), Cli { verb: Verb::Wait(full), .. }) => assert_eq!(short, full),
-                _ => panic!("{line}"),
-            }
-        }
-        for line in ["run --", "run --wait -- make", "run make", "wait --all", "wait ", "wait a b", "list"] {
-            assert!(Cli::without_flags(&words(line)).is_none(), "{line}");
-        }
-    }
 
     #[test]
     fn every_verb_is_well_formed_and_has_examples_that_parse() {

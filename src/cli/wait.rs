@@ -19,7 +19,7 @@ Exit codes:
   123 any other end, a cancel too; 75 the wait itself ran out. Ctrl-C stops no task.
   With --for or --port, 0 means ready, and a task that succeeds without being ready is 123.";
 
-#[derive(clap::Args, Debug, Default, PartialEq)]
+#[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The tasks, by id or name
@@ -43,10 +43,6 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn of(task: &str) -> Self {
-        Self { tasks: vec![task.to_owned()], ..Self::default() }
-    }
-
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         let deadline = Deadline::after(self.timeout);
         match self.tasks.as_slice() {

@@ -68,7 +68,7 @@ fn start(home: Home, options: &ServeOptions) -> Result<(Runtime, Daemon)> {
     if let Err(error) = os::spawn::raise_file_limit() {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
-    #[cfg(static_glibc)]
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     os::names::use_built_in_sources();
     let lock = claim::lock_home(&home)?;
     let runtime = runtime().context("cannot start the daemon's threads")?;

@@ -6,7 +6,6 @@
 compile_error!("Taskward runs on Linux only");
 
 pub mod descriptors;
-pub mod entry;
 pub mod exec;
 pub mod family;
 pub mod hole;

@@ -1,7 +1,7 @@
-//! Host names, in a program that carries its own copy of glibc.
+//! Host name lookups in a program that is linked statically with glibc.
 
-/// Keeps look-ups to `/etc/hosts` and DNS. For any other source, glibc would load a library of the system's, which
-/// can crash a program that was linked against another version.
+/// Restricts lookups to `/etc/hosts` and DNS. For any other source in `nsswitch.conf`, glibc would load one of the
+/// system's shared libraries, which can crash a program that was linked against another version of glibc.
 #[cfg(target_env = "gnu")]
 pub fn use_built_in_sources() {
     use std::ffi::{c_char, c_int};

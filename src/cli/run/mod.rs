@@ -3,8 +3,6 @@ mod request;
 mod restart;
 mod streams;
 
-use std::ffi::OsString;
-
 use anyhow::Result;
 use taskward::{Started, Status};
 
@@ -18,7 +16,7 @@ Examples:
   taskward run --after site -- ./deploy            Start once `site` has succeeded
   taskward run --wait -- cargo test                Stay with it, and exit as it does";
 
-#[derive(clap::Args, Debug, Default, PartialEq)]
+#[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Stay attached: print its output and exit as `wait` does. Ctrl-C stops the task
@@ -29,10 +27,6 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn of(command: Vec<OsString>) -> Self {
-        Self { wait: false, request: request::Flags::of(command) }
-    }
-
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         let request = self.request.into_request(&caller.session)?;
         if self.wait {

@@ -11,7 +11,7 @@ use taskward::{Leftovers, OsText, Request, Size};
 use crate::cli::{output, values};
 use crate::client::inherit_surroundings;
 
-#[derive(clap::Args, Debug, Default, PartialEq)]
+#[derive(clap::Args)]
 pub struct Flags {
     /// Stay attached for at most this long. A task that ends in that time sends no notice
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
@@ -86,10 +86,6 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn of(command: Vec<OsString>) -> Self {
-        Self { command, ..Self::default() }
-    }
-
     pub fn into_request(self, session: &str) -> Result<Request> {
         let mut request = match <[OsString; 1]>::try_from(self.command) {
             Ok([line]) => Request::shell(line),

@@ -6,7 +6,7 @@ use taskward::{Restart, RestartOn};
 
 use crate::cli::values;
 
-#[derive(clap::Args, Debug, Default, PartialEq)]
+#[derive(clap::Args)]
 #[group(id = "restarts")]
 pub struct Flags {
     /// Run it again when it ends: on `failure`, or `always`. The timeout is each attempt's

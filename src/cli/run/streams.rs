@@ -9,7 +9,7 @@ use taskward::{Overflow, Pty, Request, Stderr, Stdin};
 
 use crate::cli::{send, values};
 
-#[derive(clap::Args, Debug, Default, PartialEq)]
+#[derive(clap::Args)]
 #[group(id = "streams")]
 pub struct Flags {
     /// When its log is full: stop (the default), or keep_tail to drop the oldest output
