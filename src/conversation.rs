@@ -14,19 +14,20 @@ use crate::home::Home;
 
 /// Codex may hold several conversations in one process, and names the right one afresh for each command.
 const CODEX_VARIABLE: &str = "CODEX_THREAD_ID";
-/// What names the session where no link is in sight: without hooks, or in a sandbox that hides the host.
+/// The variables that name the session when no link is found: without hooks, or in a sandbox that hides the host.
 pub const VARIABLES: [&str; 3] = [TASK_SESSION_VARIABLE, "CLAUDE_CODE_SESSION_ID", CODEX_VARIABLE];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     pub session: String,
-    pub told: Told,
+    #[serde(rename = "told")]
+    pub timing: NoticeTiming,
 }
 
-/// How a conversation's hooks tell its agent of a notice.
+/// When a conversation's hooks show its agent a notice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Told {
+pub enum NoticeTiming {
     /// Even while it is idle.
     Woken,
     /// During a turn, or before the next.
@@ -56,7 +57,10 @@ pub fn current(home: &Home) -> Option<Conversation> {
 pub fn of_thread(home: &Home, thread: Option<&str>) -> Option<Conversation> {
     linked(home, thread).or_else(|| {
         let mut named = VARIABLES.iter().filter_map(|name| env::var(name).ok());
-        Some(Conversation { session: named.find(|session| check_session_name(session).is_ok())?, told: Told::Never })
+        Some(Conversation {
+            session: named.find(|session| check_session_name(session).is_ok())?,
+            timing: NoticeTiming::Never,
+        })
     })
 }
 

@@ -57,8 +57,8 @@ impl Home {
         self.root.join("start.lock")
     }
 
-    /// Exists from the beginning of an orderly shutdown until the next daemon starts. A crash leaves none.
-    pub fn stopped_mark(&self) -> PathBuf {
+    /// Exists from the beginning of an orderly shutdown until the next daemon starts. A crash does not create it.
+    pub fn stop_marker(&self) -> PathBuf {
         self.root.join("stopped")
     }
 
@@ -67,7 +67,7 @@ impl Home {
         self.root.join("conversations")
     }
 
-    /// The web console's port and passes, while it is open.
+    /// The web console's port and credentials, while it is open.
     pub fn console_file(&self) -> PathBuf {
         self.root.join("console.json")
     }

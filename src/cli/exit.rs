@@ -8,7 +8,7 @@ pub struct Exit(u8);
 
 impl Exit {
     pub const SUCCESS: Self = Self(0);
-    /// What Claude Code takes from its idle hook as the call to wake.
+    /// Claude Code wakes its agent when the idle hook exits with this.
     pub const WAKE: Self = Self(2);
     pub const WAIT_RAN_OUT: Self = Self(75);
     const OTHER_END: Self = Self(123);

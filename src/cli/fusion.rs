@@ -43,7 +43,7 @@ pub struct Args {
     /// Keep its end out of the inbox and the deliveries
     #[arg(long)]
     no_notify: bool,
-    /// Let its notice wait for the next reader, and wake none
+    /// Keep its notice for the next reader, without waking one that is waiting
     #[arg(long)]
     no_wake: bool,
     /// If this session has used the key before, take that run and start nothing
@@ -79,7 +79,7 @@ impl Args {
             run::announce(caller, &caller.client.start_fusion(question, self.cwd)?)?;
             return Ok(Exit::SUCCESS);
         }
-        // Opened first, so that no step comes between the start and the watch.
+        // Opened first, so that no progress event is missed.
         let mut events = caller.client.events(Some(&caller.session), None)?;
         let started = caller.client.start_fusion(question, self.cwd)?;
         started.hints.iter().for_each(output::hint);
@@ -112,7 +112,7 @@ fn read_question() -> Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(MAX_INPUT.0).read_to_end(&mut bytes).context("cannot read the question")?;
     let (question, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    // One that was cut here is refused for its length.
+    // A question that was cut at the limit is refused later, for its length.
     ensure!(!malformed || bytes.len() as u64 == MAX_INPUT.0, "the question is not UTF-8; convert it, with iconv say");
     Ok(question.into_owned())
 }

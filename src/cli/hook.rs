@@ -8,7 +8,7 @@ use serde_json::json;
 use super::caller::named_session;
 use super::{Exit, output, values};
 use crate::hook::install::{Goal, Setup};
-use crate::hook::{self, Event, Host, Verdict};
+use crate::hook::{self, Event, HookResult, Host};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,7 +63,7 @@ impl Args {
     }
 }
 
-/// A hook's own failure is none of its agent's business. Only a person at a terminal is given an exit code.
+/// A hook's own failure must not disturb the agent, so only a person at a terminal gets a failing exit code.
 pub fn failure() -> Exit {
     if io::stdin().is_terminal() { Exit::OWN_FAILURE } else { Exit::SUCCESS }
 }
@@ -77,8 +77,8 @@ fn handle(event: Event, host: Host, session: Option<String>, timeout: Duration) 
         });
     }
     Ok(match hook::handle(event, host, named_session(session)?)? {
-        Verdict::Nothing => Exit::SUCCESS,
-        Verdict::Wake => Exit::WAKE,
+        HookResult::Nothing => Exit::SUCCESS,
+        HookResult::Wake => Exit::WAKE,
     })
 }
 

@@ -41,6 +41,8 @@ use caller::Caller;
 use clap::{Parser, Subcommand};
 use exit::Exit;
 
+use crate::client::Failure;
+
 const EXAMPLES: &str = "\
 Examples:
   id=$(taskward run -- cargo build)    Start a task; the daemon starts by itself
@@ -129,7 +131,7 @@ enum Verb {
 pub fn main() -> Exit {
     let ran = match Cli::try_parse() {
         Ok(cli) => cli.run(),
-        Err(usage) => explain(&usage),
+        Err(usage) => print_usage(&usage),
     };
     ran.unwrap_or_else(|error| report(&error))
 }
@@ -170,8 +172,8 @@ impl Cli {
     }
 }
 
-/// Left to itself clap exits 2, which an agent host reads as "block" or "wake".
-fn explain(usage: &clap::Error) -> Result<Exit> {
+/// By default clap exits 2, which an agent host reads as "block" or "wake".
+fn print_usage(usage: &clap::Error) -> Result<Exit> {
     if usage.use_stderr() {
         let _ = usage.print();
         let words: Vec<_> = std::env::args_os().skip(1).collect();
@@ -187,6 +189,10 @@ fn report(error: &anyhow::Error) -> Exit {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
     if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::CLOSED_PIPE;
+    }
+    if matches!(error.downcast_ref(), Some(Failure::Restarting)) {
+        output::hint(error);
+        return Exit::WAIT_RAN_OUT;
     }
     output::error(format_args!("{error:#}"));
     Exit::OWN_FAILURE

@@ -32,14 +32,14 @@ pub fn lines(text: &str) -> io::Result<()> {
 }
 
 pub fn hint(message: impl Display) {
-    aside(Style::new().bold(), "taskward", message);
+    write_stderr(Style::new().bold(), "taskward", message);
 }
 
 pub fn error(message: impl Display) {
-    aside(AnsiColor::Red.on_default().bold(), "error", message);
+    write_stderr(AnsiColor::Red.on_default().bold(), "error", message);
 }
 
-fn aside(style: Style, label: &str, message: impl Display) {
+fn write_stderr(style: Style, label: &str, message: impl Display) {
     let message = clean_text(message.to_string().trim_end().as_bytes());
     let _ = anstream::stderr().write_all(format!("{style}{label}:{style:#} {message}\n").as_bytes());
 }

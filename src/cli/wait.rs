@@ -47,7 +47,7 @@ impl Args {
         let deadline = Deadline::after(self.timeout);
         match self.tasks.as_slice() {
             [only] if self.pattern.is_none() && self.port.is_none() => {
-                tell(caller, &caller.client.find_and_wait(only, &caller.session, deadline)?)
+                print_outcome(caller, &caller.client.find_and_wait(only, &caller.session, deadline)?)
             }
             _ if self.any => self.wait_for_any(caller, deadline),
             _ => self.wait_for_each(caller, deadline),
@@ -67,7 +67,7 @@ impl Args {
         let mut overall = Exit::SUCCESS;
         for task in self.targets(caller)? {
             let outcome = caller.client.wait_until(&task.id, &until, deadline)?;
-            let exit = tell(caller, &outcome)?;
+            let exit = print_outcome(caller, &outcome)?;
             if overall == Exit::SUCCESS || (exit != Exit::SUCCESS && !outcome.task.status.is_final()) {
                 overall = exit;
             }
@@ -77,7 +77,7 @@ impl Args {
 
     /// Watches the event stream, which takes one connection however many tasks there are, and consumes no notice.
     fn wait_for_any(&self, caller: &Caller, deadline: Deadline) -> Result<Exit> {
-        // Opened first, so that no task can end unseen between the look and the watch.
+        // Opened first, so that no task can end unseen between listing the tasks and watching the events.
         let mut events = caller.client.events(self.all.then_some(&caller.session), None)?;
         let tasks = self.targets(caller)?;
         if tasks.is_empty() {
@@ -87,7 +87,7 @@ impl Args {
         let mut first = tasks.into_iter().filter(|task| task.status.is_final()).min_by_key(|task| task.ended_at);
         loop {
             if let Some(task) = first {
-                return tell(caller, &caller.client.wait(&task.id, Deadline::now())?);
+                return print_outcome(caller, &caller.client.wait(&task.id, Deadline::now())?);
             }
             let Some(event) = events.next_before(deadline)? else {
                 output::hint("no task has ended yet");
@@ -98,7 +98,7 @@ impl Args {
     }
 }
 
-fn tell(caller: &Caller, outcome: &Outcome) -> Result<Exit> {
+fn print_outcome(caller: &Caller, outcome: &Outcome) -> Result<Exit> {
     caller.show(outcome, describe)?;
     Ok(Exit::of_wait(outcome))
 }

@@ -4,12 +4,15 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
+use backon::BlockingRetryable;
+use serde::de::DeserializeOwned;
 use taskward::{
-    Claim, CleanFilter, ErrorCode, ListQuery, Notices, Outcome, Output, Pty, Session, SessionChange, Signal, Started,
-    Stream, Task, TaskList, Turn,
+    Claim, CleanFilter, ErrorCode, ListQuery, Notices, Outcome, Output, Pty, Session, SessionChange, Signal, Stream,
+    Task, TaskList, Turn,
 };
 
-use super::{Call, Client, Deadline, Failure, Result, persist};
+use super::connection::backoff;
+use super::{Client, Deadline, Failure, HttpRequest, Result};
 use crate::http::wire::{
     AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, InputBody, Notified, SessionList, SignalBody,
     StopBody, Stopped, TestBody, TrialList, WaitBody,
@@ -19,16 +22,16 @@ const LARGEST_PAGE: u32 = 1000;
 
 impl Client {
     pub fn task(&self, id: &str) -> Result<Task> {
-        self.ask(&Call::new("GET", &["tasks", id]))
+        self.call(&HttpRequest::new("GET", &["tasks", id]))
     }
 
     /// The task with this id or prefix, or the newest of this name in `session`.
     pub fn find(&self, reference: &str, session: &str) -> Result<Task> {
-        self.ask(&Call::new("GET", &["tasks", reference]).query([("session", session)])?)
+        self.call(&HttpRequest::new("GET", &["tasks", reference]).query([("session", session)])?)
     }
 
     pub fn list(&self, query: &ListQuery) -> Result<TaskList> {
-        self.ask(&Call::new("GET", &["tasks"]).query(query)?)
+        self.call(&HttpRequest::new("GET", &["tasks"]).query(query)?)
     }
 
     /// The session's tasks that are not final or whose notice is unread, oldest first.
@@ -55,10 +58,11 @@ impl Client {
 
     /// Like [`Client::wait`], with the pattern and port of `until`.
     pub fn wait_until(&self, id: &str, until: &WaitBody, deadline: Deadline) -> Result<Outcome> {
-        persist(|| {
+        let client = self.until(deadline);
+        client.retry(|| {
             let timeout_secs = deadline.left().as_ref().map(Duration::as_secs_f64);
             let body = WaitBody { timeout_secs, ..until.clone() };
-            self.ask_once(&Call::new("POST", &["tasks", id, "wait"]).body(&body)?)
+            client.call_once(&HttpRequest::new("POST", &["tasks", id, "wait"]).body(&body)?)
         })
     }
 
@@ -76,7 +80,7 @@ impl Client {
 
     /// The `tail` view, or this many last lines.
     pub fn tail(&self, id: &str, stream: Stream, lines: Option<u64>) -> Result<Output> {
-        self.ask(&Call::new("GET", &["tasks", id, "output"]).query((("stream", stream), ("lines", lines)))?)
+        self.call(&HttpRequest::new("GET", &["tasks", id, "output"]).query((("stream", stream), ("lines", lines)))?)
     }
 
     /// Clean text from `offset` on, or else the last `lines`, within `max_bytes`.
@@ -89,114 +93,115 @@ impl Client {
         max_bytes: u64,
     ) -> Result<Output> {
         let query = (("stream", stream), ("offset", offset), ("lines", lines), ("max_bytes", max_bytes));
-        self.ask(&Call::new("GET", &["tasks", id, "output"]).query(query)?)
+        self.call(&HttpRequest::new("GET", &["tasks", id, "output"]).query(query)?)
     }
 
     /// Each of the stops returns once its tasks are final, and consumes their notices in the session `reader`.
     pub fn stop(&self, id: &str, reader: &str) -> Result<Task> {
-        self.ask(&stop_call(&["tasks", id, "stop"], reader)?)
+        self.call_stop(&["tasks", id, "stop"], reader)
     }
 
     pub fn stop_session(&self, name: &str, reader: &str) -> Result<Stopped> {
-        self.ask(&stop_call(&["sessions", name, "stop"], reader)?)
+        self.call_stop(&["sessions", name, "stop"], reader)
     }
 
     /// Stops the session's tasks, and leaves their notices for whoever comes back to it.
     pub fn abandon_session(&self, name: &str) -> Result<Stopped> {
-        self.ask(&Call::new("POST", &["sessions", name, "stop"]))
+        self.call(&HttpRequest::new("POST", &["sessions", name, "stop"]))
     }
 
     pub fn stop_everything(&self, reader: &str) -> Result<Stopped> {
-        self.ask(&stop_call(&["stop"], reader)?)
+        self.call_stop(&["stop"], reader)
     }
 
     pub fn extend(&self, id: &str, timeout_secs: u64) -> Result<Task> {
-        self.ask(&Call::new("PATCH", &["tasks", id]).body(&ExtendBody { timeout_secs })?)
+        self.call(&HttpRequest::new("PATCH", &["tasks", id]).body(&ExtendBody { timeout_secs })?)
     }
 
     pub fn signal(&self, id: &str, signal: Signal) -> Result<Task> {
-        self.ask_once(&Call::new("POST", &["tasks", id, "signal"]).body(&SignalBody { signal })?)
+        self.call_once(&HttpRequest::new("POST", &["tasks", id, "signal"]).body(&SignalBody { signal })?)
     }
 
     /// Returns the task as it was just before the input.
     pub fn input(&self, id: &str, text: &[u8], close: bool) -> Result<Task> {
         let body = InputBody { text: Some(OsStr::from_bytes(text).into()), close };
-        self.ask_once(&Call::new("POST", &["tasks", id, "input"]).body(&body)?)
+        self.call_once(&HttpRequest::new("POST", &["tasks", id, "input"]).body(&body)?)
     }
 
     pub fn resize(&self, id: &str, size: Pty) -> Result<Task> {
-        self.ask(&Call::new("POST", &["tasks", id, "resize"]).body(&size)?)
-    }
-
-    pub fn rerun(&self, id: &str) -> Result<Started> {
-        self.ask_once(&Call::new("POST", &["tasks", id, "rerun"]))
+        self.call(&HttpRequest::new("POST", &["tasks", id, "resize"]).body(&size)?)
     }
 
     pub fn remove(&self, id: &str) -> Result<Task> {
-        self.ask_once(&Call::new("DELETE", &["tasks", id]))
+        self.call_once(&HttpRequest::new("DELETE", &["tasks", id]))
     }
 
     pub fn clean(&self, filter: &CleanFilter) -> Result<Cleaned> {
-        self.ask_once(&Call::new("POST", &["clean"]).body(filter)?)
+        self.call_once(&HttpRequest::new("POST", &["clean"]).body(filter)?)
     }
 
     pub fn sessions(&self) -> Result<SessionList> {
-        self.ask(&Call::new("GET", &["sessions"]))
+        self.call(&HttpRequest::new("GET", &["sessions"]))
     }
 
     pub fn session(&self, name: &str) -> Result<Session> {
-        self.ask(&Call::new("GET", &["sessions", name]))
+        self.call(&HttpRequest::new("GET", &["sessions", name]))
     }
 
     pub fn change_session(&self, name: &str, change: &SessionChange) -> Result<Session> {
-        self.ask(&Call::new("PUT", &["sessions", name]).body(change)?)
+        self.call(&HttpRequest::new("PUT", &["sessions", name]).body(change)?)
     }
 
     pub fn close_session(&self, name: &str) -> Result<Stopped> {
-        self.ask(&Call::new("DELETE", &["sessions", name]))
+        self.call(&HttpRequest::new("DELETE", &["sessions", name]))
     }
 
     pub fn admission(&self) -> Result<Admission> {
-        self.ask(&Call::new("GET", &["admission"]))
+        self.call(&HttpRequest::new("GET", &["admission"]))
     }
 
     pub fn set_admission(&self, open: bool) -> Result<Admission> {
-        self.ask(&Call::new("PUT", &["admission"]).body(&Admission { open })?)
+        self.call(&HttpRequest::new("PUT", &["admission"]).body(&Admission { open })?)
     }
 
     pub fn peek(&self, session: &str) -> Result<Notices> {
-        self.ask(&Call::new("GET", &["sessions", session, "inbox"]))
+        self.call(&HttpRequest::new("GET", &["sessions", session, "inbox"]))
     }
 
     /// Claims the session's notices. They come back unless they are [acknowledged](Client::acknowledge).
     pub fn claim(&self, session: &str, mut claim: Claim) -> Result<Notices> {
         let deadline = Deadline::after(claim.wait_secs.filter(|&secs| secs > 0).map(Duration::from_secs));
-        persist(|| {
+        let client = self.until(deadline);
+        client.retry(|| {
             if let Some(left) = deadline.left() {
-                // Never down to zero, which would also take the notices that are to wake nobody.
+                // Never down to zero, which would also take the notices that should not wake a reader.
                 claim.wait_secs = Some((left.as_secs_f64().ceil() as u64).max(1));
             }
-            self.ask_once(&Call::new("POST", &["sessions", session, "inbox", "claim"]).body(&claim)?)
+            client.call_once(&HttpRequest::new("POST", &["sessions", session, "inbox", "claim"]).body(&claim)?)
         })
     }
 
     pub fn acknowledge(&self, session: &str, claim: String) -> Result<Acknowledged> {
-        self.ask(&Call::new("POST", &["sessions", session, "inbox", "ack"]).body(&AckBody { claim })?)
+        self.call(&HttpRequest::new("POST", &["sessions", session, "inbox", "ack"]).body(&AckBody { claim })?)
     }
 
     pub fn notify_turn(&self, turn: &Turn) -> Result<Notified> {
-        self.ask_once(&Call::new("POST", &["notify"]).body(turn)?)
+        self.call_once(&HttpRequest::new("POST", &["notify"]).body(turn)?)
     }
 
     pub fn deliveries(&self) -> Result<DeliveryList> {
-        self.ask(&Call::new("GET", &["deliveries"]))
+        self.call(&HttpRequest::new("GET", &["deliveries"]))
     }
 
     pub fn test_deliveries(&self, name: Option<String>) -> Result<TrialList> {
-        self.ask_once(&Call::new("POST", &["deliveries", "test"]).body(&TestBody { name })?)
+        self.call_once(&HttpRequest::new("POST", &["deliveries", "test"]).body(&TestBody { name })?)
     }
-}
 
-fn stop_call(segments: &[&str], reader: &str) -> Result<Call> {
-    Call::new("POST", segments).body(&StopBody { consume_for: Some(reader.to_owned()) })
+    /// Stops hold their connections through the grace period, so many at once may have to take turns.
+    fn call_stop<T: DeserializeOwned>(&self, segments: &[&str], reader: &str) -> Result<T> {
+        let request = HttpRequest::new("POST", segments).body(&StopBody { consume_for: Some(reader.to_owned()) })?;
+        let is_overloaded =
+            |failure: &Failure| matches!(failure, Failure::Refused(error) if error.code == ErrorCode::Overloaded);
+        (|| self.call(&request)).retry(backoff()).when(is_overloaded).call()
+    }
 }

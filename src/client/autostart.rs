@@ -10,36 +10,36 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, anyhow, bail};
 use taskward_actors::folder::{Folder, create_private_folder, private_file};
-use taskward_actors::os::spawn;
+use taskward_actors::os::{socket, spawn};
 
-use super::{Failure, Result, connect_if_listening};
+use super::{Failure, Result};
 use crate::config::Config;
 use crate::conversation;
 use crate::home::Home;
 
-/// These describe the first caller, and the daemon serves everyone.
+/// Removed from the daemon's environment: they describe the first caller, and the daemon serves everyone.
 const CALLERS_VARIABLES: [&str; 4] = ["TASKWARD_SESSION", "TASKWARD_TASK_ID", "PWD", "OLDPWD"];
 
-/// Connects to a daemon that this call or a racing one starts. `Failure::Away` means that it is worth another try.
+/// Connects to a daemon that this call or a racing one starts. `Failure::NotListening` means that it is worth another try.
 pub fn connect(home: &Home, reconnecting: bool) -> Result<UnixStream> {
-    let was_shut_down = || reconnecting && home.stopped_mark().exists();
+    let was_shut_down = || reconnecting && home.stop_marker().exists();
     if was_shut_down() {
         return Err(Failure::ShutDown);
     }
-    if let Some(obstacle) = obstacle(home)? {
-        let message = format!("no daemon is running in {}, and {obstacle}", home.root().display());
+    if let Some(why_not_allowed) = why_not_allowed(home)? {
+        let message = format!("no daemon is running in {}, and {why_not_allowed}", home.root().display());
         let expected = reconnecting || daemon_is_alive(home);
-        return Err(if expected { Failure::Away(message) } else { anyhow!(message).into() });
+        return Err(if expected { Failure::NotListening(message) } else { anyhow!(message).into() });
     }
-    let _turn =
-        take_turn(home).with_context(|| format!("cannot use {}; check TASKWARD_HOME", home.root().display()))?;
+    let _start_lock =
+        lock_start(home).with_context(|| format!("cannot use {}; check TASKWARD_HOME", home.root().display()))?;
     if let Some(stream) = connect_if_listening(home)? {
         return Ok(stream);
     }
     if was_shut_down() {
         return Err(Failure::ShutDown);
     }
-    // A daemon that is alive and not listening is on its way in or out. One may also get in ahead of ours.
+    // A daemon that is alive and not listening is starting or stopping. Another may also start before ours does.
     if !daemon_is_alive(home)
         && let Err(error) = launch(home)
         && !daemon_is_alive(home)
@@ -49,8 +49,18 @@ pub fn connect(home: &Home, reconnecting: bool) -> Result<UnixStream> {
     connect_if_listening(home)?.ok_or_else(|| not_answering(home))
 }
 
+pub fn connect_if_listening(home: &Home) -> Result<Option<UnixStream>> {
+    let path = home.socket();
+    let unusable =
+        || format!("cannot connect to {}; check TASKWARD_HOME, and that no sandbox hides it", path.display());
+    match socket::connect(&path) {
+        Err(error) if socket::nobody_listens(&error) => Ok(None),
+        connected => Ok(Some(connected.with_context(unusable)?)),
+    }
+}
+
 pub fn not_answering(home: &Home) -> Failure {
-    Failure::Away(format!("the daemon does not answer; see {}", home.daemon_log().display()))
+    Failure::NotListening(format!("the daemon does not answer; see {}", home.daemon_log().display()))
 }
 
 pub fn daemon_is_alive(home: &Home) -> bool {
@@ -58,7 +68,7 @@ pub fn daemon_is_alive(home: &Home) -> bool {
 }
 
 /// Why this process may not start the daemon, if it may not.
-fn obstacle(home: &Home) -> Result<Option<&'static str>> {
+fn why_not_allowed(home: &Home) -> Result<Option<&'static str>> {
     // A daemon started from a task would be part of that task, and be stopped with it.
     if env::var("TASKWARD_TASK_ID").is_ok_and(|task| Folder::at(home.root()).log(&task).exists()) {
         return Ok(Some("one of its own tasks may not start it; run any taskward command outside the task"));
@@ -67,7 +77,7 @@ fn obstacle(home: &Home) -> Result<Option<&'static str>> {
     Ok(is_off.then_some("the configuration says `autostart = false`; start it with `taskward serve`"))
 }
 
-fn take_turn(home: &Home) -> io::Result<File> {
+fn lock_start(home: &Home) -> io::Result<File> {
     create_private_folder(home.root())?;
     let lock = private_file().open(home.start_lock())?;
     lock.lock()?;
@@ -89,10 +99,10 @@ fn launch(home: &Home) -> anyhow::Result<()> {
     if env::var_os("TASKWARD_HOME").is_some_and(|given| !given.is_empty() && Path::new(&given).is_relative()) {
         command.env("TASKWARD_HOME", home.root().canonicalize()?);
     }
-    let mut go_between = spawn::detach(&mut command).spawn()?;
-    let mut pipe = BufReader::new(go_between.stdout.take().context("it has no pipe")?);
+    let mut intermediate = spawn::detach(&mut command).spawn()?;
+    let mut pipe = BufReader::new(intermediate.stdout.take().context("it has no pipe")?);
     // This fails where the caller ignores SIGCHLD, and then there is nothing to reap.
-    let _ = go_between.wait();
+    let _ = intermediate.wait();
 
     let mut report = String::new();
     pipe.read_line(&mut report)?;

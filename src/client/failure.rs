@@ -10,12 +10,15 @@ pub enum Failure {
     Refused(#[from] taskward::Error),
     /// No daemon listens, and one is expected. Nothing was sent.
     #[error("{0}")]
-    Away(String),
+    NotListening(String),
     #[error("the daemon went away before it had replied; check whether the command took effect, and see daemon.log")]
-    Lost,
+    ConnectionLost,
     #[error("the daemon was shut down; repeat the command to start it again")]
     ShutDown,
-    /// The caller's own sink did not take what was read.
+    /// SIGTERM has stopped the daemon, and the call's own deadline passed before the next one started.
+    #[error("the daemon was stopped, and may be restarting; the task goes on, so try again")]
+    Restarting,
+    /// The caller could not write out what was read.
     #[error("cannot write the output")]
     Sink(#[source] io::Error),
     #[error(transparent)]

@@ -3,10 +3,10 @@ use std::io;
 use anyhow::anyhow;
 use taskward::{Stream, Task};
 
-use super::{Call, Client, Failure, Result, persist};
+use super::{Client, Failure, HttpRequest, Result};
 
 /// After this many replies in a row with none of the bytes that are due, the fault is the log's and not a crash.
-const MOST_EMPTY_REPLIES: u32 = 6;
+const MAX_EMPTY_REPLIES: u32 = 6;
 
 impl Client {
     /// Gives `sink` the raw log from `offset`: all that `task` shows as logged, or with `follow` all until it is final.
@@ -22,12 +22,12 @@ impl Client {
         mut sink: impl FnMut(u64, &[u8]) -> io::Result<()>,
     ) -> Result<Task> {
         let (mut task, mut empty_replies) = (task.seen_by(stream)?, 0);
-        persist(|| {
+        self.retry(|| {
             loop {
                 let (from, due) = (offset, task.bytes);
                 let query = (("follow", follow), ("offset", from), ("stream", stream), ("contiguous", true));
                 let copied =
-                    self.send(&Call::new("GET", &["tasks", &task.id, "log"]).query(query)?).and_then(|reply| {
+                    self.send(&HttpRequest::new("GET", &["tasks", &task.id, "log"]).query(query)?).and_then(|reply| {
                         offset = reply.offset.unwrap_or(from);
                         reply.each_piece(|piece| {
                             sink(offset, piece).map_err(Failure::Sink)?;
@@ -35,10 +35,10 @@ impl Client {
                             Ok(())
                         })
                     });
-                if !matches!(copied, Err(Failure::Lost)) {
+                if !matches!(copied, Err(Failure::ConnectionLost)) {
                     copied?;
                 }
-                // A whole body and a broken one end alike, so only the task's own count tells them apart.
+                // A complete body and a broken one end the same way, so only the task's byte count tells them apart.
                 if follow && !task.status.is_final() {
                     task = self.task(&task.id)?.seen_by(stream)?;
                 }
@@ -46,15 +46,15 @@ impl Client {
                     return Ok(());
                 }
                 empty_replies = if offset == from && due > from { empty_replies + 1 } else { 0 };
-                if empty_replies >= MOST_EMPTY_REPLIES {
+                if empty_replies >= MAX_EMPTY_REPLIES {
                     let (id, path) = (&task.id, task.log_path.display());
                     let message =
                         anyhow!("the log of task {id} breaks off after {offset} of its {due} bytes; check {path}");
                     return Err(message.into());
                 }
-                // After a gap there is no crash to wait out.
+                // Pause only if nothing arrived. After a gap in the log, go on at once.
                 if offset == from {
-                    return Err(Failure::Lost);
+                    return Err(Failure::ConnectionLost);
                 }
             }
         })?;

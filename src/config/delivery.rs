@@ -1,5 +1,5 @@
-//! The `[[delivery]]` tables. Only their form is checked here: a URL or a secret that is of no use disables its own
-//! delivery, and keeps no daemon from starting.
+//! The `[[delivery]]` tables. Only their form is checked here: a URL or a secret that does not work disables only its
+//! own delivery, and the daemon still starts.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -12,9 +12,9 @@ use taskward::{EventKind, Gates};
 use taskward_actors::shared::{check_session_name, text};
 use toml::{Spanned, Value};
 
+use super::error::{ConfigError, Setting, error_at};
 use super::secret::{Secret, secret};
 use super::values::Time;
-use super::{Fault, Key, fault};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -87,22 +87,22 @@ struct Table {
     enabled: Option<bool>,
     only_on_error: Option<bool>,
     min_duration: Option<Time>,
-    sessions: Key<Vec<String>>,
-    events: Key<Vec<String>>,
+    sessions: Setting<Vec<String>>,
+    events: Setting<Vec<String>>,
     include_output: Option<bool>,
     give_up_after: Option<Time>,
-    timeout: Key<Time>,
-    url: Key<String>,
-    allow_http: Key<bool>,
-    secret_file: Key<PathBuf>,
-    secret_env: Key<String>,
-    topic: Key<String>,
-    subject: Key<String>,
-    token_file: Key<PathBuf>,
-    token_env: Key<String>,
-    command: Key<String>,
+    timeout: Setting<Time>,
+    url: Setting<String>,
+    allow_http: Setting<bool>,
+    secret_file: Setting<PathBuf>,
+    secret_env: Setting<String>,
+    topic: Setting<String>,
+    subject: Setting<String>,
+    token_file: Setting<PathBuf>,
+    token_env: Setting<String>,
+    command: Setting<String>,
     /// Any value, as serde would quote a string that it refuses, and with it any secret in the command.
-    argv: Key<Value>,
+    argv: Setting<Value>,
 }
 
 #[derive(Default)]
@@ -114,7 +114,7 @@ impl<'de> Deserialize<'de> for Tables {
     }
 }
 
-/// Only so that `[delivery]`, the likeliest slip, gets better advice than "expected a sequence".
+/// Only so that `[delivery]`, the likeliest mistake, gets better advice than "expected a sequence".
 impl<'de> Visitor<'de> for Tables {
     type Value = Self;
 
@@ -129,20 +129,20 @@ impl<'de> Visitor<'de> for Tables {
 
 impl Tables {
     #[cfg(feature = "fleet")]
-    pub(super) fn check_nats(&self, has_fleet: bool) -> Result<(), Fault> {
+    pub(super) fn check_nats(&self, has_fleet: bool) -> Result<(), ConfigError> {
         let lacks_server =
             |table: &&Table| matches!(table.kind.get_ref(), Kind::Nats) && table.url.is_none() && !has_fleet;
         let refusal =
-            |table: &Table| fault(&table.kind, "this kind needs a `url`, or a [fleet] whose servers it can use");
+            |table: &Table| error_at(&table.kind, "this kind needs a `url`, or a [fleet] whose servers it can use");
         self.0.iter().find(lacks_server).map(refusal).map_or(Ok(()), Err)
     }
 
-    /// Every delivery's settings, or the first one that cannot hold.
-    pub(super) fn resolve(self) -> Result<Vec<Settings>, Fault> {
+    /// Every delivery's settings, or the first error.
+    pub(super) fn resolve(self) -> Result<Vec<Settings>, ConfigError> {
         let mut all: Vec<Settings> = Vec::new();
         for table in self.0 {
             if all.iter().any(|earlier| earlier.name == *table.name.get_ref()) {
-                return Err(fault(&table.name, "an earlier delivery has this name; give each its own"));
+                return Err(error_at(&table.name, "an earlier delivery has this name; give each its own"));
             }
             all.push(table.resolve()?);
         }
@@ -151,10 +151,10 @@ impl Tables {
 }
 
 impl Table {
-    fn resolve(mut self) -> Result<Settings, Fault> {
+    fn resolve(mut self) -> Result<Settings, ConfigError> {
         let name = self.name.get_ref().clone();
         if name.is_empty() || text::one_line(&name, text::MAX_NAME_CHARS) != name {
-            return Err(fault(&self.name, "a name is one line of 1 to 200 characters, with no space at either end"));
+            return Err(error_at(&self.name, "a name is one line of 1 to 200 characters, with no space at either end"));
         }
         let target = self.take_target()?;
         self.refuse_other_kinds_keys()?;
@@ -176,7 +176,7 @@ impl Table {
     }
 
     /// Takes the keys of this kind out of the table.
-    fn take_target(&mut self) -> Result<Target, Fault> {
+    fn take_target(&mut self) -> Result<Target, ConfigError> {
         Ok(match self.kind.get_ref() {
             Kind::Webhook => Target::Webhook {
                 address: self.take_address()?,
@@ -204,20 +204,20 @@ impl Table {
             Kind::Command => match (self.command.take(), self.argv.take()) {
                 (Some(line), None) => shell_line(line)?,
                 (None, Some(words)) => argv(&words)?,
-                (Some(_), Some(words)) => return Err(fault(&words, "give `command` or `argv`, and not both")),
-                (None, None) => return Err(fault(&self.kind, "this kind needs `command` (a shell line) or `argv`")),
+                (Some(_), Some(words)) => return Err(error_at(&words, "give `command` or `argv`, and not both")),
+                (None, None) => return Err(error_at(&self.kind, "this kind needs `command` (a shell line) or `argv`")),
             },
         })
     }
 
-    fn take_address(&mut self) -> Result<Address, Fault> {
-        let url = self.url.take().ok_or_else(|| fault(&self.kind, "this kind needs a `url`"))?;
+    fn take_address(&mut self) -> Result<Address, ConfigError> {
+        let url = self.url.take().ok_or_else(|| error_at(&self.kind, "this kind needs a `url`"))?;
         Ok(Address { url: url.into_inner(), allow_http: self.allow_http.take().is_some_and(Spanned::into_inner) })
     }
 
-    fn refuse_other_kinds_keys(&self) -> Result<(), Fault> {
-        fn refuse<T>(key: &Key<T>, kinds: &str) -> Result<(), Fault> {
-            key.as_ref().map_or(Ok(()), |key| Err(fault(key, format!("this key is only for kind {kinds}"))))
+    fn refuse_other_kinds_keys(&self) -> Result<(), ConfigError> {
+        fn refuse<T>(key: &Setting<T>, kinds: &str) -> Result<(), ConfigError> {
+            key.as_ref().map_or(Ok(()), |key| Err(error_at(key, format!("this key is only for kind {kinds}"))))
         }
         refuse(&self.url, "webhook, ntfy or nats")?;
         refuse(&self.allow_http, "webhook or ntfy")?;
@@ -232,33 +232,33 @@ impl Table {
     }
 }
 
-fn shell_line(line: Spanned<String>) -> Result<Target, Fault> {
+fn shell_line(line: Spanned<String>) -> Result<Target, ConfigError> {
     if line.get_ref().trim().is_empty() || line.get_ref().contains('\0') {
-        return Err(fault(&line, "expected a shell line that is not blank and has no NUL"));
+        return Err(error_at(&line, "expected a shell line that is not blank and has no NUL"));
     }
     Ok(Target::Command { program: "/bin/sh".into(), arguments: vec!["-c".into(), "--".into(), line.into_inner()] })
 }
 
-fn argv(value: &Spanned<Value>) -> Result<Target, Fault> {
+fn argv(value: &Spanned<Value>) -> Result<Target, ConfigError> {
     let words: Vec<String> = value.get_ref().clone().try_into().unwrap_or_default();
     match words.split_first() {
         Some((program, arguments)) if !program.is_empty() && !words.iter().any(|word| word.contains('\0')) => {
             Ok(Target::Command { program: program.clone(), arguments: arguments.to_vec() })
         }
-        _ => Err(fault(value, "expected a list of strings with no NUL, as in [\"logger\", \"-t\", \"taskward\"]")),
+        _ => Err(error_at(value, "expected a list of strings with no NUL, as in [\"logger\", \"-t\", \"taskward\"]")),
     }
 }
 
-fn sessions(names: Spanned<Vec<String>>) -> Result<Vec<String>, Fault> {
+fn sessions(names: Spanned<Vec<String>>) -> Result<Vec<String>, ConfigError> {
     if names.get_ref().is_empty() {
-        return Err(fault(&names, "an empty list lets nothing through; leave the key out for all sessions"));
+        return Err(error_at(&names, "an empty list lets nothing through; leave the key out for all sessions"));
     }
     let checked = names.get_ref().iter().try_for_each(|name| check_session_name(name));
-    checked.map_err(|error| fault(&names, error.message))?;
+    checked.map_err(|error| error_at(&names, error.message))?;
     Ok(names.into_inner())
 }
 
-fn events(names: Spanned<Vec<String>>) -> Result<Vec<EventKind>, Fault> {
+fn events(names: Spanned<Vec<String>>) -> Result<Vec<EventKind>, ConfigError> {
     let known = [
         EventKind::TaskStarted,
         EventKind::TaskMatched,
@@ -268,11 +268,11 @@ fn events(names: Spanned<Vec<String>>) -> Result<Vec<EventKind>, Fault> {
     ];
     let find = |name: &String| known.into_iter().find(|kind| kind.to_string() == *name);
     let kinds: Option<Vec<_>> = names.get_ref().iter().map(find).collect();
-    let refusal = || fault(&names, format!("expected one or more of {:?}", known.map(|kind| kind.to_string())));
+    let refusal = || error_at(&names, format!("expected one or more of {:?}", known.map(|kind| kind.to_string())));
     kinds.filter(|kinds| !kinds.is_empty()).ok_or_else(refusal)
 }
 
-fn timeout(time: Spanned<Time>) -> Result<Duration, Fault> {
-    let refusal = fault(&time, format!("timeout must be above 0, and at most {}", text::duration(MAX_TIMEOUT)));
+fn timeout(time: Spanned<Time>) -> Result<Duration, ConfigError> {
+    let refusal = error_at(&time, format!("timeout must be above 0, and at most {}", text::duration(MAX_TIMEOUT)));
     Some(time.into_inner().into()).filter(|time: &Duration| !time.is_zero() && *time <= MAX_TIMEOUT).ok_or(refusal)
 }

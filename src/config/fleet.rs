@@ -1,5 +1,5 @@
-//! The `[fleet]` table. Only its form is checked here: a secret or a certificate that is of no use disables the fleet,
-//! and keeps no daemon from starting.
+//! The `[fleet]` table. Only its form is checked here: a secret or a certificate that does not work disables the fleet,
+//! and the daemon still starts.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -11,9 +11,9 @@ use taskward_actors::pool::check_name;
 use toml::Spanned;
 use url::Url;
 
+use super::error::{ConfigError, Setting, error_at};
 use super::secret::{Secret, secret};
 use super::values::{Count, Time};
-use super::{Fault, Key, fault};
 
 const DEFAULT_SILENCE: Duration = Duration::from_secs(15);
 const SILENCES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3600);
@@ -34,7 +34,7 @@ impl fmt::Debug for Settings {
     }
 }
 
-/// The way to a NATS server or cluster.
+/// How to connect to a NATS server or cluster.
 #[derive(Clone)]
 pub struct Access {
     pub servers: Vec<String>,
@@ -60,7 +60,7 @@ impl Settings {
     }
 }
 
-/// The host's name, made fit to be a node's.
+/// The host's name, changed into a valid node name.
 pub fn host_name() -> Result<String> {
     let name = nix::unistd::gethostname()?.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     check_name("node", &name)?;
@@ -69,12 +69,12 @@ pub fn host_name() -> Result<String> {
 
 impl Access {
     /// One server, for a delivery that has its own.
-    pub(super) fn of_server(url: &Spanned<String>, token: Option<Secret>) -> Result<Self, Fault> {
+    pub(super) fn of_server(url: &Spanned<String>, token: Option<Secret>) -> Result<Self, ConfigError> {
         let (servers, login) = (vec![server(url)?], token.map_or(Login::None, Login::Token));
         Ok(Self { servers, login, ca_file: None, identity: None, replicas: 1 })
     }
 
-    /// Then every server must use it, those that are discovered too.
+    /// If so, every server must use TLS, including those that are discovered later.
     pub fn needs_tls(&self) -> bool {
         self.ca_file.is_some() || self.identity.is_some() || self.servers.iter().any(|url| url.starts_with("tls:"))
     }
@@ -93,34 +93,37 @@ impl Access {
 pub struct Table {
     /// Any value, as serde would quote a string that it refuses, and with it any password in the URL.
     servers: Spanned<toml::Value>,
-    node: Key<String>,
+    node: Setting<String>,
     #[serde(default)]
     pools: Vec<Spanned<String>>,
-    silence: Key<Time>,
-    replicas: Key<Count>,
-    user: Key<String>,
-    password_file: Key<PathBuf>,
-    password_env: Key<String>,
-    token_file: Key<PathBuf>,
-    token_env: Key<String>,
-    credentials_file: Key<PathBuf>,
+    silence: Setting<Time>,
+    replicas: Setting<Count>,
+    user: Setting<String>,
+    password_file: Setting<PathBuf>,
+    password_env: Setting<String>,
+    token_file: Setting<PathBuf>,
+    token_env: Setting<String>,
+    credentials_file: Setting<PathBuf>,
     ca_file: Option<PathBuf>,
-    cert_file: Key<PathBuf>,
-    key_file: Key<PathBuf>,
+    cert_file: Setting<PathBuf>,
+    key_file: Setting<PathBuf>,
 }
 
 impl Table {
-    pub(super) fn resolve(mut self) -> Result<Settings, Fault> {
+    pub(super) fn resolve(mut self) -> Result<Settings, ConfigError> {
         let urls: Vec<String> = self.servers.get_ref().clone().try_into().unwrap_or_default();
         if urls.is_empty() {
-            return Err(fault(&self.servers, "expected a list of one or more URLs, as in [\"nats://127.0.0.1:4222\"]"));
+            return Err(error_at(
+                &self.servers,
+                "expected a list of one or more URLs, as in [\"nats://127.0.0.1:4222\"]",
+            ));
         }
         let servers = urls.into_iter().map(|url| server(&Spanned::new(self.servers.span(), url)));
         let servers = servers.collect::<Result<Vec<_>, _>>()?;
         let identity = match (self.cert_file.take(), self.key_file.take()) {
             (Some(certificate), Some(key)) => Some((certificate.into_inner(), key.into_inner())),
             (Some(lone), None) | (None, Some(lone)) => {
-                return Err(fault(&lone, "give both `cert_file` and `key_file`"));
+                return Err(error_at(&lone, "give both `cert_file` and `key_file`"));
             }
             (None, None) => None,
         };
@@ -138,7 +141,7 @@ impl Table {
         })
     }
 
-    fn take_login(&mut self) -> Result<Login, Fault> {
+    fn take_login(&mut self) -> Result<Login, ConfigError> {
         let spans = [self.user.as_ref().map(Spanned::span), self.credentials_file.as_ref().map(Spanned::span)];
         let spans =
             spans.into_iter().chain([&self.password_file, &self.token_file].map(|key| key.as_ref().map(Spanned::span)));
@@ -154,43 +157,43 @@ impl Table {
             _ => {
                 let ways =
                     "`user` with `password_file` or `password_env`; `token_file` or `token_env`; `credentials_file`";
-                Err(Fault { at, message: format!("give one way to log in: {ways}") })
+                Err(ConfigError { at, message: format!("give one way to log in: {ways}") })
             }
         }
     }
 }
 
 fn bounded<K: Into<T>, T: PartialOrd>(
-    key: Key<K>,
+    key: Setting<K>,
     range: std::ops::RangeInclusive<T>,
     rule: &str,
-) -> Result<Option<T>, Fault> {
+) -> Result<Option<T>, ConfigError> {
     let check = |key: Spanned<K>| {
-        let refusal = fault(&key, rule);
+        let refusal = error_at(&key, rule);
         Some(key.into_inner().into()).filter(|value| range.contains(value)).ok_or(refusal)
     };
     key.map(check).transpose()
 }
 
-fn name(key: &str, name: Spanned<String>) -> Result<String, Fault> {
-    check_name(key, name.get_ref()).map_err(|error| fault(&name, error.message))?;
+fn name(key: &str, name: Spanned<String>) -> Result<String, ConfigError> {
+    check_name(key, name.get_ref()).map_err(|error| error_at(&name, error.message))?;
     Ok(name.into_inner())
 }
 
-fn server(text: &Spanned<String>) -> Result<String, Fault> {
+fn server(text: &Spanned<String>) -> Result<String, ConfigError> {
     let given = text.get_ref().trim();
     let url = Url::parse(&if given.contains("://") { given.to_owned() } else { format!("nats://{given}") });
     match url.ok().filter(|url| ["nats", "tls"].contains(&url.scheme()) && url.has_host()) {
         Some(url) if url.username().is_empty() && url.password().is_none() => Ok(url.into()),
-        Some(_) => Err(fault(text, "a URL is shown in errors, so it must hold no login; use the keys for that")),
-        None => Err(fault(text, "expected a URL as in \"nats://127.0.0.1:4222\", or with tls://")),
+        Some(_) => Err(error_at(text, "a URL is shown in errors, so it must hold no login; use the keys for that")),
+        None => Err(error_at(text, "expected a URL as in \"nats://127.0.0.1:4222\", or with tls://")),
     }
 }
 
 /// A prefix for the subjects of a `nats` delivery.
-pub(super) fn subject(subject: Spanned<String>) -> Result<String, Fault> {
+pub(super) fn subject(subject: Spanned<String>) -> Result<String, ConfigError> {
     if !subject.get_ref().split('.').all(|word| check_name("subject", word).is_ok()) {
-        return Err(fault(
+        return Err(error_at(
             &subject,
             "expected words of letters, digits, - and _ with dots between, as in \"ci.events\"",
         ));

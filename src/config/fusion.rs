@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
-use super::Fault;
+use super::error::ConfigError;
 
 /// The shell line of each model.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,16 +22,16 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn resolve(self) -> Result<Models, Fault> {
-        let fault =
-            |setting: &Spanned<Value>, message: &str| Fault { at: setting.span().start, message: message.into() };
+    pub fn resolve(self) -> Result<Models, ConfigError> {
+        let error_at =
+            |setting: &Spanned<Value>, message: &str| ConfigError { at: setting.span().start, message: message.into() };
         let one = |setting: &Spanned<Value>| {
-            line(setting.get_ref()).ok_or_else(|| fault(setting, "expected one shell line, as in \"llm -m MODEL\""))
+            line(setting.get_ref()).ok_or_else(|| error_at(setting, "expected one shell line, as in \"llm -m MODEL\""))
         };
         let lines =
             self.candidates.get_ref().as_array().and_then(|all| all.iter().map(line).collect::<Option<Vec<_>>>());
         let candidates = lines.and_then(|lines| lines.try_into().ok()).ok_or_else(|| {
-            fault(&self.candidates, "expected a list of exactly three shell lines, none blank; they may be the same")
+            error_at(&self.candidates, "expected a list of exactly three shell lines, none blank; they may be the same")
         })?;
         Ok(Models { candidates, evaluator: one(&self.evaluator)?, merger: one(&self.merger)? })
     }

@@ -8,7 +8,7 @@ use taskward::Limits;
 use taskward_actors::shared::text;
 use toml::Spanned;
 
-use super::Fault;
+use super::error::ConfigError;
 use super::values::{Bytes, Count, Time};
 
 #[derive(Default, Deserialize)]
@@ -28,9 +28,9 @@ pub struct Table {
 }
 
 impl Table {
-    /// The default limits with this table's on top, or the first setting that cannot hold.
-    pub(super) fn resolve(self) -> Result<Limits, Fault> {
-        let (mut limits, mut given) = (Limits::default(), Given::default());
+    /// The default limits with this table's on top, or the first error.
+    pub(super) fn resolve(self) -> Result<Limits, ConfigError> {
+        let (mut limits, mut given) = (Limits::default(), ExplicitSettings::default());
         given.apply("slots", self.slots, &mut limits.slots);
         given.apply("session_slots", self.session_slots, &mut limits.session_slots);
         given.apply("queue", self.queue, &mut limits.queue);
@@ -44,7 +44,7 @@ impl Table {
         given.apply("retention", self.retention, &mut limits.retention);
 
         if let Some((name, rule)) = limits.fault() {
-            return Err(Fault { at: given.0.get(name).copied().unwrap_or(0), message: format!("{name} {rule}") });
+            return Err(ConfigError { at: given.0.get(name).copied().unwrap_or(0), message: format!("{name} {rule}") });
         }
         given.fits(("session_slots", limits.session_slots), ("slots", limits.slots), |count| count)?;
         given.fits(("task_bytes", limits.task_bytes), ("session_bytes", limits.session_bytes), |size| size)?;
@@ -57,9 +57,9 @@ impl Table {
 
 /// The settings that the file names, and the byte at which each one's value begins.
 #[derive(Default)]
-struct Given(HashMap<&'static str, usize>);
+struct ExplicitSettings(HashMap<&'static str, usize>);
 
-impl Given {
+impl ExplicitSettings {
     fn apply<T>(&mut self, name: &'static str, setting: Option<Spanned<impl Into<T>>>, limit: &mut T) {
         if let Some(setting) = setting {
             self.0.insert(name, setting.span().start);
@@ -73,10 +73,10 @@ impl Given {
         (inner, value): (&str, T),
         (outer, most): (&str, T),
         show: impl Fn(T) -> Shown,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ConfigError> {
         let Some(&at) = self.0.get(inner).filter(|_| value > most) else { return Ok(()) };
         let source = if self.0.contains_key(outer) { "" } else { " by default" };
         let message = format!("{inner} is above {outer}, which is {}{source}; lower it, or raise {outer}", show(most));
-        Err(Fault { at, message })
+        Err(ConfigError { at, message })
     }
 }

@@ -1,6 +1,7 @@
 //! The optional configuration file.
 
 pub mod delivery;
+mod error;
 #[cfg(feature = "fleet")]
 pub mod fleet;
 mod fusion;
@@ -12,13 +13,13 @@ mod values;
 use std::net::SocketAddr;
 
 use anyhow::{Result, anyhow};
+use error::ConfigError;
 pub use fusion::Models;
 pub use secret::{Secret, read_secret};
 use serde::Deserialize;
 use taskward::Limits;
 use taskward_actors::shared::text;
-pub use text_file::read_text;
-use toml::Spanned;
+pub use text_file::{READ_TIMEOUT, read_text, read_timed_out};
 pub use values::parse_duration;
 
 use crate::home::Home;
@@ -72,32 +73,20 @@ struct HttpTable {
     metrics_listen: Option<values::Address>,
 }
 
-/// What is wrong with the file, and at which byte.
-struct Fault {
-    at: usize,
-    message: String,
-}
-
-type Key<T> = Option<Spanned<T>>;
-
-fn fault<T>(key: &Spanned<T>, message: impl Into<String>) -> Fault {
-    Fault { at: key.span().start, message: message.into() }
-}
-
 impl Config {
     /// Reads the home's configuration file. With no file, every setting has its default.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.config_file();
         let source = read_text(&path)?.unwrap_or_default();
-        Self::parse(&source).map_err(|Fault { at, message }| {
+        Self::parse(&source).map_err(|ConfigError { at, message }| {
             let number = source.bytes().take(at).filter(|&byte| byte == b'\n').count();
             let line = text::abridged(&reveal_odd_spaces(secret::line_without_secrets(&source, number)), 120);
             anyhow!("{}, line {}: `{line}`: {}", path.display(), number + 1, text::abridged(&message, 500))
         })
     }
 
-    fn parse(source: &str) -> Result<Self, Fault> {
-        let document: Document = toml::from_str(source).map_err(|error| Fault {
+    fn parse(source: &str) -> Result<Self, ConfigError> {
+        let document: Document = toml::from_str(source).map_err(|error| ConfigError {
             at: error.span().map_or(0, |span| span.start),
             message: error.message().to_owned(),
         })?;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::text_file::read_text;
-use super::{Fault, Key, fault};
+use super::error::{ConfigError, Setting, error_at};
+use super::text_file::read_text_in_time;
 
 /// Where a secret is kept.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String>
     let (text, source) = match secret {
         Secret::File(file) => {
             let path = folder.join(file);
-            (read_text(&path)?, format!("{stem}_file: {} is missing or empty", path.display()))
+            (read_text_in_time(&path)?, format!("{stem}_file: {} is missing or empty", path.display()))
         }
         // The variable goes unnamed, in case the secret itself was written in its place.
         Secret::Variable(name) => {
@@ -32,15 +32,22 @@ pub fn read_secret(stem: &str, secret: &Secret, folder: &Path) -> Result<String>
     Ok(secret)
 }
 
-pub(super) fn secret(stem: &str, file: Key<PathBuf>, variable: Key<String>) -> Result<Option<Secret>, Fault> {
+pub(super) fn secret(
+    stem: &str,
+    file: Setting<PathBuf>,
+    variable: Setting<String>,
+) -> Result<Option<Secret>, ConfigError> {
     match (file, variable) {
-        (Some(_), Some(variable)) => Err(fault(&variable, format!("give `{stem}_file` or `{stem}_env`, and not both"))),
+        (Some(_), Some(variable)) => {
+            Err(error_at(&variable, format!("give `{stem}_file` or `{stem}_env`, and not both")))
+        }
         (Some(file), None) => Ok(Some(Secret::File(file.into_inner()))),
         (None, variable) => Ok(variable.map(|variable| Secret::Variable(variable.into_inner()))),
     }
 }
 
-/// A line of the file as an error may show it. From the first delivery or the fleet on that is its key: a value may be a secret.
+/// A line of the file, for an error message. After the first delivery or `[fleet]` table, values may be secrets, so
+/// only the line's key is shown.
 pub(super) fn line_without_secrets(source: &str, number: usize) -> &str {
     let line = source.lines().nth(number).unwrap_or_default();
     // By the text alone, as the file may not parse.

@@ -27,7 +27,7 @@ pub struct SocketFile(PathBuf);
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
-        // One that stays is stale, and the next daemon replaces it.
+        // If this fails, the next daemon replaces the stale socket.
         let _ = folder::remove_file(&self.0);
     }
 }
@@ -53,12 +53,12 @@ impl Listeners {
     /// Each server ends once the supervisor is down and its last reply is out.
     pub fn serve(self, app: &App) -> (JoinSet<()>, SocketFile) {
         let mut servers = JoinSet::new();
-        servers.spawn(http::serve(self.socket, http::socket_router(app), app.phase.clone()));
+        servers.spawn(http::serve(self.socket, http::socket_router(app), app.shutdown.clone()));
         if let Some((port, token)) = self.api {
-            servers.spawn(http::serve(port, http::tcp_router(app, token), app.phase.clone()));
+            servers.spawn(http::serve(port, http::tcp_router(app, token), app.shutdown.clone()));
         }
         if let Some(port) = self.metrics {
-            servers.spawn(http::serve(port, http::metrics_router(app), app.phase.clone()));
+            servers.spawn(http::serve(port, http::metrics_router(app), app.shutdown.clone()));
         }
         (servers, self.socket_file)
     }

@@ -10,18 +10,18 @@ use tracing_subscriber::prelude::*;
 
 use crate::home::Home;
 
-/// The daemon's coming and going, and anyone's warnings. Nothing for each task or call.
-const QUIET: &str = "warn,taskward::daemon=info";
+/// The daemon's start and stop, and all warnings. Nothing is logged for each task or call.
+const DEFAULT_FILTER: &str = "warn,taskward::daemon=info";
 const ROTATE_ABOVE_BYTES: u64 = 1 << 20;
 
-/// The stderr of a detached daemon is `daemon.log`, which is set aside first if it has grown large.
+/// The stderr of a detached daemon is `daemon.log`, which is rotated first if it has grown large.
 pub fn start(home: &Home, detached: bool) -> Result<()> {
     let rotated = if detached { rotate(home) } else { Ok(()) };
     let filter = match env::var("TASKWARD_LOG").ok().filter(|level| !level.is_empty()) {
-        None => QUIET.parse()?,
+        None => DEFAULT_FILTER.parse()?,
         Some(level) => Targets::new().with_default(level.parse::<LevelFilter>().context("TASKWARD_LOG is wrong")?),
     };
-    // Its report of a failed write would go to the same stderr, and panic.
+    // By default a failed write is reported to the same stderr, which would panic.
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(filter))?;
     if let Err(error) = rotated {

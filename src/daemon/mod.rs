@@ -1,7 +1,7 @@
-//! The daemon's life: claim the home, serve until asked to leave, and leave in order.
+//! The daemon's life: lock the home, serve until asked to stop, and shut down in order.
 
-mod claim;
 mod listeners;
+mod lock;
 mod logging;
 mod token;
 
@@ -23,16 +23,17 @@ use crate::config::Config;
 use crate::delivery;
 use crate::fusion::{self, Fusion};
 use crate::home::Home;
-use crate::http::App;
+use crate::http::{self, App};
 use crate::meter::Meter;
+use crate::stop_marker::{self, StopCause};
 
-/// They write floods of output, read views and search `/proc`.
-const MAX_HELPER_THREADS: usize = 64;
-const FOR_GOOD: Duration = Duration::from_secs(u32::MAX as u64);
+/// These threads write heavy output, read logs and scan `/proc`.
+const MAX_BLOCKING_THREADS: usize = 64;
+const NEVER_RETIRE: Duration = Duration::from_secs(u32::MAX as u64);
 /// How long replies in flight may take once the supervisor is down.
-const LAST_REPLIES: Duration = Duration::from_secs(2);
-/// How long the calls that are left get to be dropped. That is what kills a program that a delivery test is running.
-const LAST_DROPS: Duration = Duration::from_secs(5);
+const REPLY_DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long to wait for unfinished calls to be dropped. Dropping a delivery test kills the program that it runs.
+const RUNTIME_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What the command line adds to the configuration file.
 #[derive(Debug, Clone, Default)]
@@ -48,7 +49,7 @@ pub fn serve(home: Home, options: ServeOptions) -> Result<()> {
     let started = start(home, &options);
     if options.detached {
         let line = started.as_ref().map_or_else(|error| format!("{error:#}").replace('\n', " "), |_| "ready".into());
-        // The client may be gone already, and the daemon is of use all the same.
+        // The client may be gone already, and the daemon should run anyway.
         let _ = writeln!(io::stdout(), "{line}");
         if let Err(error) = release_stdout() {
             tracing::warn!("cannot let go of the client's pipe: {error}");
@@ -56,7 +57,7 @@ pub fn serve(home: Home, options: ServeOptions) -> Result<()> {
     }
     let (runtime, daemon) = started?;
     runtime.block_on(daemon.run());
-    runtime.shutdown_timeout(LAST_DROPS);
+    runtime.shutdown_timeout(RUNTIME_SHUTDOWN_TIMEOUT);
     Ok(())
 }
 
@@ -70,7 +71,7 @@ fn start(home: Home, options: &ServeOptions) -> Result<(Runtime, Daemon)> {
     }
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     os::names::use_built_in_sources();
-    let lock = claim::lock_home(&home)?;
+    let lock = lock::lock_home(&home)?;
     let runtime = runtime().context("cannot start the daemon's threads")?;
     let daemon = runtime.block_on(Daemon::open(home, lock, config, options.detached))?;
     Ok((runtime, daemon))
@@ -79,8 +80,9 @@ fn start(home: Home, options: &ServeOptions) -> Result<(Runtime, Daemon)> {
 /// One thread runs every actor, as waking another costs more than most of their work.
 fn runtime() -> io::Result<Runtime> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.max_blocking_threads(MAX_HELPER_THREADS).thread_keep_alive(FOR_GOOD).enable_all().build()?;
-    // With one helper in hand, work that blocks still gets done while the system refuses new threads.
+    let runtime =
+        builder.max_blocking_threads(MAX_BLOCKING_THREADS).thread_keep_alive(NEVER_RETIRE).enable_all().build()?;
+    // Start one thread now, so that blocking work still gets done while the system refuses new threads.
     runtime.block_on(runtime.spawn_blocking(|| ()))?;
     Ok(runtime)
 }
@@ -101,7 +103,7 @@ struct Daemon {
 impl Daemon {
     async fn open(home: Home, lock: File, config: Config, detached: bool) -> Result<Self> {
         let signals = Signals::catch(detached).context("cannot handle signals")?;
-        // Before the supervisor takes up old tasks, so that an address in use changes nothing.
+        // Before the supervisor adopts old tasks, so that an address in use changes nothing.
         let listeners = Listeners::bind(&home, &config).await?;
         let meter = Arc::new(Meter::install()?);
         #[cfg(feature = "fleet")]
@@ -113,11 +115,11 @@ impl Daemon {
             let builder = fleet.equip(builder);
             delivery::destinations(&config, &home).into_iter().fold(builder, Builder::destination)
         };
-        let supervisor = claim::build_when_free(builder).await?;
+        let supervisor = lock::build_when_free(builder).await?;
         #[cfg(feature = "fleet")]
         fleet.start(&supervisor).await;
-        if let Err(error) = folder::remove_file(&home.stopped_mark()) {
-            tracing::warn!("cannot remove {}: {error}", home.stopped_mark().display());
+        if let Err(error) = folder::remove_file(&home.stop_marker()) {
+            tracing::warn!("cannot remove {}: {error}", home.stop_marker().display());
         }
         tracing::info!("taskward {} is serving at {}", env!("CARGO_PKG_VERSION"), home.socket().display());
         let app = App::new(
@@ -127,27 +129,36 @@ impl Daemon {
             #[cfg(feature = "fleet")]
             fleet,
         );
-        app.door.restore(&app).await;
+        http::restore_web_console(&app).await;
         Ok(Self { app, home, listeners, signals, _lock: lock })
     }
 
     async fn run(mut self) {
         let (mut servers, _socket_file) = self.listeners.serve(&self.app);
-        let App { phase, supervisor, .. } = &self.app;
-        tokio::select! {
-            () = phase.leaving() => {}
-            () = self.signals.asked_to_leave() => phase.leave(false),
-        }
+        let App { shutdown, supervisor, .. } = &self.app;
+        let cause = tokio::select! {
+            () = shutdown.requested() => StopCause::Requested,
+            cause = self.signals.stop_signal() => cause,
+        };
+        shutdown.request(false);
         tracing::info!("shutting down");
         // First, so that a client whose wait ends now can tell this from a crash.
-        if let Err(error) = folder::private_file().open(self.home.stopped_mark()) {
-            tracing::warn!("cannot write {}: {error}", self.home.stopped_mark().display());
-        }
-        supervisor.shutdown_with(if phase.stops_tasks() { Shutdown::StopTasks } else { Shutdown::KeepSurvivors }).await;
+        write_stop_marker(&self.home, cause);
+        supervisor
+            .shutdown_with(if shutdown.stops_tasks() { Shutdown::StopTasks } else { Shutdown::KeepSurvivors })
+            .await;
         #[cfg(feature = "fleet")]
         self.app.fleet.leave().await;
-        phase.set_down();
-        let _ = tokio::time::timeout(LAST_REPLIES, async { while servers.join_next().await.is_some() {} }).await;
+        // Again, as clients wait for the next daemon from the time of the last write.
+        write_stop_marker(&self.home, cause);
+        shutdown.set_finished();
+        let _ = tokio::time::timeout(REPLY_DRAIN_TIMEOUT, async { while servers.join_next().await.is_some() {} }).await;
+    }
+}
+
+fn write_stop_marker(home: &Home, cause: StopCause) {
+    if let Err(error) = stop_marker::write(&home.stop_marker(), cause) {
+        tracing::warn!("cannot write {}: {error}", home.stop_marker().display());
     }
 }
 
@@ -167,10 +178,10 @@ impl Signals {
         Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
     }
 
-    async fn asked_to_leave(&mut self) {
+    async fn stop_signal(&mut self) -> StopCause {
         tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => StopCause::Terminated,
+            _ = self.interrupt.recv() => StopCause::Requested,
         }
     }
 }

@@ -4,7 +4,8 @@ use std::process;
 
 use taskward::{Delivery, DeliveryError, Event, async_trait};
 
-use super::{Runner, unsendable};
+use super::error::encoding_error;
+use super::runner::Runner;
 
 /// `EX_DATAERR` of sysexits.h: the input is at fault.
 const REJECTED: i32 = 65;
@@ -18,7 +19,7 @@ pub struct Command {
 #[async_trait]
 impl Delivery for Command {
     async fn deliver(&self, event: &Event) -> Result<(), DeliveryError> {
-        let line = serde_json::to_string(event).map_err(unsendable)? + "\n";
+        let line = serde_json::to_string(event).map_err(encoding_error)? + "\n";
         let mut command = process::Command::new(&self.program);
         command.args(&self.arguments);
         self.runner.run(command, line.as_bytes()).await.map_err(|failure| match failure.exit_code {

@@ -5,8 +5,8 @@ use std::process::Command;
 use quick_xml::escape::partial_escape;
 use taskward::{Delivery, DeliveryError, Event, async_trait};
 
-use super::Runner;
 use super::message::Message;
+use super::runner::Runner;
 
 /// About what a popup shows.
 const BODY_BYTES: usize = 300;

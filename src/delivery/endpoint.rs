@@ -43,7 +43,7 @@ impl Endpoint {
         let client = client.map_err(|error| DeliveryError::Retry(format!("cannot set up HTTP: {error:#}")))?;
         let request = client.post(self.url.clone()).header(CONTENT_TYPE, "application/json").headers(headers);
         match request.body(json).timeout(self.timeout).send().await {
-            Ok(reply) => judge(&origin, &reply),
+            Ok(reply) => interpret_reply(&origin, &reply),
             Err(error) if error.is_timeout() => {
                 Err(DeliveryError::Retry(format!("{origin} did not answer within {}", text::duration(self.timeout))))
             }
@@ -84,7 +84,7 @@ fn is_loopback(url: &Url) -> bool {
     }
 }
 
-fn judge(origin: &str, reply: &Response) -> Result<(), DeliveryError> {
+fn interpret_reply(origin: &str, reply: &Response) -> Result<(), DeliveryError> {
     let said = format!("{origin} answered {}", reply.status());
     let error = match reply.status().as_u16() {
         200..300 => return Ok(()),

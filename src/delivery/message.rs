@@ -10,7 +10,7 @@ const CUT: &str = "…";
 
 pub struct Message<'a> {
     pub title: String,
-    pub tone: Tone,
+    pub severity: Severity,
     /// One line that is never shortened.
     facts: String,
     detail: Detail<'a>,
@@ -18,16 +18,16 @@ pub struct Message<'a> {
 
 /// How much attention it deserves.
 #[derive(Clone, Copy)]
-pub enum Tone {
+pub enum Severity {
     Bad,
     Good,
     Quiet,
 }
 
 enum Detail<'a> {
-    /// Its end says most.
+    /// When it is too long, its end is kept.
     Output(&'a str),
-    /// Its beginning says most.
+    /// When it is too long, its beginning is kept.
     Prose(&'a str),
 }
 
@@ -41,12 +41,12 @@ impl<'a> Message<'a> {
             (None, Some(turn)) => ("Turn finished".into(), Detail::Prose(&turn.summary)),
             (None, None) => ("Taskward test".into(), Detail::Prose("This delivery works.")),
         };
-        let tone = match event.task.as_ref().map(|task| task.status) {
-            _ if event.is_error() => Tone::Bad,
-            Some(Status::Succeeded) | None => Tone::Good,
-            Some(_) => Tone::Quiet,
+        let severity = match event.task.as_ref().map(|task| task.status) {
+            _ if event.is_error() => Severity::Bad,
+            Some(Status::Succeeded) | None => Severity::Good,
+            Some(_) => Severity::Quiet,
         };
-        Self { title, tone, facts: facts(event), detail }
+        Self { title, severity, facts: facts(event), detail }
     }
 
     /// The facts, and as much of the detail as keeps the whole within `max_bytes`.
@@ -101,7 +101,7 @@ mod tests {
     use super::*;
 
     fn body(detail: Detail, max_bytes: usize) -> String {
-        Message { title: String::new(), tone: Tone::Good, facts: "facts".into(), detail }.body(max_bytes)
+        Message { title: String::new(), severity: Severity::Good, facts: "facts".into(), detail }.body(max_bytes)
     }
 
     #[test]

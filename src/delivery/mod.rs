@@ -5,6 +5,7 @@
 mod command;
 mod desktop;
 mod endpoint;
+mod error;
 mod message;
 #[cfg(feature = "fleet")]
 mod nats;
@@ -20,7 +21,7 @@ use desktop::Desktop;
 use endpoint::Endpoint;
 use ntfy::Ntfy;
 use runner::Runner;
-use taskward::{DeliveryError, Destination};
+use taskward::Destination;
 use webhook::Webhook;
 
 use crate::config::delivery::{Settings, Target};
@@ -39,7 +40,7 @@ pub fn destinations(config: &Config, home: &Home) -> Vec<Destination> {
 }
 
 fn set_up(Settings { name, timeout, target, .. }: &Settings, config: &Config, folder: &Path) -> Result<Destination> {
-    let runner = || Runner { folder: folder.to_owned(), timeout: *timeout, withheld: secret_variables(config) };
+    let runner = || Runner { folder: folder.to_owned(), timeout: *timeout, hidden_variables: secret_variables(config) };
     Ok(match target {
         Target::Webhook { address, secret } => {
             let endpoint = Endpoint::new(address, *timeout)?;
@@ -75,9 +76,4 @@ fn secret_variables(config: &Config) -> Vec<String> {
     #[cfg(feature = "fleet")]
     let all = all.chain(config.fleet.iter().filter_map(|fleet| fleet.access.secret_variable().cloned()));
     all.collect()
-}
-
-/// For an event that cannot be put into a destination's form, which no retry would change.
-fn unsendable(error: impl std::fmt::Display) -> DeliveryError {
-    DeliveryError::Rejected(format!("cannot encode the event: {error}"))
 }

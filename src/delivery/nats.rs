@@ -10,7 +10,7 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::Config;
 use taskward::{Delivery, DeliveryError, ErrorCode, Event, async_trait};
 
-use super::unsendable;
+use super::error::encoding_error;
 use crate::config::fleet::{Access, Settings, host_name};
 use crate::fleet::connection::{self, Connection};
 use crate::fleet::streams;
@@ -68,7 +68,7 @@ impl Nats {
 #[async_trait]
 impl Delivery for Nats {
     async fn deliver(&self, event: &Event) -> Result<(), DeliveryError> {
-        let body = serde_json::to_vec(event).map_err(unsendable)?;
+        let body = serde_json::to_vec(event).map_err(encoding_error)?;
         let connection =
             self.connection.get_or_init(|| Connection::open(self.options.clone(), &self.access.servers, &self.node));
         match tokio::time::timeout(self.timeout, self.publish(connection, event, body)).await {

@@ -5,8 +5,9 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::json;
 use taskward::{Delivery, DeliveryError, Event, async_trait};
 
-use super::message::{Message, Tone};
-use super::{Endpoint, unsendable};
+use super::endpoint::Endpoint;
+use super::error::encoding_error;
+use super::message::{Message, Severity};
 
 /// The server takes a message of this size for an attachment, and refuses a request of that size.
 const MESSAGE_BYTES: usize = 4096;
@@ -37,10 +38,10 @@ impl Ntfy {
 
     /// The request with the longest message that fits, given what escaping adds to it.
     fn encode(&self, message: &Message) -> Option<String> {
-        let (priority, tag) = match message.tone {
-            Tone::Bad => (4, "x"),
-            Tone::Good => (3, "white_check_mark"),
-            Tone::Quiet => (2, "information_source"),
+        let (priority, tag) = match message.severity {
+            Severity::Bad => (4, "x"),
+            Severity::Good => (3, "white_check_mark"),
+            Severity::Quiet => (2, "information_source"),
         };
         // The server decodes RFC 2047 words in a title, so what would begin one is sent encoded itself.
         let title = message.title.replace("=?", "=?UTF-8?Q?=3D=3F?=");
@@ -64,7 +65,7 @@ fn take_last_segment(url: &mut url::Url) -> String {
 #[async_trait]
 impl Delivery for Ntfy {
     async fn deliver(&self, event: &Event) -> Result<(), DeliveryError> {
-        let request = self.encode(&Message::of(event)).ok_or_else(|| unsendable("it is too large for ntfy"))?;
+        let request = self.encode(&Message::of(event)).ok_or_else(|| encoding_error("it is too large for ntfy"))?;
         self.endpoint.post(self.headers.clone(), request.into()).await
     }
 }

@@ -17,13 +17,22 @@ use tokio::time::timeout;
 /// How much of the end of stderr an error shows.
 const STDERR_BYTES: usize = 300;
 /// A process that has left the group can hold the pipes open for ever.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const PIPE_DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Enters the folder `$1` and becomes the program `$2`.
+///
+/// A spawn blocks its thread until the child has called `exec`, and until then the child holds all of the daemon's
+/// descriptors. Either path may be on a mount that hangs, so a shell does these steps, where the timeout can kill it.
+const ENTER_AND_EXEC: &str =
+    r#"cd -- "$1" || exit 126; shift; command -v -- "$1" >/dev/null || { printf absent >&2; exit 127; }; exec "$@""#;
+/// The exit code and stderr of that script for a program that does not exist.
+const NOT_FOUND: (Option<i32>, &[u8]) = (Some(127), b"absent");
 
 pub struct Runner {
     pub folder: PathBuf,
     pub timeout: Duration,
     /// Variables of the daemon's that the program does not get.
-    pub withheld: Vec<String>,
+    pub hidden_variables: Vec<String>,
 }
 
 pub struct Failure {
@@ -38,11 +47,12 @@ impl Runner {
         let mut stderr = Vec::new();
         let (happened, exit_code) = match self.supervise(command, input, &mut stderr).await {
             Ok(Some(status)) if status.success() => return Ok(()),
+            Ok(Some(status)) if (status.code(), stderr.as_slice()) == NOT_FOUND => {
+                let message = format!("cannot find {program}; install it, or put it on the daemon's PATH");
+                return Err(Failure { message, exit_code: None });
+            }
             Ok(Some(status)) => (format!("{program} ended with {status}"), status.code()),
             Ok(None) => (format!("{program} was killed at its timeout of {}", text::duration(self.timeout)), None),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                (format!("cannot find {program}; install it, or put it on the daemon's PATH"), None)
-            }
             Err(error) => (format!("cannot run {program}: {error}"), None),
         };
         let said = text::one_line(&clean_text(&stderr), STDERR_BYTES);
@@ -62,14 +72,20 @@ impl Runner {
         };
         let status = ended.ok().transpose()?;
         if !status.is_some_and(|status| status.success()) {
-            let _ = timeout(LAST_WORDS, pipes).await;
+            let _ = timeout(PIPE_DRAIN_TIMEOUT, pipes).await;
         }
         Ok(status)
     }
 
-    fn spawn(&self, mut command: Command) -> io::Result<Group> {
-        command.current_dir(&self.folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-        for variable in &self.withheld {
+    fn spawn(&self, program: Command) -> io::Result<Group> {
+        let mut command = Command::new("/bin/sh");
+        command
+            .args(["-c", ENTER_AND_EXEC, "sh"])
+            .arg(&self.folder)
+            .arg(program.get_program())
+            .args(program.get_args());
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        for variable in &self.hidden_variables {
             command.env_remove(variable);
         }
         os::spawn::isolate(&mut command, None);

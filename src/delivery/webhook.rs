@@ -7,7 +7,8 @@ use reqwest::header::HeaderMap;
 use standardwebhooks::{HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHOOK_TIMESTAMP};
 use taskward::{Delivery, DeliveryError, Event, async_trait};
 
-use super::{Endpoint, unsendable};
+use super::endpoint::Endpoint;
+use super::error::encoding_error;
 
 pub struct Webhook {
     endpoint: Endpoint,
@@ -36,7 +37,7 @@ impl Webhook {
 #[async_trait]
 impl Delivery for Webhook {
     async fn deliver(&self, event: &Event) -> Result<(), DeliveryError> {
-        let body = serde_json::to_vec(event).map_err(unsendable)?;
-        self.endpoint.post(self.sign(&event.id, &body).map_err(unsendable)?, body).await
+        let body = serde_json::to_vec(event).map_err(encoding_error)?;
+        self.endpoint.post(self.sign(&event.id, &body).map_err(encoding_error)?, body).await
     }
 }

@@ -4,7 +4,7 @@ use std::{env, fmt};
 
 use clap::ValueEnum;
 
-use crate::conversation::Told;
+use crate::conversation::NoticeTiming;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Host {
@@ -55,11 +55,11 @@ impl Host {
     }
 
     /// What the hooks can do for the host that runs this one.
-    pub fn told(self) -> Told {
+    pub fn timing(self) -> NoticeTiming {
         // `claude -p` is never idle: it would wait for the waker, and so for every server that its agent has started.
         let is_scripted = env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry.starts_with("sdk"))
             || env::var("CLAUDE_CODE_SESSION_ATTENDED").is_ok_and(|attended| attended == "0");
-        if self == Self::Claude && !is_scripted { Told::Woken } else { Told::NextTurn }
+        if self == Self::Claude && !is_scripted { NoticeTiming::Woken } else { NoticeTiming::NextTurn }
     }
 
     /// Whether one of its processes may hold several conversations at once.

@@ -1,16 +1,16 @@
 //! The hooks that an agent host runs: they link a conversation to its session, and put its notices before the agent.
 
+mod files;
 mod host;
 pub mod install;
-mod link;
 mod payload;
 mod waker;
 
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
+use files::ConversationFiles;
 pub use host::{Event, Host};
-use link::Place;
 use payload::Payload;
 use serde_json::{Value, json};
 use taskward::{Claim, Turn};
@@ -25,7 +25,7 @@ use crate::home::Home;
 const MAX_CHARS: u64 = 9000;
 
 /// What a hook asks of its host by its exit code.
-pub enum Verdict {
+pub enum HookResult {
     Nothing,
     Wake,
 }
@@ -33,21 +33,21 @@ pub enum Verdict {
 struct Hook {
     home: Home,
     session: String,
-    place: Place,
+    files: ConversationFiles,
 }
 
 /// Handles the event whose payload is on stdin. `session` overrides the conversation's own name.
-pub fn handle(event: Event, host: Host, session: Option<String>) -> Result<Verdict> {
+pub fn handle(event: Event, host: Host, session: Option<String>) -> Result<HookResult> {
     let name = host.name_of(event).with_context(|| format!("{host} has no {event} hook"))?;
     let payload = Payload::read(io::stdin().lock())?;
     let (home, session) = (Home::locate()?, session.unwrap_or_else(|| payload.session_id.clone()));
-    let hook = Hook { place: Place::find(&home, &session)?, home, session };
-    let link = || hook.place.link(Conversation { session: hook.session.clone(), told: host.told() }, host);
+    let hook = Hook { files: ConversationFiles::find(&home, &session)?, home, session };
+    let link = || hook.files.link(Conversation { session: hook.session.clone(), timing: host.timing() }, host);
     match event {
         Event::SessionStart => link()?,
         Event::TurnStart => {
-            // Notices are owed even where the link cannot be written.
-            let linked = link().and_then(|()| hook.place.begin_turn());
+            // Deliver the notices even if the link cannot be written.
+            let linked = link().and_then(|()| hook.files.begin_turn());
             hook.add_to_turn(name).and(linked)?;
         }
         // What a subagent is told never reaches the agent that it works for.
@@ -58,7 +58,7 @@ pub fn handle(event: Event, host: Host, session: Option<String>) -> Result<Verdi
         Event::Idle => return waker::wait(&hook, host),
         Event::SessionEnd => hook.end_session()?,
     }
-    Ok(Verdict::Nothing)
+    Ok(HookResult::Nothing)
 }
 
 impl Hook {
@@ -68,11 +68,11 @@ impl Hook {
     }
 
     fn client_unless_shut_down(&self) -> Option<Client> {
-        (!self.home.stopped_mark().exists()).then(|| Client::new(self.home.clone()))
+        (!self.home.stop_marker().exists()).then(|| Client::new(self.home.clone()))
     }
 
     /// Claims the notices, and acknowledges them once `write` has passed them on. Returns whether there were any.
-    fn tell(&self, wake_only: bool, write: impl FnOnce(&str) -> io::Result<()>) -> Result<bool> {
+    fn deliver_notices(&self, wake_only: bool, write: impl FnOnce(&str) -> io::Result<()>) -> Result<bool> {
         let Some(client) = self.client() else { return Ok(false) };
         let mut claim = Claim::default();
         (claim.max_chars, claim.wake_only) = (Some(MAX_CHARS), wake_only);
@@ -85,19 +85,19 @@ impl Hook {
 
     fn add_to_turn(&self, event: &str) -> Result<()> {
         let context = |text: &str| json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}});
-        self.tell(false, |text| reply(&context(text))).map(drop)
+        self.deliver_notices(false, |text| reply(&context(text))).map(drop)
     }
 
     fn end_turn(&self, payload: &Payload) -> Result<()> {
-        // A turn is carried on once, so that an agent which answers each notice with a new task still comes to rest.
+        // A turn is continued only once, so that an agent which answers each notice with a new task still stops.
         let goes_on = !payload.stop_hook_active
-            && self.tell(true, |text| reply(&json!({"decision": "block", "reason": text})))?;
+            && self.deliver_notices(true, |text| reply(&json!({"decision": "block", "reason": text})))?;
         if goes_on { Ok(()) } else { self.report_turn(payload, false) }
     }
 
     fn report_turn(&self, payload: &Payload, failed: bool) -> Result<()> {
         let mut turn = Turn::default();
-        turn.duration_secs = self.place.end_turn().as_secs_f64();
+        turn.duration_secs = self.files.end_turn().as_secs_f64();
         (turn.session, turn.summary, turn.failed) = (Some(self.session.clone()), payload.summary(), failed);
         // Someone who has set up a delivery wants to hear of turns, whether or not they run tasks.
         let has_delivery = || Config::load(&self.home).is_ok_and(|config| !config.deliveries.is_empty());
@@ -107,8 +107,8 @@ impl Hook {
     }
 
     fn end_session(&self) -> Result<()> {
-        self.place.unlink();
-        let Some(client) = self.client().filter(|_| !link::is_held(&self.home, &self.session)) else { return Ok(()) };
+        self.files.unlink();
+        let Some(client) = self.client().filter(|_| !files::is_held(&self.home, &self.session)) else { return Ok(()) };
         match Config::load(&self.home)?.on_session_end {
             OnSessionEnd::Keep => {}
             OnSessionEnd::Stop => _ = client.abandon_session(&self.session)?,

@@ -16,7 +16,7 @@ pub struct Payload {
     pub session_id: String,
     /// Present within a subagent.
     pub agent_id: Option<String>,
-    /// Whether a hook has carried this turn on already.
+    /// Whether a hook has already continued this turn.
     #[serde(default)]
     pub stop_hook_active: bool,
     /// Bytes, as a host written in JavaScript may cut its text within a surrogate pair.

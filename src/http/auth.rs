@@ -9,21 +9,26 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 use taskward::ErrorCode;
 
-use super::reply::refusal;
-use super::routes::{Access, Route};
+use super::reply::error_response;
 
-pub struct Guard {
-    token: String,
-    open_paths: Vec<&'static str>,
+/// Who may call a route over TCP.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Whoever has the token.
+    Owner,
+    /// Also whoever reaches the metrics port.
+    Monitoring,
+    Anyone,
 }
 
-impl Guard {
-    pub fn new(token: String, routes: &[Route]) -> Self {
-        let open = routes.iter().filter(|route| route.access == Access::Anyone);
-        Self { token, open_paths: open.map(|route| route.path).collect() }
-    }
+pub struct TokenCheck {
+    pub token: String,
+    /// The paths that need no token.
+    pub open_paths: Vec<&'static str>,
+}
 
-    fn admits(&self, request: &Request) -> bool {
+impl TokenCheck {
+    fn accepts(&self, request: &Request) -> bool {
         self.open_paths.contains(&request.uri().path())
             || bearer(request).is_some_and(|given| given.as_bytes().ct_eq(self.token.as_bytes()).into())
     }
@@ -34,10 +39,10 @@ pub fn bearer(request: &Request) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-pub async fn require_token(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    if guard.admits(&request) {
+pub async fn require_token(State(check): State<Arc<TokenCheck>>, request: Request, next: Next) -> Response {
+    if check.accepts(&request) {
         return next.run(request).await;
     }
     let advice = "the token is missing or wrong; send `Authorization: Bearer` with the file `token` in Taskward's home";
-    ([(WWW_AUTHENTICATE, "Bearer")], refusal(ErrorCode::Unauthorized.with(advice))).into_response()
+    ([(WWW_AUTHENTICATE, "Bearer")], error_response(ErrorCode::Unauthorized.with(advice))).into_response()
 }

@@ -1,77 +1,65 @@
-//! Reading a request strictly: all of it is understood, or it is refused by name.
+//! Parsing a request strictly. An unknown field or parameter is an error that names it.
 
-use std::time::Duration;
-
-use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::HeaderMap;
-use axum::http::header::EXPECT;
-use futures_util::StreamExt;
+use axum::response::{IntoResponse, Response};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use taskward::{Error, ErrorCode, Result};
-use taskward_actors::shared::text;
 
-use super::App;
-use super::server::SLOWEST_REQUEST;
+use super::app::App;
+use super::reply::error_response;
+use super::server::Connection;
 use super::wire::Empty;
 use crate::input_error::invalid_input;
-
-const MAX_BODY_BYTES: usize = 1 << 20;
-/// How long the rest of a refused body is read and dropped.
-const LINGER: Duration = Duration::from_secs(5);
 
 /// A handler's only argument: a request whose query is a `Q` and whose body is a `B`.
 pub struct Call<Q = Empty, B = Empty> {
     pub app: App,
     /// The path's `{id}` or `{name}`, decoded. Empty if it has neither.
-    pub subject: String,
+    pub path_parameter: String,
     pub headers: HeaderMap,
     pub query: Q,
     pub body: B,
+    connection: Connection,
+}
+
+/// Parses the request, and runs `handler` on it.
+pub async fn handle<Q, B, R, Answer>(app: App, request: Request, handler: impl FnOnce(Call<Q, B>) -> Answer) -> Response
+where
+    Q: DeserializeOwned,
+    B: DeserializeOwned,
+    R: IntoResponse,
+    Answer: Future<Output = Result<R>>,
+{
+    async { handler(Call::read(app, request).await?).await }
+        .await
+        .map_or_else(error_response, IntoResponse::into_response)
 }
 
 impl<Q: DeserializeOwned, B: DeserializeOwned> Call<Q, B> {
-    pub async fn read(app: App, request: Request) -> Result<Self> {
+    async fn read(app: App, request: Request) -> Result<Self> {
         let (mut head, body) = request.into_parts();
-        let late = |_| invalid(format!("the body took over {} to arrive", text::duration(SLOWEST_REQUEST)));
-        let body = tokio::time::timeout(SLOWEST_REQUEST, read_body(body, &head.headers)).await.map_err(late)??;
+        let body = app.bodies.read(body, &head.headers).await?;
         let path = RawPathParams::from_request_parts(&mut head, &()).await;
         let path = path.map_err(|_| invalid("the path is not percent-encoded UTF-8"))?;
-        let subject = path.iter().map(|(_, value)| value).collect();
+        let path_parameter = path.iter().map(|(_, value)| value).collect();
         let query = parse_query(head.uri.query().unwrap_or_default())?;
-        Ok(Self { app, subject, headers: head.headers, query, body: parse_json(&body)? })
+        let connection = head.extensions.remove().expect("the server adds the connection to each request");
+        Ok(Self { app, path_parameter, headers: head.headers, query, body: parse_json(&body)?, connection })
+    }
+}
+
+impl<Q, B> Call<Q, B> {
+    /// A handler calls this before it waits or streams for as long as its caller likes.
+    ///
+    /// It fails if the daemon has room only for short calls. Otherwise the call is dropped when the caller hangs up.
+    pub fn begin_waiting(&self) -> Result<()> {
+        self.connection.begin_waiting()
     }
 }
 
 pub fn invalid(message: impl Into<String>) -> Error {
     ErrorCode::InvalidRequest.with(message)
-}
-
-async fn read_body(body: Body, headers: &HeaderMap) -> Result<Vec<u8>> {
-    let too_large = || ErrorCode::TooLarge.with("the body is past the limit of 1 MiB; pass large input in a file");
-    let declared = body.size_hint().lower();
-    let mut pieces = body.into_data_stream();
-    if declared > MAX_BODY_BYTES as u64 {
-        // A client that asks before it sends would take reading for a yes.
-        if !headers.contains_key(EXPECT) {
-            discard(pieces);
-        }
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    while let Some(piece) = pieces.next().await {
-        bytes.extend_from_slice(&piece.map_err(|error| invalid(format!("the body did not arrive whole: {error}")))?);
-        if bytes.len() > MAX_BODY_BYTES {
-            discard(pieces);
-            return Err(too_large());
-        }
-    }
-    Ok(bytes)
-}
-
-/// Many clients send everything before they read. Closing on them would show a broken pipe in place of the refusal.
-fn discard(mut rest: BodyDataStream) {
-    tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = rest.next().await {} }));
 }
 
 fn parse_query<Q: DeserializeOwned>(query: &str) -> Result<Q> {
@@ -90,11 +78,11 @@ fn parse_json<B: DeserializeOwned>(body: &[u8]) -> Result<B> {
         // serde would fill a struct from an array, field by field.
         Some(_) => return Err(invalid("the body must be a JSON object, in braces")),
     };
-    // Keeping track of the path costs more than the parsing, so that is left to a second look at a bad body.
+    // Tracking the path to each field costs more than the parsing, so it is done only to explain an error.
     if let Ok(parsed) = serde_json::from_str(json) {
         return Ok(parsed);
     }
-    // The syntax first, as serde_json takes some values of the wrong type for bad syntax too.
+    // Check the syntax first, because serde_json reports some values of the wrong type as syntax errors.
     serde_json::from_str::<IgnoredAny>(json)
         .map_err(|error| invalid(format!("the body is not valid JSON: {error}")))?;
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(invalid_input)

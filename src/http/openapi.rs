@@ -4,9 +4,20 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use super::auth::Access;
 use super::reply::{Reply, json_response};
-use super::routes::{self, Access, Route};
 use super::wire::ErrorBody;
+
+/// What the document says of one route.
+pub struct Operation {
+    pub method: &'static str,
+    pub path: &'static str,
+    pub id: &'static str,
+    pub summary: &'static str,
+    pub access: Access,
+    /// [`describe`], for the types in the signature of the route's handler.
+    pub describe: fn(&Operation, &mut Schemas) -> Value,
+}
 
 /// A field that may be left out of a request is still always in a reply, so each direction has its own generator.
 pub struct Schemas {
@@ -14,15 +25,15 @@ pub struct Schemas {
     replies: SchemaGenerator,
 }
 
-pub fn document() -> Value {
+pub fn document<'a>(routes: impl Iterator<Item = &'a Operation>) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
     let mut schemas = Schemas {
         requests: settings.clone().for_deserialize().with(|it| it.inline_subschemas = true).into_generator(),
         replies: settings.for_serialize().into_generator(),
     };
     let mut paths = json!({});
-    for route in routes::all() {
-        paths[route.path][route.method] = (route.describe)(&route, &mut schemas);
+    for route in routes {
+        paths[route.path][route.method] = (route.describe)(route, &mut schemas);
     }
     json!({
         "openapi": "3.1.0",
@@ -41,7 +52,7 @@ pub fn document() -> Value {
 }
 
 /// The operation of a route whose query is a `Q`, whose body is a `B` and whose reply is an `R`.
-pub fn operation<Q: JsonSchema, B: JsonSchema, R: Reply>(route: &Route, schemas: &mut Schemas) -> Value {
+pub fn describe<Q: JsonSchema, B: JsonSchema, R: Reply>(route: &Operation, schemas: &mut Schemas) -> Value {
     let query = schemas.requests.subschema_for::<Q>().to_value();
     let parameters: Vec<_> = path_parameter(route.path).into_iter().chain(query_parameters(&query)).collect();
     let mut operation = json!({
@@ -50,7 +61,7 @@ pub fn operation<Q: JsonSchema, B: JsonSchema, R: Reply>(route: &Route, schemas:
         "parameters": parameters,
         "responses": R::responses(&mut schemas.replies),
     });
-    operation["responses"]["default"] = json_response::<ErrorBody>("A refusal or a fault.", &mut schemas.replies);
+    operation["responses"]["default"] = json_response::<ErrorBody>("An error.", &mut schemas.replies);
     let body = schemas.requests.subschema_for::<B>().to_value();
     if fields(&body).next().is_some() {
         let required = body.get("required").is_some();

@@ -27,7 +27,7 @@ pub fn json_response<T: JsonSchema>(description: &str, schemas: &mut SchemaGener
     json!({"description": description, "content": {"application/json": {"schema": schemas.subschema_for::<T>()}}})
 }
 
-pub fn refusal(error: Error) -> Response {
+pub fn error_response(error: Error) -> Response {
     let status = match error.code {
         ErrorCode::InvalidRequest => StatusCode::BAD_REQUEST,
         ErrorCode::Unauthorized => StatusCode::UNAUTHORIZED,
@@ -38,10 +38,10 @@ pub fn refusal(error: Error) -> Response {
         ErrorCode::Unreachable | ErrorCode::Closed | ErrorCode::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    refusal_as(status, error)
+    error_response_with(status, error)
 }
 
-/// For the refusals that HTTP has a status of its own for.
-pub fn refusal_as(status: StatusCode, error: Error) -> Response {
+/// For an error whose HTTP status is more specific than its code.
+pub fn error_response_with(status: StatusCode, error: Error) -> Response {
     (status, Json(ErrorBody { error })).into_response()
 }

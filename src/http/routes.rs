@@ -1,19 +1,20 @@
 //! The table of routes. The routers and the OpenAPI document are both built from it.
 
-use axum::extract::{Request, State};
-use axum::response::IntoResponse;
+use axum::Json;
+use axum::extract::State;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::App;
-use super::call::Call;
+use super::app::App;
+use super::auth::Access;
+use super::call::{self, Call};
 #[cfg(feature = "fleet")]
 use super::calls::fleet;
 use super::calls::{daemon, events, fusion, logs, notices, sessions, start, tasks};
-use super::openapi::{self, Schemas};
-use super::reply::{Reply, refusal};
+use super::openapi::{self, Operation};
+use super::reply::Reply;
 use super::web_console;
 
 #[rustfmt::skip]
@@ -66,7 +67,7 @@ pub fn all() -> Vec<Route> {
         route(POST, "/v1/shutdown", "shutDown", daemon::shutdown, "Ends the daemon"),
         route(GET, "/healthz", "getHealth", daemon::health, "Says whether the daemon is serving").open_to(Access::Anyone),
         route(GET, "/metrics", "getMetrics", daemon::metrics, "Shows the metrics, for Prometheus").open_to(Access::Monitoring),
-        route(GET, "/openapi.json", "getOpenApi", daemon::openapi, "Returns this document"),
+        route(GET, "/openapi.json", "getOpenApi", openapi_document, "Returns this document"),
     ]
 }
 
@@ -78,30 +79,15 @@ const PUT: Method = ("put", MethodFilter::PUT);
 const PATCH: Method = ("patch", MethodFilter::PATCH);
 const DELETE: Method = ("delete", MethodFilter::DELETE);
 
-/// Who may call a route over TCP.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    /// Whoever has the token.
-    Owner,
-    /// Also whoever reaches the metrics port.
-    Monitoring,
-    Anyone,
-}
-
 pub struct Route {
-    pub method: &'static str,
-    pub path: &'static str,
-    pub id: &'static str,
-    pub summary: &'static str,
-    pub access: Access,
+    pub operation: Operation,
     pub handler: MethodRouter<App>,
-    /// Makes its OpenAPI `operation` from the types in its handler's signature.
-    pub describe: fn(&Route, &mut Schemas) -> Value,
 }
 
 impl Route {
-    fn open_to(self, access: Access) -> Self {
-        Self { access, ..self }
+    fn open_to(mut self, access: Access) -> Self {
+        self.operation.access = access;
+        self
     }
 }
 
@@ -118,11 +104,11 @@ where
     R: Reply + 'static,
     Answer: Future<Output = taskward::Result<R>> + Send + 'static,
 {
-    let handler = on(filter, move |State(app): State<App>, request: Request| async move {
-        match Call::read(app, request).await {
-            Ok(call) => handler(call).await.map_or_else(refusal, IntoResponse::into_response),
-            Err(error) => refusal(error),
-        }
-    });
-    Route { method, path, id, summary, access: Access::Owner, handler, describe: openapi::operation::<Q, B, R> }
+    let operation =
+        Operation { method, path, id, summary, access: Access::Owner, describe: openapi::describe::<Q, B, R> };
+    Route { operation, handler: on(filter, move |State(app), request| call::handle(app, request, handler)) }
+}
+
+async fn openapi_document(_: Call) -> taskward::Result<Json<Value>> {
+    Ok(Json(openapi::document(all().iter().map(|route| &route.operation))))
 }

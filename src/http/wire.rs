@@ -45,6 +45,15 @@ pub struct StopBody {
     pub consume_for: Option<String>,
 }
 
+/// How to start a task again.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RerunBody {
+    /// If the task's session has used this key before, returns that task and starts nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+}
+
 /// A change to an unfinished task.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -142,7 +151,7 @@ pub struct Acknowledged {
 /// What came of reporting a turn.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Notified {
-    /// Null for a successful turn with no model call, which is not told.
+    /// Null for a successful turn with no model call, which is not reported.
     pub event: Option<Event>,
 }
 
@@ -171,7 +180,7 @@ pub struct ConsoleBody {
     pub same_user: bool,
 }
 
-/// The way into the web console.
+/// A link to the web console.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ConsoleLink {
     /// It signs in once, within 5 minutes.

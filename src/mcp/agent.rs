@@ -7,7 +7,7 @@ use taskward_actors::shared::DEFAULT_SESSION;
 use taskward_actors::shared::text::MAX_NAME_CHARS;
 
 use crate::client::{Client, Deadline};
-use crate::conversation::{self, Told};
+use crate::conversation::{self, NoticeTiming};
 use crate::home::Home;
 use crate::http::wire::WaitBody;
 
@@ -15,9 +15,9 @@ use crate::http::wire::WaitBody;
 pub const LEASE_SECS: u64 = 10;
 const NOTICES_CHARS: u64 = 10_000;
 
-/// What leads from the server to its agent.
+/// Finds the agent and the session that a call belongs to.
 #[derive(Clone)]
-pub struct Link {
+pub struct AgentResolver {
     pub home: Home,
     pub client: Client,
     named_session: Option<String>,
@@ -25,7 +25,7 @@ pub struct Link {
     thread: Option<String>,
 }
 
-impl Link {
+impl AgentResolver {
     pub fn new(home: Home, named_session: Option<String>) -> Self {
         Self { client: Client::new(home.clone()), home, named_session, thread: None }
     }
@@ -40,7 +40,8 @@ impl Link {
         let conversation = conversation::of_thread(&self.home, self.thread.as_deref());
         let session = self.named_session.as_ref().or(conversation.as_ref().map(|current| &current.session));
         let session = session.map_or(DEFAULT_SESSION, String::as_str).to_owned();
-        let hooks = conversation.filter(|current| current.session == session).map_or(Told::Never, |own| own.told);
+        let hooks =
+            conversation.filter(|current| current.session == session).map_or(NoticeTiming::Never, |own| own.timing);
         Agent { client: self.client.clone(), session, hooks, channel_is_on }
     }
 }
@@ -50,18 +51,18 @@ pub struct Agent {
     pub client: Client,
     pub session: String,
     /// What the host's hooks do with this session's notices.
-    pub hooks: Told,
+    pub hooks: NoticeTiming,
     pub channel_is_on: bool,
 }
 
 impl Agent {
-    /// How it will learn of the end of a task with these terms.
-    pub fn told(&self, notify: bool, wake: bool) -> Told {
+    /// When it will learn of the end of a task that has these settings.
+    pub fn timing(&self, notify: bool, wake: bool) -> NoticeTiming {
         match self.hooks {
-            _ if !notify => Told::Never,
-            _ if wake && self.channel_is_on => Told::Woken,
-            Told::Woken if !wake => Told::NextTurn,
-            told => told,
+            _ if !notify => NoticeTiming::Never,
+            _ if wake && self.channel_is_on => NoticeTiming::Woken,
+            NoticeTiming::Woken if !wake => NoticeTiming::NextTurn,
+            timing => timing,
         }
     }
 
@@ -77,7 +78,7 @@ impl Agent {
         Ok(self.client.wait_until(&task.id, &look, Deadline::now())?)
     }
 
-    /// A result is worth more than the notices that might ride with it, so a failure here only leaves them pending.
+    /// A failure here must not lose the tool's result, so it only leaves the notices pending.
     pub fn claim_notices(&self) -> Notices {
         let mut claim = Claim::default();
         (claim.max_chars, claim.lease_secs) = (Some(NOTICES_CHARS), Some(LEASE_SECS));

@@ -4,7 +4,7 @@ use taskward::{ErrorCode, Request, Status, Task};
 use taskward_actors::shared::text;
 
 use crate::client::Failure;
-use crate::conversation::Told;
+use crate::conversation::NoticeTiming;
 
 pub const INSTRUCTIONS: &str = "\
 Use bg_run for a command that takes long or does not end by itself: a build, a test suite, a server, a REPL. Its reply \
@@ -33,7 +33,7 @@ impl Kind {
 }
 
 /// For a task that `bg_run` hands back unfinished.
-pub fn for_start(task: &Task, told: Told, kind: Kind) -> String {
+pub fn for_start(task: &Task, timing: NoticeTiming, kind: Kind) -> String {
     let queued = (task.status == Status::Queued).then_some(match task.waiting_for.is_empty() {
         true => "It is queued, and starts when a slot is free.",
         false => "It starts once the tasks that it waits for have succeeded, and is skipped if one does not.",
@@ -45,18 +45,20 @@ pub fn for_start(task: &Task, told: Told, kind: Kind) -> String {
         Kind::Interactive => Some("Await its prompt with bg_wait and `pattern`, then type with bg_input."),
     };
     // Only a job ends by itself, so only its end is worth ending a turn or waiting for.
-    let end = match (told, kind == Kind::Job) {
-        (Told::Woken, true) => "Go on with other work, or end your turn: you will be woken when it ends. Do not poll.",
-        (Told::Woken, false) => "If it ends, you will be woken.",
-        (Told::NextTurn, true) => {
+    let end = match (timing, kind == Kind::Job) {
+        (NoticeTiming::Woken, true) => {
+            "Go on with other work, or end your turn: you will be woken when it ends. Do not poll."
+        }
+        (NoticeTiming::Woken, false) => "If it ends, you will be woken.",
+        (NoticeTiming::NextTurn, true) => {
             "When it ends you will be told on your next turn, but not woken. If you need the result in this turn, \
              use bg_wait. Do not poll."
         }
-        (Told::NextTurn, false) => "If it ends, you will be told on your next turn.",
-        (Told::Never, true) => {
+        (NoticeTiming::NextTurn, false) => "If it ends, you will be told on your next turn.",
+        (NoticeTiming::Never, true) => {
             "Nothing will tell you when it ends: use bg_wait for its result before you end your turn."
         }
-        (Told::Never, false) => "Nothing will tell you if it ends: use bg_wait to find out.",
+        (NoticeTiming::Never, false) => "Nothing will tell you if it ends: use bg_wait to find out.",
     };
     [queued, restarts, next, Some(end)].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
@@ -80,7 +82,7 @@ pub fn for_result(task: &Task) -> String {
 }
 
 /// For the channel. It holds none of the task's own text, which the host would not escape.
-pub fn pointer(task: &Task) -> String {
+pub fn channel_message(task: &Task) -> String {
     let Task { id, status, .. } = task;
     if status.is_final() {
         format!(
@@ -93,7 +95,7 @@ pub fn pointer(task: &Task) -> String {
     }
 }
 
-/// The daemon's words are for any client, so this adds what they mean in tools.
+/// The daemon's messages are written for any client, so this adds which tool to use.
 pub fn for_error(error: &anyhow::Error) -> String {
     let advice = match error.downcast_ref() {
         Some(Failure::ShutDown) => {

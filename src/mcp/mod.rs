@@ -18,7 +18,7 @@ use crate::home::Home;
 pub struct Options {
     /// The session to act for, whatever the conversation is.
     pub session: Option<String>,
-    /// The user's word that the host listens to Claude Code's channel. The protocol gives no way to find out.
+    /// The user says that the host listens to Claude Code's channel. The protocol gives no way to find out.
     pub channel: bool,
 }
 

@@ -13,13 +13,13 @@ use taskward::Notices;
 use taskward_actors::shared::text;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::agent::{Agent, Link};
+use super::agent::{Agent, AgentResolver};
 use super::channel::{self, Channel};
 use super::report::Report;
 use super::tools::{self, Entry};
 use super::transport::AfterReply;
 use super::{Options, guidance};
-use crate::client::{Failure, Line};
+use crate::client::{Canceller, Failure};
 use crate::home::Home;
 
 const FIRST_PROGRESS: Duration = Duration::from_secs(1);
@@ -27,14 +27,14 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 const ERROR_CHARS: usize = 2000;
 
 pub struct Server {
-    link: Link,
+    resolver: AgentResolver,
     channel: Channel,
 }
 
 impl Server {
     pub fn new(home: Home, options: Options) -> Self {
-        let link = Link::new(home, options.session);
-        Self { channel: Channel::new(link.clone(), options.channel), link }
+        let resolver = AgentResolver::new(home, options.session);
+        Self { channel: Channel::new(resolver.clone(), options.channel), resolver }
     }
 }
 
@@ -68,24 +68,24 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = tools::named(&request.name).map_err(|message| ErrorData::invalid_params(message, None))?;
         self.channel.open(&context.peer);
-        let line = Arc::new(Line::default());
-        let (link, own_line, channel_is_on) =
-            (self.link.for_call(&context.meta), line.clone(), self.channel.is_on(&context.peer));
+        let canceller = Arc::new(Canceller::default());
+        let (resolver, own_canceller, channel_is_on) =
+            (self.resolver.for_call(&context.meta), canceller.clone(), self.channel.is_on(&context.peer));
         let after = context.extensions.get::<AfterReply>().cloned().unwrap_or_default();
         let work = tokio::task::spawn_blocking(move || {
-            answer(tool, request.arguments.unwrap_or_default(), link.agent(channel_is_on), own_line, &after)
+            answer(tool, request.arguments.unwrap_or_default(), resolver.agent(channel_is_on), own_canceller, &after)
         });
         tokio::select! {
             done = work => done.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None)),
-            () = tell_progress_until_cancelled(&context) => {
-                line.hang_up();
+            () = report_progress_until_cancelled(&context) => {
+                canceller.cancel();
                 Err(ErrorData::internal_error("the call was cancelled", None))
             }
         }
     }
 }
 
-async fn tell_progress_until_cancelled(context: &RequestContext<RoleServer>) {
+async fn report_progress_until_cancelled(context: &RequestContext<RoleServer>) {
     let Some(token) = context.meta.get_progress_token() else { return context.ct.cancelled().await };
     let began = Instant::now();
     let mut ticks = tokio::time::interval_at(began + FIRST_PROGRESS, PROGRESS_EVERY);
@@ -97,9 +97,15 @@ async fn tell_progress_until_cancelled(context: &RequestContext<RoleServer>) {
     }
 }
 
-/// Runs the tool, and lets the session's pending notices ride along.
-fn answer(tool: &Entry, arguments: JsonObject, agent: Agent, line: Arc<Line>, after: &AfterReply) -> CallToolResult {
-    let cancellable = Agent { client: agent.client.on(line), ..agent.clone() };
+/// Runs the tool, and adds the session's pending notices to its result.
+fn answer(
+    tool: &Entry,
+    arguments: JsonObject,
+    agent: Agent,
+    canceller: Arc<Canceller>,
+    after: &AfterReply,
+) -> CallToolResult {
+    let cancellable = Agent { client: agent.client.cancellable(canceller), ..agent.clone() };
     let outcome = (tool.call)(arguments, &cancellable);
     let failure = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
     let daemon_answers = matches!(failure, None | Some(Failure::Refused(_)));
@@ -112,7 +118,7 @@ fn answer(tool: &Entry, arguments: JsonObject, agent: Agent, line: Arc<Line>, af
     result(outcome, text)
 }
 
-/// Some hosts show a model only the text and others only the structure, so each of them says all.
+/// Some hosts show a model only the text and others only the structure, so each of them is complete.
 fn result(outcome: anyhow::Result<Report>, notices: String) -> CallToolResult {
     let notices = Some(notices).filter(|text| !text.is_empty());
     let blocks = |first: String| [first].into_iter().chain(notices.clone()).map(ContentBlock::text).collect();

@@ -1,4 +1,4 @@
-//! Nobody polls.
+//! Idle processes never wake up to poll.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::dashboards::console::Link;
 use crate::support::{Home, eventually};
 
-/// Longer than the period of any poll that would be of use.
+/// Longer than the period of any useful poll.
 const QUIET: Duration = Duration::from_secs(3);
 
 /// How often all threads of these processes have gone to sleep.

@@ -59,7 +59,7 @@ impl Args {
         let key = char::from(self.detach_key + b'@');
         output::hint(format_args!("attached to {id} ({}); Ctrl-{key} detaches", render::name(&task)));
 
-        match converse(&caller.client, task, self.detach_key)? {
+        match relay(&caller.client, task, self.detach_key)? {
             End::Detached => output::hint(format_args!("detached from {id}, which goes on")),
             End::Signalled(signal) => return Ok(Exit::by_signal(signal as u8)),
             End::Failed(failure) => return Err(failure.into()),
@@ -67,7 +67,7 @@ impl Args {
                 let task = caller.client.task(&id)?;
                 output::hint(render::result(&task));
                 if task.session == caller.session {
-                    // Its owner has seen how it ended. If this fails, the worst is a notice too many.
+                    // Its owner has seen how it ended. If this fails, the only harm is one extra notice.
                     let _ = caller.client.wait(&id, Deadline::now());
                 }
                 return Ok(Exit::of(&task));
@@ -77,7 +77,7 @@ impl Args {
     }
 }
 
-fn converse(client: &Client, task: Task, detach_key: u8) -> Result<End> {
+fn relay(client: &Client, task: Task, detach_key: u8) -> Result<End> {
     let signals =
         SigSet::from_iter([Signal::SIGWINCH, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT]);
     // Before any thread, so that all of them leave these to the one that waits for them.
@@ -85,15 +85,15 @@ fn converse(client: &Client, task: Task, detach_key: u8) -> Result<End> {
     let _raw = RawMode::enter()?;
     let ((actions, queue), (ends, first_end)) = (mpsc::channel(), mpsc::channel());
     actions.send(Action::Resize)?;
-    let race = |part: Box<dyn FnOnce() -> End + Send>| {
+    let spawn = |part: Box<dyn FnOnce() -> End + Send>| {
         let ends = ends.clone();
         thread::Builder::new().spawn(move || ends.send(part())).map(drop)
     };
     let (caller, viewer, id, resizes) = (client.clone(), client.clone(), task.id.clone(), actions.clone());
-    race(Box::new(move || make_calls(&caller, &id, &queue)))?;
-    race(Box::new(move || show_output(&viewer, task)))?;
-    race(Box::new(move || hear_signals(&signals, &resizes)))?;
-    race(Box::new(move || read_keys(detach_key, &actions)))?;
+    spawn(Box::new(move || make_calls(&caller, &id, &queue)))?;
+    spawn(Box::new(move || show_output(&viewer, task)))?;
+    spawn(Box::new(move || handle_signals(&signals, &resizes)))?;
+    spawn(Box::new(move || read_keys(detach_key, &actions)))?;
     Ok(first_end.recv()?)
 }
 
@@ -123,7 +123,7 @@ fn make_calls(client: &Client, id: &str, queue: &Receiver<Action>) -> End {
         match called {
             Ok(_) => {}
             // Keys that may have arrived are not sent twice. If the task has ended, its output says so next.
-            Err(Failure::Lost) => drop(output::bytes(BELL)),
+            Err(Failure::ConnectionLost) => drop(output::bytes(BELL)),
             Err(Failure::Refused(error)) if error.code == ErrorCode::Conflict => drop(output::bytes(BELL)),
             Err(failure) => return End::Failed(failure),
         }
@@ -141,7 +141,7 @@ fn show_output(client: &Client, task: Task) -> End {
     copied.map_or_else(End::Failed, |_| End::TaskEnded)
 }
 
-fn hear_signals(signals: &SigSet, actions: &Sender<Action>) -> End {
+fn handle_signals(signals: &SigSet, actions: &Sender<Action>) -> End {
     loop {
         match signals.wait() {
             Ok(Signal::SIGWINCH) => drop(actions.send(Action::Resize)),

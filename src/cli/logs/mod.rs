@@ -59,7 +59,7 @@ impl Args {
             view.status
         };
         if is_own && status.is_final() {
-            // Its owner has seen how it ended. If this fails, the worst is a notice too many.
+            // Its owner has seen how it ended. If this fails, the only harm is one extra notice.
             let _ = caller.client.wait(&id, Deadline::now());
         }
         Ok(Exit::SUCCESS)

@@ -10,17 +10,18 @@ use taskward::{Request, Started, Status, Stream, Task};
 
 use crate::cli::{Caller, Exit, output, render};
 use crate::client::{self, Attachment, Client, Deadline, Failure};
+use crate::stop_marker::StopCause;
 
 pub fn run(caller: &Caller, request: Request) -> Result<Exit> {
     let deadline = Deadline::after(request.wait_secs.map(Duration::from_secs));
     let (started, attachment) = caller.client.start_attached(request)?;
     super::print_hints(&started);
     let task = if caller.json {
-        let ended = attachment.finish()?;
+        let ended = wait_for_end(&caller.client, attachment, deadline)?;
         caller.show(&ended, |_| String::new())?;
         ended.task
     } else {
-        stream(&caller.client, started.task, attachment)?
+        stream(&caller.client, started.task, attachment, deadline)?
     };
     if !task.status.is_final() {
         let handed_back =
@@ -29,14 +30,27 @@ pub fn run(caller: &Caller, request: Request) -> Result<Exit> {
             bail!("the daemon was shut down, and {handed_back}");
         }
         output::hint(handed_back);
-    } else if !speaks_for_itself(&task) {
+    } else if !needs_no_explanation(&task) {
         output::hint(render::result(&task));
     }
     Ok(Exit::of(&task))
 }
 
-/// Whether its output and exit code say all, as they would had it run in the foreground.
-fn speaks_for_itself(task: &Task) -> bool {
+/// A daemon that gets SIGTERM hands the task back. This then waits for it through the next daemon.
+fn wait_for_end(client: &Client, attachment: Attachment, deadline: Deadline) -> client::Result<Started> {
+    let started = attachment.finish()?;
+    if started.task.status.is_final() || deadline.has_passed() || client.stop_cause() == Some(StopCause::Requested) {
+        return Ok(started);
+    }
+    output::hint(format_args!("waiting for the daemon to restart; Ctrl-C no longer stops task {}", started.task.id));
+    match client.wait_for_started(started.clone(), deadline) {
+        Err(Failure::ShutDown | Failure::Restarting) => Ok(started),
+        ended => ended,
+    }
+}
+
+/// Whether its output and exit code explain its end, as they would if it had run in the foreground.
+fn needs_no_explanation(task: &Task) -> bool {
     let has_exited = task.pid.is_some() && task.exit_code.is_some();
     let is_own_status = task.status == Status::Succeeded || (task.status == Status::Failed && has_exited);
     is_own_status && task.capture_complete && task.leftover_processes == 0 && task.attempt <= 1
@@ -50,13 +64,15 @@ enum Progress {
 }
 
 /// Prints the logs until the attachment has ended, and all that was logged by then is out.
-fn stream(client: &Client, task: Task, attachment: Attachment) -> Result<Task> {
+fn stream(client: &Client, task: Task, attachment: Attachment, deadline: Deadline) -> Result<Task> {
     let (sender, progress) = mpsc::channel();
     for stream in [Stream::Stdout].into_iter().chain(task.stderr.is_some().then_some(Stream::Stderr)) {
         let (client, task, sender) = (client.clone(), task.clone(), sender.clone());
         thread::Builder::new().spawn(move || print_log(&client, task, stream, &sender))?;
     }
-    thread::Builder::new().spawn(move || sender.send(Progress::Detached(Box::new(attachment.finish()))))?;
+    let client = client.clone();
+    thread::Builder::new()
+        .spawn(move || sender.send(Progress::Detached(Box::new(wait_for_end(&client, attachment, deadline)))))?;
 
     let sizes = |task: &Task| [task.bytes, task.stderr.as_ref().map_or(0, |log| log.bytes)];
     let (mut printed, mut log_failure, mut ended) = ([0; 2], None, None);
@@ -72,7 +88,7 @@ fn stream(client: &Client, task: Task, attachment: Attachment) -> Result<Task> {
             return Ok(task);
         }
     }
-    let Some(task) = ended else { bail!(Failure::Lost) };
+    let Some(task) = ended else { bail!(Failure::ConnectionLost) };
     let cause = log_failure.map(|failure| format!(": {failure:#}")).unwrap_or_default();
     let [printed, logged] = [printed, sizes(&task)].map(|both| both.iter().sum::<u64>());
     output::hint(format_args!("only {printed} of its {logged} bytes of output were printed{cause}"));

@@ -38,7 +38,7 @@ impl Args {
         if !(has_waited && started.task.status.is_final()) {
             return Ok(Exit::SUCCESS);
         }
-        // No notice follows such a result, so this is the one time that it is told.
+        // No notice follows such a result, so it must be printed now.
         if !caller.json {
             let end = started.output.as_deref().unwrap_or_default();
             output::hint(format_args!("{}\n{end}", render::result(&started.task)));
@@ -47,7 +47,7 @@ impl Args {
     }
 }
 
-/// Prints a new task's id, and on stderr whatever else its author should know.
+/// Prints a new task's id, and on stderr any hints about it.
 pub fn announce(caller: &Caller, started: &Started) -> Result<()> {
     caller.show(started, |started| started.task.id.to_string())?;
     print_hints(started);

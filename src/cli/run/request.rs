@@ -1,4 +1,4 @@
-//! From flags and the caller's surroundings to a request.
+//! Building a request from the flags and the caller's environment.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +9,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use taskward::{Leftovers, OsText, Request, Size};
 
 use crate::cli::{output, values};
-use crate::client::inherit_surroundings;
+use crate::client::inherit_environment;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -28,7 +28,7 @@ pub struct Flags {
     /// The folder to run in [default: this one]
     #[arg(long, value_name = "FOLDER")]
     cwd: Option<PathBuf>,
-    /// A variable to set on top of your environment, or with no value one of yours for a pool; may be repeated
+    /// A variable to set on top of your environment; may be repeated. With no value, it passes your own value to a pooled task
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = OsStringValueParser::new().try_map(variable))]
     env: Vec<(String, OsText)>,
     /// How long it may run, in seconds or as in 30m [default: the configuration's]
@@ -68,7 +68,7 @@ pub struct Flags {
     /// Keep its end out of the inbox and the deliveries
     #[arg(long)]
     no_notify: bool,
-    /// Let its notice wait for the next reader, and wake none
+    /// Keep its notice for the next reader, without waking one that is waiting
     #[arg(long)]
     no_wake: bool,
     /// How many characters of output its notice carries [default: 2000]
@@ -92,7 +92,7 @@ impl Flags {
             Err(words) => Request::argv(words),
         };
         request.pool = self.pool;
-        inherit_surroundings(&mut request, self.cwd)?.iter().for_each(output::hint);
+        inherit_environment(&mut request, self.cwd)?.iter().for_each(output::hint);
         request.env.extend(self.env);
         request.session = Some(session.to_owned());
         request.name = self.name;

@@ -38,7 +38,7 @@ pub fn write_all(changes: &[Change]) -> Result<()> {
 }
 
 fn stage(change: &Change) -> Result<(NamedTempFile, PathBuf)> {
-    let target = behind_symlinks(&change.path);
+    let target = resolve_symlinks(&change.path);
     let folder = target.parent().context("it is not a file")?;
     create_private_folder(folder)?;
     let mut staged = NamedTempFile::new_in(folder)?;
@@ -53,7 +53,7 @@ fn stage(change: &Change) -> Result<(NamedTempFile, PathBuf)> {
 }
 
 /// Unlike `canonicalize`, this follows a link to a file that is not there yet.
-fn behind_symlinks(path: &Path) -> PathBuf {
+fn resolve_symlinks(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     std::iter::successors(Some(path.to_owned()), follow).take(MAX_SYMLINKS).last().unwrap_or_default()
 }

@@ -31,7 +31,7 @@ pub enum Goal {
 
 /// What a settings file holds of Taskward's.
 #[derive(Clone, Copy)]
-enum Holds {
+enum Contents {
     Hooks,
     Server,
     HooksAndServer,
@@ -63,16 +63,16 @@ impl Setup {
 
     /// Each file as it would be with nothing else in it.
     pub fn preview(&self) -> Result<Vec<Change>> {
-        self.files()?.into_iter().map(|(path, holds)| Ok(Change { path, text: self.edit("", holds)? })).collect()
+        self.files()?.into_iter().map(|(path, contents)| Ok(Change { path, text: self.edit("", contents)? })).collect()
     }
 
     /// Brings the files to the goal, and returns those that it changed. If any is refused, none is changed.
     pub fn apply(&self) -> Result<Vec<PathBuf>> {
         let mut changes = Vec::new();
-        for (path, holds) in self.files()? {
+        for (path, contents) in self.files()? {
             let refusal = || format!("nothing was changed; mend {} and try again", path.display());
             let before = file::read(&path).with_context(refusal)?;
-            let text = self.edit(&before, holds).with_context(refusal)?;
+            let text = self.edit(&before, contents).with_context(refusal)?;
             if text != before {
                 changes.push(Change { path, text });
             }
@@ -81,26 +81,28 @@ impl Setup {
         Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
-    fn edit(&self, text: &str, holds: Holds) -> Result<String> {
-        match holds {
-            Holds::Hooks => json::edit(self, text, &[json::hooks]),
-            Holds::Server => json::edit(self, text, &[json::server]),
-            Holds::HooksAndServer => json::edit(self, text, &[json::hooks, json::server]),
-            Holds::ServerInToml => toml::server(self, text),
+    fn edit(&self, text: &str, contents: Contents) -> Result<String> {
+        match contents {
+            Contents::Hooks => json::edit(self, text, &[json::hooks]),
+            Contents::Server => json::edit(self, text, &[json::server]),
+            Contents::HooksAndServer => json::edit(self, text, &[json::hooks, json::server]),
+            Contents::ServerInToml => toml::server(self, text),
         }
     }
 
-    fn files(&self) -> Result<Vec<(PathBuf, Holds)>> {
+    fn files(&self) -> Result<Vec<(PathBuf, Contents)>> {
         Ok(match self.host {
             Host::Claude => vec![
-                (folder("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"), Holds::Hooks),
-                (folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"), Holds::Server),
+                (folder("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"), Contents::Hooks),
+                (folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"), Contents::Server),
             ],
             Host::Codex => {
                 let folder = folder("CODEX_HOME", ".codex")?;
-                vec![(folder.join("hooks.json"), Holds::Hooks), (folder.join("config.toml"), Holds::ServerInToml)]
+                vec![(folder.join("hooks.json"), Contents::Hooks), (folder.join("config.toml"), Contents::ServerInToml)]
             }
-            Host::Gemini => vec![(folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json"), Holds::HooksAndServer)],
+            Host::Gemini => {
+                vec![(folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json"), Contents::HooksAndServer)]
+            }
         })
     }
 

@@ -8,45 +8,40 @@ use serde_json::{Value, json};
 use taskward::{ErrorCode, Result};
 
 use crate::http::call::Call;
-use crate::http::openapi;
 use crate::http::reply::Reply;
 use crate::http::wire::{Empty, Health, ShutdownBody};
 
-/// The daemon carries the shutdown out, so it goes on if the caller does not stay.
+/// The daemon itself carries out the shutdown, so it continues if the caller hangs up.
 pub async fn shutdown(call: Call<Empty, ShutdownBody>) -> Result<Json<Empty>> {
-    call.app.phase.leave(call.body.stop_tasks);
-    if call.body.stop_tasks && !call.app.phase.stops_tasks() {
+    call.app.shutdown.request(call.body.stop_tasks);
+    if call.body.stop_tasks && !call.app.shutdown.stops_tasks() {
         let advice = "the daemon is shutting down already, and leaves its tasks running; start it again to stop them";
         return Err(ErrorCode::Conflict.with(advice));
     }
-    call.app.phase.down().await;
+    call.app.shutdown.finished().await;
     Ok(Json(Empty {}))
 }
 
 pub async fn health(call: Call) -> Result<Json<Health>> {
-    if !call.app.phase.is_serving() {
+    if call.app.shutdown.is_requested() {
         return Err(ErrorCode::Closed.with("the daemon is shutting down; start it again once it has gone"));
     }
     Ok(Json(Health { status: "ok".into(), version: env!("CARGO_PKG_VERSION").into() }))
 }
 
-pub async fn openapi(_: Call) -> Result<Json<Value>> {
-    Ok(Json(openapi::document()))
+pub async fn metrics(call: Call) -> Result<PrometheusText> {
+    Ok(PrometheusText(call.app.meter.render()))
 }
 
-pub async fn metrics(call: Call) -> Result<Exposition> {
-    Ok(Exposition(call.app.meter.render()))
-}
+pub struct PrometheusText(String);
 
-pub struct Exposition(String);
-
-impl IntoResponse for Exposition {
+impl IntoResponse for PrometheusText {
     fn into_response(self) -> Response {
         ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], self.0).into_response()
     }
 }
 
-impl Reply for Exposition {
+impl Reply for PrometheusText {
     fn responses(_: &mut SchemaGenerator) -> Value {
         let content = json!({"text/plain": {"schema": {"type": "string"}}});
         json!({"200": {"description": "The Prometheus text format.", "content": content}})

@@ -21,6 +21,7 @@ pub struct EventsQuery {
 
 pub async fn stream(call: Call<EventsQuery>) -> Result<Events> {
     let after = call.headers.get("last-event-id").filter(|id| !id.is_empty()).map(parse_seq).transpose()?;
+    call.begin_waiting()?;
     call.app.supervisor.subscribe_after(after, call.query.session.as_deref()).await.map(Events)
 }
 

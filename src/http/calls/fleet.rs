@@ -13,9 +13,9 @@ pub async fn nodes(call: Call) -> Result<Json<NodeList>> {
 }
 
 pub async fn drain(call: Call<Empty, Drain>) -> Result<Json<Node>> {
-    call.app.fleet.fleet()?.drain(&call.subject, call.body.drained).await.map(Json)
+    call.app.fleet.fleet()?.drain(&call.path_parameter, call.body.drained).await.map(Json)
 }
 
 pub async fn forget(call: Call) -> Result<Json<Stopped>> {
-    Ok(Json(Stopped { tasks: call.app.fleet.fleet()?.forget(&call.subject).await? }))
+    Ok(Json(Stopped { tasks: call.app.fleet.fleet()?.forget(&call.path_parameter).await? }))
 }

@@ -16,7 +16,7 @@ use taskward::{Error, LogReader, Output, Result, Stream, View};
 
 use super::tasks::TaskQuery;
 use crate::http::call::{Call, invalid};
-use crate::http::reply::{Reply, refusal_as};
+use crate::http::reply::{Reply, error_response_with};
 use crate::http::wire::OFFSET_HEADER;
 
 const RAW_BYTES: &str = "application/octet-stream";
@@ -111,6 +111,11 @@ pub async fn raw(call: Call<LogQuery>) -> Result<Log> {
             Ok(if reader.offset() < end { Log::Part { reader, end, size } } else { Log::OutOfRange { size } })
         }
         None if *follow => {
+            if let Err(no_room) = call.begin_waiting()
+                && !call.task().await?.status.is_final()
+            {
+                return Err(no_room);
+            }
             let reader = supervisor.follow_stream(&call.task_id().await?, *stream, *offset).await?;
             Ok(Log::Followed { reader, contiguous: *contiguous })
         }
@@ -138,7 +143,7 @@ fn bytes_within(range: SyntacticallyCorrectRange, size: u64) -> Range<u64> {
 
 /// The log up to `end`. A failed read aborts the connection, so that a client cannot take a part for the whole.
 ///
-/// So does a gap in a `contiguous` body of a known length, as that body falls short.
+/// A gap ends a `contiguous` body. If its length was declared, that aborts the connection too.
 fn body(reader: LogReader, end: u64, contiguous: bool) -> impl IntoResponse {
     // A browser must never run what a task printed.
     let raw = [(CONTENT_TYPE, RAW_BYTES), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (ACCEPT_RANGES, "bytes")];
@@ -168,7 +173,7 @@ impl IntoResponse for Log {
             Self::OutOfRange { size } => {
                 let error = invalid(format!("Range: holds none of what is kept of the log, which has {size} bytes"));
                 let range = [(CONTENT_RANGE, format!("bytes */{size}"))];
-                (range, refusal_as(StatusCode::RANGE_NOT_SATISFIABLE, error)).into_response()
+                (range, error_response_with(StatusCode::RANGE_NOT_SATISFIABLE, error)).into_response()
             }
         }
     }

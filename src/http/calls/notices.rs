@@ -7,15 +7,18 @@ use crate::http::call::Call;
 use crate::http::wire::{AckBody, Acknowledged, DeliveryList, Empty, Notified, TestBody, TrialList};
 
 pub async fn peek(call: Call) -> Result<Json<Notices>> {
-    call.app.supervisor.inbox(&call.subject).peek().await.map(Json)
+    call.app.supervisor.inbox(&call.path_parameter).peek().await.map(Json)
 }
 
 pub async fn claim(call: Call<Empty, Claim>) -> Result<Json<Notices>> {
-    call.app.supervisor.inbox(&call.subject).claim(call.body).await.map(Json)
+    if call.body.wait_secs.is_some_and(|secs| secs > 0) {
+        call.begin_waiting()?;
+    }
+    call.app.supervisor.inbox(&call.path_parameter).claim(call.body).await.map(Json)
 }
 
 pub async fn acknowledge(call: Call<Empty, AckBody>) -> Result<Json<Acknowledged>> {
-    let acknowledged = call.app.supervisor.inbox(&call.subject).acknowledge(&call.body.claim).await?;
+    let acknowledged = call.app.supervisor.inbox(&call.path_parameter).acknowledge(&call.body.claim).await?;
     Ok(Json(Acknowledged { acknowledged }))
 }
 

@@ -11,19 +11,20 @@ pub async fn list(call: Call) -> Result<Json<SessionList>> {
 }
 
 pub async fn show(call: Call) -> Result<Json<Session>> {
-    call.app.supervisor.session(&call.subject).await.map(Json)
+    call.app.supervisor.session(&call.path_parameter).await.map(Json)
 }
 
 pub async fn change(call: Call<Empty, SessionChange>) -> Result<Json<Session>> {
-    call.app.supervisor.change_session(&call.subject, call.body).await.map(Json)
+    call.app.supervisor.change_session(&call.path_parameter, call.body).await.map(Json)
 }
 
 pub async fn close(call: Call) -> Result<Json<Stopped>> {
-    Ok(Json(Stopped { tasks: call.app.supervisor.close_session(&call.subject).await? }))
+    Ok(Json(Stopped { tasks: call.app.supervisor.close_session(&call.path_parameter).await? }))
 }
 
 pub async fn stop(call: Call<Empty, StopBody>) -> Result<Json<Stopped>> {
-    let tasks = call.app.supervisor.stop_tasks(Scope::Session(call.subject), call.body.consume_for.as_deref()).await?;
+    let tasks =
+        call.app.supervisor.stop_tasks(Scope::Session(call.path_parameter), call.body.consume_for.as_deref()).await?;
     Ok(Json(Stopped { tasks }))
 }
 

@@ -1,7 +1,7 @@
 //! Starting tasks.
 //!
-//! When a client goes away, hyper drops its handler's future and its reply's body. One of them owns the `Attached`
-//! of an attached start, so that the task is cancelled with it.
+//! When a client hangs up, the server drops its handler's future and its reply's body. One of them owns the `Attached`
+//! of an attached start, so the task is cancelled then.
 
 use axum::Json;
 use axum::body::Body;
@@ -14,9 +14,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use taskward::{Attached, Request, Result, Started};
 
-use super::tasks::Lookup;
+use super::tasks::NameLookup;
 use crate::http::call::Call;
 use crate::http::reply::{Reply, json_response};
+use crate::http::wire::RerunBody;
 
 const JSON_LINES: &str = "application/x-ndjson";
 
@@ -29,6 +30,9 @@ pub struct StartQuery {
 
 pub async fn start(call: Call<StartQuery, Request>) -> Result<Start> {
     call.app.meter.expect_samples();
+    if call.query.attached || call.body.wait_secs.is_some() {
+        call.begin_waiting()?;
+    }
     if call.query.attached {
         return Ok(Start(two_lines(call.app.supervisor.start_attached(call.body).await?)));
     }
@@ -41,9 +45,13 @@ fn two_lines(attached: Attached) -> Response {
     (StatusCode::CREATED, [(CONTENT_TYPE, JSON_LINES)], Body::from_stream(lines)).into_response()
 }
 
-pub async fn rerun(call: Call<Lookup>) -> Result<Created> {
+pub async fn rerun(call: Call<NameLookup, RerunBody>) -> Result<Created> {
     call.app.meter.expect_samples();
-    call.app.supervisor.rerun(&call.task_id().await?).await.map(Created)
+    let (supervisor, id) = (&call.app.supervisor, call.task_id().await?);
+    match &call.body.idempotency_key {
+        Some(key) => supervisor.rerun_with_key(&id, key).await.map(Created),
+        None => supervisor.rerun(&id).await.map(Created),
+    }
 }
 
 pub struct Created(pub Started);

@@ -13,7 +13,7 @@ use crate::http::wire::{Cleaned, Empty, ExtendBody, InputBody, SignalBody, StopB
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Lookup {
+pub struct NameLookup {
     /// Lets `id` be a task's name: the newest of that name in this session.
     session: Option<String>,
 }
@@ -23,7 +23,7 @@ pub trait TaskQuery {
     fn session(&self) -> Option<&str>;
 }
 
-impl TaskQuery for Lookup {
+impl TaskQuery for NameLookup {
     fn session(&self) -> Option<&str> {
         self.session.as_deref()
     }
@@ -33,8 +33,8 @@ impl<Q: TaskQuery, B> Call<Q, B> {
     /// The task that the path names.
     pub async fn task(&self) -> Result<Task> {
         match self.query.session() {
-            Some(session) => self.app.supervisor.find(&self.subject, session).await,
-            None => self.app.supervisor.task(&self.subject).await,
+            Some(session) => self.app.supervisor.find(&self.path_parameter, session).await,
+            None => self.app.supervisor.task(&self.path_parameter).await,
         }
     }
 
@@ -42,7 +42,7 @@ impl<Q: TaskQuery, B> Call<Q, B> {
     pub async fn task_id(&self) -> Result<String> {
         match self.query.session() {
             Some(_) => Ok(self.task().await?.id.to_string()),
-            None => Ok(self.subject.clone()),
+            None => Ok(self.path_parameter.clone()),
         }
     }
 }
@@ -51,23 +51,23 @@ pub async fn list(call: Call<ListQuery>) -> Result<Json<TaskList>> {
     call.app.supervisor.list(call.query).await.map(Json)
 }
 
-pub async fn show(call: Call<Lookup>) -> Result<Json<Task>> {
+pub async fn show(call: Call<NameLookup>) -> Result<Json<Task>> {
     call.task().await.map(Json)
 }
 
-pub async fn extend(call: Call<Lookup, ExtendBody>) -> Result<Json<Task>> {
+pub async fn extend(call: Call<NameLookup, ExtendBody>) -> Result<Json<Task>> {
     call.app.supervisor.extend(&call.task_id().await?, call.body.timeout_secs).await.map(Json)
 }
 
-pub async fn remove(call: Call<Lookup>) -> Result<Json<Task>> {
+pub async fn remove(call: Call<NameLookup>) -> Result<Json<Task>> {
     call.app.supervisor.remove(&call.task_id().await?).await.map(Json)
 }
 
-pub async fn signal(call: Call<Lookup, SignalBody>) -> Result<Json<Task>> {
+pub async fn signal(call: Call<NameLookup, SignalBody>) -> Result<Json<Task>> {
     call.app.supervisor.signal(&call.task_id().await?, call.body.signal).await.map(Json)
 }
 
-pub async fn input(call: Call<Lookup, InputBody>) -> Result<Json<Task>> {
+pub async fn input(call: Call<NameLookup, InputBody>) -> Result<Json<Task>> {
     let InputBody { text, close } = &call.body;
     if text.is_none() && !close {
         return Err(invalid("give `text`, `close: true`, or both"));
@@ -76,11 +76,11 @@ pub async fn input(call: Call<Lookup, InputBody>) -> Result<Json<Task>> {
     call.app.supervisor.input(&call.task_id().await?, text, *close).await.map(Json)
 }
 
-pub async fn resize(call: Call<Lookup, Pty>) -> Result<Json<Task>> {
+pub async fn resize(call: Call<NameLookup, Pty>) -> Result<Json<Task>> {
     call.app.supervisor.resize(&call.task_id().await?, call.body).await.map(Json)
 }
 
-pub async fn wait(call: Call<Lookup, WaitBody>) -> Result<Json<Outcome>> {
+pub async fn wait(call: Call<NameLookup, WaitBody>) -> Result<Json<Outcome>> {
     let mut wait = Wait::default();
     wait.consume = call.body.consume.unwrap_or(wait.consume);
     (wait.pattern, wait.port) = (call.body.pattern.clone(), call.body.port);
@@ -96,13 +96,22 @@ pub async fn wait(call: Call<Lookup, WaitBody>) -> Result<Json<Outcome>> {
         if secs < 0.0 {
             return Err(invalid("timeout_secs: must not be negative; leave it out to wait with no limit"));
         }
-        // One too long for a `Duration` is as good as none.
+        // A timeout that is too long for a `Duration` counts as no limit.
         wait.timeout = Duration::try_from_secs_f64(secs).ok();
     }
-    call.app.supervisor.wait_with(&call.task_id().await?, wait).await.map(Json)
+    // With no room to wait, the caller still gets a result that is there already.
+    let no_room = if wait.timeout == Some(Duration::ZERO) { None } else { call.begin_waiting().err() };
+    if no_room.is_some() {
+        wait.timeout = Some(Duration::ZERO);
+    }
+    let outcome = call.app.supervisor.wait_with(&call.task_id().await?, wait).await?;
+    match no_room {
+        Some(error) if !outcome.task.status.is_final() && outcome.ready != Some(true) => Err(error),
+        _ => Ok(Json(outcome)),
+    }
 }
 
-pub async fn stop(call: Call<Lookup, StopBody>) -> Result<Json<Task>> {
+pub async fn stop(call: Call<NameLookup, StopBody>) -> Result<Json<Task>> {
     let scope = Scope::Task(call.task().await?.id);
     let mut stopped = call.app.supervisor.stop_tasks(scope, call.body.consume_for.as_deref()).await?;
     stopped.pop().map(Json).ok_or_else(|| ErrorCode::UnknownTask.with("the task has just been removed"))

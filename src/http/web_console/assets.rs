@@ -4,7 +4,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 
-use crate::http::App;
+use crate::http::app::App;
 
 macro_rules! files {
     ($($kind:literal: $($name:literal),+;)+) => {

@@ -11,7 +11,7 @@ use taskward::{Error, LogReader, Result, Stream, Supervisor};
 use taskward_actors::shared::blocking;
 use tokio::time::{Instant, sleep_until};
 
-use super::paint::{Line, Painter};
+use super::ansi::{AnsiParser, Line};
 use crate::http::call::Call;
 
 const OVERVIEW_PAUSE: Duration = Duration::from_millis(250);
@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const WINDOW_BYTES: u64 = 256 * 1024;
 
 /// Changes that come in a pause make one frame. Pauses grow with the work, so that a page cannot keep the daemon busy.
-fn next_turn(began: Instant, shortest: Duration) -> Instant {
+fn next_frame_at(began: Instant, shortest: Duration) -> Instant {
     Instant::now() + (began.elapsed() * 9).clamp(shortest, LONGEST_PAUSE)
 }
 
@@ -34,13 +34,14 @@ fn json_lines<T: Serialize + Send + 'static>(
 }
 
 pub async fn overview(call: Call) -> Result<Response> {
+    call.begin_waiting()?;
     let start = (call.app.supervisor.survey(), Instant::now());
-    Ok(json_lines(stream::try_unfold(start, |(mut survey, turn)| async move {
+    Ok(json_lines(stream::try_unfold(start, |(mut survey, next_frame)| async move {
         survey.changed().await;
-        sleep_until(turn).await;
+        sleep_until(next_frame).await;
         let began = Instant::now();
         let findings = survey.look().await?;
-        Ok(Some((findings, (survey, next_turn(began, OVERVIEW_PAUSE)))))
+        Ok(Some((findings, (survey, next_frame_at(began, OVERVIEW_PAUSE)))))
     })))
 }
 
@@ -68,9 +69,9 @@ struct Tail {
     stream: Stream,
     reader: LogReader,
     /// The offset after the last piece.
-    painted: u64,
-    painter: Option<Painter>,
-    turn: Instant,
+    parsed_to: u64,
+    parser: Option<AnsiParser>,
+    next_frame: Instant,
 }
 
 impl Tail {
@@ -80,31 +81,32 @@ impl Tail {
     }
 
     async fn next(&mut self) -> Result<LogFrame> {
-        sleep_until(self.turn).await;
+        sleep_until(self.next_frame).await;
         let task = self.supervisor.task(&self.reader.task().id).await?.seen_by(self.stream)?;
         if task.bytes.saturating_sub(self.reader.offset()) > 2 * WINDOW_BYTES {
             self.reader = Self::open(&self.supervisor, &task.id, self.stream).await?;
         }
         let Some(mut piece) = self.reader.next().await? else { return Ok(LogFrame::End) };
         let (began, end) = (Instant::now(), self.reader.offset());
-        let skipped = std::mem::replace(&mut self.painted, end) + (piece.len() as u64) < end;
-        let mut painter = self.painter.take().filter(|_| !skipped);
+        let skipped = std::mem::replace(&mut self.parsed_to, end) + (piece.len() as u64) < end;
+        let mut parser = self.parser.take().filter(|_| !skipped);
         if skipped {
             // What is left of the first line may begin within a character or an escape sequence.
             let second_line = piece.iter().position(|&byte| byte == b'\n').map(|newline| newline + 1);
             piece = piece.slice(second_line.filter(|&start| start < piece.len()).unwrap_or(0)..);
         }
-        let painted;
-        (painted, self.painter) = blocking(move || (painter.get_or_insert_default().paint(&piece), painter)).await;
-        self.turn = next_turn(began, LOG_PAUSE);
-        Ok(LogFrame::Lines { gap: skipped || painted.gap, lines: painted.lines, open: painted.open })
+        let parsed;
+        (parsed, self.parser) = blocking(move || (parser.get_or_insert_default().parse(&piece), parser)).await;
+        self.next_frame = next_frame_at(began, LOG_PAUSE);
+        Ok(LogFrame::Lines { gap: skipped || parsed.gap, lines: parsed.lines, open: parsed.open })
     }
 }
 
 pub async fn log(call: Call<LogQuery>) -> Result<Response> {
+    call.begin_waiting()?;
     let (supervisor, stream) = (call.app.supervisor, call.query.stream);
-    let reader = Tail::open(&supervisor, &call.subject, stream).await?;
-    let tail = Tail { supervisor, stream, reader, painted: 0, painter: None, turn: Instant::now() };
+    let reader = Tail::open(&supervisor, &call.path_parameter, stream).await?;
+    let tail = Tail { supervisor, stream, reader, parsed_to: 0, parser: None, next_frame: Instant::now() };
     // At once, so that the page can tell a silent task from a slow connection.
     let first = LogFrame::Lines { gap: false, lines: Vec::new(), open: Line::new() };
     let first = (tail.reader.task().bytes == tail.reader.offset()).then_some(Ok(first));

@@ -43,7 +43,7 @@ and its progress line has the tokens and the cost. The answer is models' opinion
     const EFFECT: Effect = Effect::Any;
 
     fn call(self, agent: &Agent) -> Result<Report> {
-        let told = agent.told(self.notify != Some(false), self.wake != Some(false));
+        let timing = agent.timing(self.notify != Some(false), self.wake != Some(false));
         let wait_secs = check_range("wait_secs", self.wait_secs.unwrap_or(0), 0, MAX_WAIT_SECS)?;
         let question = Question {
             question: self.question,
@@ -56,6 +56,6 @@ and its progress line has the tokens and the cost. The answer is models' opinion
             ..Question::default()
         };
         question.check()?;
-        report_start(agent, agent.client.start_fusion(question, self.cwd.map(Into::into))?, told, Kind::Job)
+        report_start(agent, agent.client.start_fusion(question, self.cwd.map(Into::into))?, timing, Kind::Job)
     }
 }

@@ -10,7 +10,7 @@ use crate::client::{self, Client, Deadline};
 use crate::http::wire::WaitBody;
 
 const DEFAULT_SECS: u64 = 5;
-/// With no pattern to go by, a pause this long is taken for the end of the reply.
+/// With no pattern to go by, a pause this long counts as the end of the reply.
 const QUIET: Duration = Duration::from_millis(500);
 const SENT: &str = "the input was sent, so do not repeat it, but its reply could not be read";
 

@@ -6,7 +6,7 @@ use taskward_actors::shared::check_range;
 
 use super::{Agent, Effect, OUTPUT_BYTES, Report, Tool};
 
-const MOST_LINES: u64 = 2000;
+const MAX_LINES: u64 = 2000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -14,7 +14,7 @@ pub struct Logs {
     /// The task's id or name.
     task: String,
     /// Only the last this many lines.
-    #[schemars(range(min = 1, max = MOST_LINES))]
+    #[schemars(range(min = 1, max = MAX_LINES))]
     lines: Option<u64>,
     /// Read onward from this byte, in place of the end: 0 for the start, or an earlier reply's next_offset for what is new.
     offset: Option<u64>,
@@ -29,11 +29,11 @@ impl Tool for Logs {
 Returns a background task's output so far as clean text: the last 2,000 lines or 50 KiB, fewer with `lines`, or a page \
 from `offset`. It is for inspection, never for waiting: do not call it in a loop; use bg_wait, which can wait for a \
 line too. To search a long log, grep the file at log_path. Once you have read a task that has ended, no notice follows.";
-    const EFFECT: Effect = Effect::Looks;
+    const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<Report> {
         ensure!(self.lines.is_none() || self.offset.is_none(), "give either `lines` or `offset`, not both");
-        self.lines.map(|lines| check_range("lines", lines, 1, MOST_LINES)).transpose()?;
+        self.lines.map(|lines| check_range("lines", lines, 1, MAX_LINES)).transpose()?;
         // Looked at before its output is, so that a final status comes with all of it.
         let task = agent.find(&self.task)?;
         let stream = if self.stderr == Some(true) { Stream::Stderr } else { Stream::Stdout };

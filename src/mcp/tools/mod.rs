@@ -23,7 +23,7 @@ use super::guidance::{self, Kind};
 use super::report::Report;
 use super::schema;
 use crate::client::Deadline;
-use crate::conversation::Told;
+use crate::conversation::NoticeTiming;
 use crate::input_error::invalid_input;
 
 /// The longest that a call may be asked to block.
@@ -53,7 +53,7 @@ trait Tool: DeserializeOwned + JsonSchema {
 #[derive(PartialEq)]
 enum Effect {
     /// No task is changed.
-    Looks,
+    ReadOnly,
     Stops,
     /// Whatever a command can do.
     Any,
@@ -80,8 +80,8 @@ pub fn named(name: &str) -> Result<&'static Entry, String> {
 
 fn describe<T: Tool>() -> model::Tool {
     let annotations = ToolAnnotations::new()
-        .read_only(T::EFFECT == Effect::Looks)
-        .destructive(T::EFFECT != Effect::Looks)
+        .read_only(T::EFFECT == Effect::ReadOnly)
+        .destructive(T::EFFECT != Effect::ReadOnly)
         .idempotent(T::EFFECT != Effect::Any)
         .open_world(T::EFFECT == Effect::Any);
     model::Tool::new(T::NAME, T::DESCRIPTION, schema::of::<T>())
@@ -96,14 +96,14 @@ fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<Report> {
     serde_path_to_error::deserialize::<_, T>(Value::Object(arguments)).map_err(refuse)?.call(agent)
 }
 
-fn report_start(agent: &Agent, started: Started, told: Told, kind: Kind) -> Result<Report> {
+fn report_start(agent: &Agent, started: Started, timing: NoticeTiming, kind: Kind) -> Result<Report> {
     let Started { task, hints, output, output_cut, .. } = started;
     let report = match output {
         // It could not be spawned, or was very quick.
         None if task.status.is_final() => Report::of_outcome(agent.take_result(&task)?),
         _ => Report { output, output_cut, ..Report::of(&task) },
     };
-    let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, told, kind)));
+    let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, timing, kind)));
     Ok(Report { guidance, hints: Some(hints).filter(|hints| !hints.is_empty()), ..report })
 }
 

@@ -5,7 +5,7 @@ use taskward::{Leftovers, Pty, Request, Restart, RestartOn, Stdin};
 use taskward_actors::shared::{check_range, present};
 
 use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool, report_start};
-use crate::client::inherit_surroundings;
+use crate::client::inherit_environment;
 use crate::mcp::guidance::Kind;
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,12 +82,12 @@ command, set `restart`.";
     const EFFECT: Effect = Effect::Any;
 
     fn call(self, agent: &Agent) -> Result<Report> {
-        let told = agent.told(self.notify != Some(false), self.wake != Some(false));
+        let timing = agent.timing(self.notify != Some(false), self.wake != Some(false));
         let (request, hints) = self.into_request(agent)?;
         let kind = Kind::of(&request);
         let mut started = agent.client.start(request)?;
         started.hints.splice(..0, hints);
-        report_start(agent, started, told, kind)
+        report_start(agent, started, timing, kind)
     }
 }
 
@@ -95,7 +95,7 @@ impl Run {
     fn into_request(self, agent: &Agent) -> Result<(Request, Vec<String>)> {
         let mut request = Request::shell(self.command);
         request.pool = self.pool;
-        let hints = inherit_surroundings(&mut request, self.cwd.map(Into::into))?;
+        let hints = inherit_environment(&mut request, self.cwd.map(Into::into))?;
         request.session = Some(agent.session.clone());
         request.name = self.name;
         request.description = self.description;

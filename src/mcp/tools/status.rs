@@ -6,7 +6,7 @@ use taskward::ListQuery;
 use super::{Agent, Effect, Report, Tool};
 use crate::mcp::report::Summary;
 
-const MOST_LISTED: usize = 50;
+const MAX_LISTED: usize = 50;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +22,7 @@ impl Tool for Status {
 Shows one background task as it is now, or with no arguments lists this conversation's running and latest tasks. It is \
 for inspection, never for waiting: do not call it in a loop; use bg_wait. A task's notice is final, and needs no status \
 call after it.";
-    const EFFECT: Effect = Effect::Looks;
+    const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<Report> {
         if let Some(reference) = self.task {
@@ -32,7 +32,7 @@ call after it.";
         query.session = Some(agent.session.clone());
         let mut list = agent.client.list(&query)?;
         list.tasks.sort_by_key(|task| task.status.is_final());
-        let tasks: Vec<_> = list.tasks.iter().take(MOST_LISTED).map(Summary::of).collect();
+        let tasks: Vec<_> = list.tasks.iter().take(MAX_LISTED).map(Summary::of).collect();
         Ok(Report {
             omitted: Some(list.total.saturating_sub(tasks.len() as u64)).filter(|&count| count > 0),
             guidance: tasks.is_empty().then(|| "This conversation has no tasks. bg_run starts one.".to_owned()),

@@ -33,7 +33,7 @@ Blocks until a background task ends, and returns its status, exit code and the e
 and no notice follows. With `pattern` or `port` it returns as soon as the task is ready, or ends. Use this in place of \
 sleep and of polling. If the time runs out the task goes on, and you may call again. Neither that nor cancelling the \
 call stops the task.";
-    const EFFECT: Effect = Effect::Looks;
+    const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<Report> {
         let deadline = deadline("timeout_secs", self.timeout_secs.unwrap_or(DEFAULT_SECS))?;

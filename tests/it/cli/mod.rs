@@ -1,4 +1,4 @@
-//! The command line, verb by verb, and how its client finds and keeps a daemon.
+//! The command line, verb by verb, and how its client starts the daemon and reconnects.
 
 mod attached;
 mod autostart;
@@ -9,6 +9,7 @@ mod notices;
 mod packaging;
 mod ready;
 mod reconnect;
+mod restart;
 mod run;
 mod sessions;
 mod usage;

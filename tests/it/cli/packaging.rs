@@ -1,4 +1,4 @@
-//! What is installed beside the program, each read by the program that it is meant for.
+//! Completions, man pages and the systemd unit, each checked with the program that reads it.
 
 use std::fs;
 

@@ -81,31 +81,31 @@ fn with_autostart_off_a_wait_holds_on_until_the_service_manager_has_restarted_th
     assert!(!home.root().join("daemon.log").exists());
 }
 
-/// Stands in `front` for the daemon of `real`. It passes everything on, but drops the first reply.
-fn lose_the_first_reply(front: &Home, real: &Home) -> Front {
+/// Listens in `front` as a proxy for the daemon of `real`. It drops the reply with the index `lost`.
+fn lose_a_reply(front: &Home, real: &Home, lost: usize) -> ProxySocket {
     front.configure("autostart = false\n");
     let (path, daemon) = (front.root().join("api.sock"), real.root().join("api.sock"));
     let listener = UnixListener::bind(&path).unwrap();
     thread::spawn(move || {
-        for (count, client) in listener.incoming().take(2).enumerate() {
+        for (count, client) in listener.incoming().take(lost + 2).enumerate() {
             let (mut client, mut daemon) = (client.unwrap(), UnixStream::connect(&daemon).unwrap());
             let (mut from, mut to) = (client.try_clone().unwrap(), daemon.try_clone().unwrap());
             thread::spawn(move || io::copy(&mut from, &mut to));
             let mut reply = Vec::new();
             daemon.read_to_end(&mut reply).unwrap();
-            if count > 0 {
+            if count != lost {
                 io::Write::write_all(&mut client, &reply).unwrap();
             }
             client.shutdown(std::net::Shutdown::Both).unwrap();
         }
     });
-    Front(path)
+    ProxySocket(path)
 }
 
-/// Unlinks the stand-in's socket, so that its home does not take this process for a daemon to end.
-struct Front(std::path::PathBuf);
+/// Unlinks the proxy's socket, so that its home does not take this process for a daemon to end.
+struct ProxySocket(std::path::PathBuf);
 
-impl Drop for Front {
+impl Drop for ProxySocket {
     fn drop(&mut self) {
         fs::remove_file(&self.0).unwrap();
     }
@@ -115,16 +115,39 @@ impl Drop for Front {
 fn a_start_whose_reply_is_lost_is_sent_again_and_runs_once() {
     let (front, real) = (Home::new(), Home::new());
     real.serve();
-    let _socket = lose_the_first_reply(&front, &real);
+    let _socket = lose_a_reply(&front, &real, 0);
     let task = front.start("echo ran");
     assert_eq!(listed(&real, &[]), [task.as_str()]);
     eventually("it has run", || real.log(&task) == "ran\n");
 }
 
 #[test]
+fn a_rerun_whose_reply_is_lost_is_sent_again_and_runs_once() {
+    let (front, real) = (Home::new(), Home::new());
+    let first = real.start("true");
+    // Its first call only finds the task.
+    let _socket = lose_a_reply(&front, &real, 1);
+    let again = front.run(&["rerun", &first]).ok();
+    assert_eq!(listed(&real, &[]), [again.trim_end(), &first]);
+}
+
+#[test]
+fn a_rerun_with_a_used_key_returns_the_same_task_on_the_command_line_and_over_http() {
+    let home = Home::new();
+    let first = home.start("true");
+    let rerun = |key| home.run(&["rerun", "--idempotency-key", key, &first]).ok().trim_end().to_owned();
+    let (second, third) = (rerun("a"), rerun("b"));
+    assert_eq!(rerun("a"), second);
+    let repeat = home.http().post(&format!("/v1/tasks/{first}/rerun"), serde_json::json!({"idempotency_key": "b"}));
+    assert_eq!(repeat.json(201)["id"], third);
+    assert_eq!(listed(&home, &[]), [third, second, first.clone()]);
+    assert_refused(home.run(&["rerun", "--idempotency-key", "", &first]), "idempotency_key");
+}
+
+#[test]
 fn a_call_that_must_not_happen_twice_reports_a_lost_reply() {
     let (front, real) = (Home::new(), Home::new());
     real.serve();
-    let _socket = lose_the_first_reply(&front, &real);
+    let _socket = lose_a_reply(&front, &real, 0);
     assert_refused(front.run(&["notify", "turn"]), "whether the command took effect");
 }

@@ -98,7 +98,7 @@ fn leftovers_are_stopped_and_named_unless_the_flag_keeps_them() {
     stopped.assert_gone();
     assert!(ran.stderr.contains("sleep") && ran.stderr.contains("--leftovers"), "{ran:?}");
 
-    // Many at once, as the daemon's letting go races with each keeper's leaving.
+    // Many at once, as the daemon's release of a keeper races with that keeper's exit.
     let line = format!("sleep 600 & {}", kept.publish("$!"));
     let runs: Vec<_> = (0..16).map(|_| home.command(&["run", "--wait", "--leftovers=leave", &line]).begin()).collect();
     runs.into_iter().for_each(|run| drop(run.finish().ok()));

@@ -32,7 +32,7 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    /// With the configuration that users get, but for its address and its pace.
+    /// With the configuration that users get, except for its address and its intervals.
     fn scraping(home: &Home, target: SocketAddr) -> Self {
         let config = fs::read_to_string(Path::new(FOLDER).join("prometheus.yml")).unwrap();
         assert!(config.contains(r#"["127.0.0.1:9420"]"#));

@@ -1,4 +1,4 @@
-//! Destinations that are down, slow, unwilling or wrongly set up.
+//! Destinations that are down, slow, refusing or misconfigured.
 
 use std::time::Duration;
 

@@ -54,7 +54,7 @@ fn a_subagent_does_not_take_its_parents_notices() {
 }
 
 #[test]
-fn a_turn_is_carried_on_only_for_a_notice_that_may_wake_and_only_once() {
+fn a_turn_is_continued_only_for_a_notice_that_may_wake_and_only_once() {
     for host in HOSTS {
         let home = Home::new();
         let agent = Agent::new(&home, host);

@@ -118,7 +118,7 @@ fn a_detached_daemon_says_one_line_rotates_a_large_log_and_ignores_a_hangup() {
     let home = Home::with_config("");
     let log = home.root().join("daemon.log");
     fs::write(&log, vec![b'x'; 2 << 20]).unwrap();
-    // This returns only once the daemon has let go of its stdout.
+    // This returns only once the daemon has closed its stdout.
     let mut detach = home.program("sh");
     detach.args(["-c", "exec 2>>\"$1\"; \"$0\" serve --detached &", BINARY]).arg(&log);
     assert_eq!(detach.run().ok(), "ready\n");

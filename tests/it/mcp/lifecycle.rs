@@ -7,17 +7,19 @@ use crate::support::{Home, eventually, eventually_some};
 
 const PROGRESS: &str = "notifications/progress";
 
-/// Begins a wait, and returns once it has been under way for long enough to tell of progress.
+/// Begins a wait, and returns once it has been under way for long enough to report progress.
 fn begin_wait(host: &mut Host, task: &str) -> u64 {
     host.meta["progressToken"] = "wait".into();
     let id = host.begin("bg_wait", json!({"task": task, "timeout_secs": 600}));
     host.meta.as_object_mut().unwrap().remove("progressToken");
-    eventually("progress is told", || host.notifications(PROGRESS).iter().any(|told| told["progressToken"] == "wait"));
+    eventually("progress is reported", || {
+        host.notifications(PROGRESS).iter().any(|sent| sent["progressToken"] == "wait")
+    });
     id
 }
 
 #[test]
-fn a_wait_tells_of_progress_and_holds_up_no_other_call_in_either_revision() {
+fn a_wait_reports_progress_and_holds_up_no_other_call_in_either_revision() {
     let home = Home::new();
     for mut host in [Host::new(&home), Host::stateless(&mut home.command(&["mcp"]))] {
         let gate = home.gate();
@@ -111,4 +113,19 @@ fn a_line_that_is_no_request_does_not_end_the_server() {
 fn a_daemon_that_cannot_start_is_a_tool_error_with_the_cause() {
     let home = Home::with_config("autostart = false");
     assert_says(&Host::new(&home).refusal("bg_status", json!({})), "taskward serve");
+}
+
+#[test]
+fn a_wait_goes_on_with_the_next_daemon_after_sigterm_and_starts_none() {
+    let home = Home::new();
+    let daemon = home.serve();
+    let (mut host, gate) = (Host::new(&home), home.gate());
+    let task = host.run(&gate.wait());
+    let wait = begin_wait(&mut host, &task);
+    daemon.signal(rustix::process::Signal::TERM);
+    daemon.wait_gone();
+    home.serve();
+    gate.release();
+    assert_eq!(host.finish(wait)["status"], "succeeded");
+    assert!(!home.root().join("daemon.log").exists(), "the server started a daemon");
 }

@@ -11,7 +11,7 @@ fn ended(home: &Home, flags: &[&str], line: &str) -> String {
 }
 
 #[test]
-fn a_pending_notice_rides_along_once_with_any_result_even_an_error() {
+fn a_pending_notice_is_added_once_to_any_result_even_an_error() {
     let home = Home::new();
     let mut host = Host::new(&home);
     let task = ended(&home, &[], "echo built");

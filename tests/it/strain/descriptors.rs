@@ -48,7 +48,7 @@ fn a_start_that_runs_out_of_descriptors_at_any_step_is_refused_or_ends_truly() {
 }
 
 #[test]
-fn with_none_left_running_tasks_go_on_and_can_be_stopped_and_callers_past_that_are_told_why() {
+fn with_none_left_running_tasks_go_on_and_can_be_stopped_and_further_waits_are_told_why_they_are_refused() {
     let home = Home::new();
     let (daemon, api, gate, pids) = (home.serve(), home.http(), home.gate(), home.pids());
     let talker = api.start(json!({"command": format!("{}; seq 50000; exit 7", gate.wait())}));
@@ -57,16 +57,17 @@ fn with_none_left_running_tasks_go_on_and_can_be_stopped_and_callers_past_that_a
 
     let limit = leave_descriptors(&daemon, 0);
     let waits: Vec<_> = (0..20).map(|_| api.open("POST", &format!("/v1/tasks/{sleeper}/wait"), "")).collect();
-    let refused = home.run(&["list"]).exits(125);
+    assert!(home.run(&["list"]).ok().contains(&sleeper), "a short call gets through");
+    let refused = home.run(&["wait", &sleeper]).exits(125);
     assert!(refused.stderr.contains("the daemon has no file descriptor left"), "{refused:?}");
-    drop(waits);
-    eventually("a caller gets through", || api.get("/healthz").status == 200);
 
     gate.release();
+    eventually("it has ended", || !home.status(&talker)["ended_at"].is_null());
     let ended = api.result(&talker);
     assert_eq!((&ended["exit_code"], &ended["capture_complete"]), (&json!(7), &json!(true)), "{ended}");
     assert_eq!(api.post(&format!("/v1/tasks/{sleeper}/stop"), json!({})).json(200)["status"], "cancelled");
     pids.assert_gone();
+    drop(waits);
     restore(&daemon, limit);
     assert_eq!(home.log(&talker).lines().count(), 50_000);
     assert_runs_tasks(&api);

@@ -35,11 +35,11 @@ fn a_link_signs_in_once_and_its_code_is_no_key() {
     assert!(ran.stderr.contains("open this link in a browser"), "{ran:?}");
     let link = Link::parse(&ran.ok());
     assert!(link.address.ip().is_loopback());
-    assert!(!is_admitted(&link.stranger()));
-    assert!(!is_admitted(&link.stranger().header("Authorization", &format!("Bearer {}", link.code))));
-    link.stranger().post(SIGN_IN, json!({"code": ""})).error(401, "unauthorized");
+    assert!(!is_admitted(&link.signed_out()));
+    assert!(!is_admitted(&link.signed_out().header("Authorization", &format!("Bearer {}", link.code))));
+    link.signed_out().post(SIGN_IN, json!({"code": ""})).error(401, "unauthorized");
     assert!(is_admitted(&link.sign_in()));
-    link.stranger().post(SIGN_IN, json!({"code": link.code})).error(401, "unauthorized");
+    link.signed_out().post(SIGN_IN, json!({"code": link.code})).error(401, "unauthorized");
     assert_eq!(fs::metadata(home.root().join("console.json")).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
@@ -57,7 +57,7 @@ fn the_browser_gets_a_link_of_its_own_and_a_missing_browser_leaves_the_printed_o
 
 #[test]
 fn another_user_can_use_neither_the_link_in_the_process_list_nor_a_key() {
-    // Only root can be two users. The tests of `passes` and `os::loopback` cover the parts.
+    // Only root can be two users. The tests of `credentials` and `os::loopback` cover the parts.
     if !nix::unistd::geteuid().is_root() || !require("curl", "curl") {
         return;
     }
@@ -80,7 +80,7 @@ fn a_key_stops_and_reruns_but_starts_no_command_of_its_own() {
     home.serve();
     let (id, link) = (home.start("sleep 600"), Link::new(&home));
     let key = format!("Bearer {}", link.key());
-    let page = link.stranger().header("Authorization", &key);
+    let page = link.signed_out().header("Authorization", &key);
     for path in ["/v1/tasks", "/console/api/tasks", &format!("/console/api/tasks/{id}/input")] {
         assert_eq!(page.post(path, json!({"command": "true"})).status, 404, "{path}");
     }
@@ -98,7 +98,7 @@ fn even_with_a_key_a_call_from_another_page_or_by_another_name_is_refused() {
     let home = Home::new();
     let link = Link::new(&home);
     let key = format!("Bearer {}", link.key());
-    let page = link.stranger().header("Authorization", &key);
+    let page = link.signed_out().header("Authorization", &key);
     assert!(is_admitted(&page.header("Origin", &format!("http://{}", link.address))));
     let foreign = [("Origin", "http://127.0.0.1:1"), ("Origin", "null"), ("Sec-Fetch-Site", "same-site")];
     for (name, value) in foreign {
@@ -152,11 +152,11 @@ fn a_port_that_is_taken_or_a_spoilt_file_costs_only_the_console() {
 #[test]
 fn every_file_of_the_page_is_built_in_and_confined() {
     let home = Home::new();
-    let stranger = Link::new(&home).stranger();
+    let signed_out = Link::new(&home).signed_out();
     for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/dashboards/console")).unwrap() {
         let (path, name) = entry.map(|it| (it.path(), it.file_name().into_string().unwrap())).unwrap();
         if !name.ends_with(".d.ts") {
-            let reply = stranger.get(&format!("/console/{}", name.replace("index.html", "")));
+            let reply = signed_out.get(&format!("/console/{}", name.replace("index.html", "")));
             assert!(reply.body == fs::read(path).unwrap(), "{name} is not served");
             assert!(reply.header("content-security-policy").unwrap().starts_with("default-src 'none';"));
         }

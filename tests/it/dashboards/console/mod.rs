@@ -4,7 +4,7 @@ mod access;
 mod browser;
 mod page;
 mod streams;
-mod trials;
+mod stress;
 
 use std::net::SocketAddr;
 
@@ -30,16 +30,16 @@ impl Link {
     }
 
     /// A caller with no key.
-    fn stranger(&self) -> Client {
+    fn signed_out(&self) -> Client {
         Client::tcp(self.address).header("Host", &self.address.to_string())
     }
 
     fn key(&self) -> String {
-        let reply = self.stranger().post("/console/api/sign-in", json!({"code": self.code})).json(200);
+        let reply = self.signed_out().post("/console/api/sign-in", json!({"code": self.code})).json(200);
         reply["key"].as_str().unwrap().to_owned()
     }
 
     pub fn sign_in(&self) -> Client {
-        self.stranger().header("Authorization", &format!("Bearer {}", self.key()))
+        self.signed_out().header("Authorization", &format!("Bearer {}", self.key()))
     }
 }

@@ -10,7 +10,7 @@ use taskward_actors::os::spawn::own_umask;
 /// A request to a pool leaves this machine, so it gets no environment.
 ///
 /// Returns a hint for each variable that cannot be passed on.
-pub fn inherit_surroundings(request: &mut Request, cwd: Option<PathBuf>) -> Result<Vec<String>> {
+pub fn inherit_environment(request: &mut Request, cwd: Option<PathBuf>) -> Result<Vec<String>> {
     let mut hints = Vec::new();
     for (name, value) in env::vars_os().filter(|_| request.pool.is_none()) {
         match name.to_str() {

@@ -1,4 +1,4 @@
-//! Becoming a home's only daemon, even while the one before is still on its way out.
+//! Becoming a home's only daemon, even while the previous one is still shutting down.
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Read, Write};
@@ -14,15 +14,15 @@ use taskward_actors::{folder, os};
 
 use crate::home::Home;
 
-/// How long a predecessor gets to let go.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for the previous daemon to release its locks.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(2))
     .with_max_delay(Duration::from_millis(100))
     .without_max_times();
 
-enum Refusal {
+enum LockFailure {
     Serving(i32),
     Silent,
     Unlockable(io::Error),
@@ -36,28 +36,30 @@ pub fn lock_home(home: &Home) -> Result<File> {
     let lock = folder::private_file().open(home.daemon_lock()).with_context(unlockable)?;
     let attempt = || match lock.try_lock() {
         Ok(()) => Ok(()),
-        Err(TryLockError::WouldBlock) => Err(serving_pid(home).map_or(Refusal::Silent, Refusal::Serving)),
-        Err(TryLockError::Error(error)) => Err(Refusal::Unlockable(error)),
+        Err(TryLockError::WouldBlock) => Err(serving_pid(home).map_or(LockFailure::Silent, LockFailure::Serving)),
+        Err(TryLockError::Error(error)) => Err(LockFailure::Unlockable(error)),
     };
     let began = Instant::now();
-    let may_pass = |refusal: &Refusal| matches!(refusal, Refusal::Silent) && began.elapsed() < PATIENCE;
-    match attempt.retry(BACKOFF).when(may_pass).notify(|_, _| tracing::debug!("waiting for the home's lock")).call() {
+    let should_retry =
+        |error_response: &LockFailure| matches!(error_response, LockFailure::Silent) && began.elapsed() < LOCK_TIMEOUT;
+    match attempt.retry(BACKOFF).when(should_retry).notify(|_, _| tracing::debug!("waiting for the home's lock")).call()
+    {
         Ok(()) => Ok(lock),
-        Err(Refusal::Serving(pid)) => {
+        Err(LockFailure::Serving(pid)) => {
             bail!("a daemon is already running in {root} (pid {pid}); use it, or end it with `taskward shutdown`")
         }
-        Err(Refusal::Silent) => {
+        Err(LockFailure::Silent) => {
             bail!("a daemon is already running in {root}, but is not serving; if it is shutting down, try again later")
         }
-        Err(Refusal::Unlockable(error)) => Err(error).with_context(unlockable),
+        Err(LockFailure::Unlockable(error)) => Err(error).with_context(unlockable),
     }
 }
 
 /// Builds the supervisor, once a predecessor's lock on the folder has gone too.
 pub async fn build_when_free(builder: impl Fn() -> Builder) -> Result<Supervisor> {
     let began = Instant::now();
-    let may_pass = |error: &taskward::Error| error.code == ErrorCode::Conflict && began.elapsed() < PATIENCE;
-    let attempts = (|| builder().build()).retry(BACKOFF).when(may_pass);
+    let should_retry = |error: &taskward::Error| error.code == ErrorCode::Conflict && began.elapsed() < LOCK_TIMEOUT;
+    let attempts = (|| builder().build()).retry(BACKOFF).when(should_retry);
     Ok(attempts.notify(|_, _| tracing::debug!("waiting for the store's lock")).await?)
 }
 
@@ -72,7 +74,7 @@ fn make_private(root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A connection alone proves nothing: a daemon that has just been killed, or is leaving, still takes one.
+/// A connection alone proves nothing: a daemon that has just been killed, or is shutting down, still takes one.
 fn serving_pid(home: &Home) -> Option<i32> {
     let mut socket = os::socket::connect(&home.socket()).ok()?;
     socket.set_read_timeout(Some(PROBE_TIMEOUT)).ok()?;

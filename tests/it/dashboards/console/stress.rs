@@ -28,7 +28,7 @@ fn the_page_says_when_the_daemon_is_gone_and_catches_up_when_it_is_back() {
     page.shows(".task .name, button:disabled, #banner", ["survivor", "newcomer"]);
     page.shows("#lines > div", ["before", "meanwhile"]);
 
-    // A hidden tab lets its streams go, and takes them up again.
+    // A hidden tab closes its streams, and opens them again when it is shown.
     page.call("/window/minimize", json!({}));
     page.until("document.hidden", json!(true));
     home.run(&["stop", "newcomer"]).ok();

@@ -7,16 +7,16 @@ use anyhow::Context;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-use super::{Reply, Result};
+use super::{Response, Result};
 
-pub struct Call {
+pub struct HttpRequest {
     method: &'static str,
     target: String,
     last_event_id: Option<u64>,
     body: Vec<u8>,
 }
 
-impl Call {
+impl HttpRequest {
     /// A call to `/v1/` and these path segments.
     pub fn new(method: &'static str, segments: &[&str]) -> Self {
         let encoded = segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, NON_ALPHANUMERIC)));
@@ -37,12 +37,12 @@ impl Call {
         Self { last_event_id, ..self }
     }
 
-    pub fn send(&self, mut stream: UnixStream) -> Result<Reply> {
+    pub fn send(&self, mut stream: UnixStream) -> Result<Response> {
         let Self { method, target, last_event_id, body } = self;
         let resume = last_event_id.map(|seq| format!("Last-Event-ID: {seq}\r\n")).unwrap_or_default();
         let head = format!("{method} {target} HTTP/1.0\r\nContent-Length: {}\r\n{resume}\r\n", body.len());
-        // The daemon may refuse a large request before it has all of it. The reply, or the lack of one, tells.
+        // The daemon may refuse a large request before it has all of it. The reply, or the lack of one, says what happened.
         let _ = stream.write_all(&[head.as_bytes(), body].concat());
-        Reply::receive(stream)
+        Response::receive(stream)
     }
 }

@@ -8,29 +8,29 @@ use anyhow::{Context, anyhow};
 
 use super::Result;
 
-/// The connection of a client that makes one call at a time.
+/// Holds the connection of a client that makes one call at a time, so that another thread can close it.
 #[derive(Default)]
-pub struct Line(Mutex<State>);
+pub struct Canceller(Mutex<State>);
 
 #[derive(Default)]
 enum State {
     #[default]
     Unused,
     Open(UnixStream),
-    HungUp,
+    Cancelled,
 }
 
-impl Line {
+impl Canceller {
     /// Ends the call under way, as the caller's death would, and fails all later ones.
-    pub fn hang_up(&self) {
-        if let State::Open(stream) = std::mem::replace(&mut *self.state(), State::HungUp) {
+    pub fn cancel(&self) {
+        if let State::Open(stream) = std::mem::replace(&mut *self.state(), State::Cancelled) {
             let _ = stream.shutdown(Shutdown::Both);
         }
     }
 
-    pub(super) fn carry(&self, stream: &UnixStream) -> Result<()> {
+    pub(super) fn register(&self, stream: &UnixStream) -> Result<()> {
         let mut state = self.state();
-        if matches!(*state, State::HungUp) {
+        if matches!(*state, State::Cancelled) {
             return Err(anyhow!("the call was cancelled").into());
         }
         *state = State::Open(stream.try_clone().context("cannot keep hold of the connection")?);

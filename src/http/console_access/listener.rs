@@ -1,6 +1,6 @@
-//! The console's own port, which is open only while some pass is valid.
+//! The console's own port, which is open only while some code or key is valid.
 //!
-//! The port and the passes are stored, so that an open page finds the next daemon where it left this one.
+//! The port and the credentials are stored, so that an open page keeps working after the daemon restarts.
 
 use std::fs;
 use std::io;
@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use axum::Router;
 use serde::{Deserialize, Serialize};
 use taskward::{ErrorCode, Result};
 use taskward_actors::folder;
@@ -17,9 +18,10 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 
-use super::passes::{Kind, Passes};
-use super::visitor::Loopback;
-use crate::http::{App, server};
+use super::credentials::{Credentials, Kind};
+use super::peer::LoopbackListener;
+use crate::http::server;
+use crate::http::shutdown::ShutdownState;
 
 const VERSION: u32 = 1;
 
@@ -28,14 +30,16 @@ const VERSION: u32 = 1;
 struct Stored {
     version: u32,
     port: u16,
-    passes: Passes,
+    #[serde(rename = "passes")]
+    credentials: Credentials,
 }
 
 #[derive(Clone)]
-pub struct Door {
+pub struct ConsoleListener {
     file: Arc<PathBuf>,
-    passes: watch::Sender<Passes>,
-    /// Held for every change, which keeps the passes, the port and the file in step.
+    shutdown: ShutdownState,
+    credentials: watch::Sender<Credentials>,
+    /// Held for every change, which keeps the credentials, the port and the file in step.
     server: Arc<Mutex<Option<Server>>>,
 }
 
@@ -52,64 +56,69 @@ impl Server {
     }
 }
 
-impl Door {
-    pub fn new(file: PathBuf) -> Self {
-        Self { file: Arc::new(file), passes: watch::Sender::default(), server: Arc::default() }
+impl ConsoleListener {
+    pub fn new(file: PathBuf, shutdown: ShutdownState) -> Self {
+        Self { file: Arc::new(file), shutdown, credentials: watch::Sender::default(), server: Arc::default() }
     }
 
-    /// Opens the port that the daemon before had open, if it had.
-    pub async fn restore(&self, app: &App) {
-        if let Err(error) = self.reopen(app).await {
+    /// Opens the port again if the previous daemon had it open.
+    pub async fn restore(&self, router: impl FnOnce() -> Router) {
+        if let Err(error) = self.reopen(router).await {
             tracing::warn!("the web console stays closed until the next `taskward console`: {error:#}");
             // Whoever has the port now may have been sent the keys.
             let _ = self.close().await;
         }
     }
 
-    async fn reopen(&self, app: &App) -> anyhow::Result<()> {
+    async fn reopen(&self, router: impl FnOnce() -> Router) -> anyhow::Result<()> {
         let unreadable = || format!("cannot read {}", self.file.display());
         let stored: Stored = match fs::read(&*self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             read => serde_json::from_slice(&read.with_context(unreadable)?).with_context(unreadable)?,
         };
         ensure!(stored.version == VERSION, "{} has version {}", self.file.display(), stored.version);
-        if stored.passes.time_left().is_zero() {
+        if stored.credentials.time_left().is_zero() {
             return Ok(self.close().await?);
         }
         let mut server = self.server.lock().await;
-        *server = Some(self.serve(app, stored.port).await?);
-        self.passes.send_replace(stored.passes);
+        *server = Some(self.serve(router(), stored.port).await?);
+        self.credentials.send_replace(stored.credentials);
         Ok(())
     }
 
     /// Opens the port, or moves it to `port`. Returns its address and a new code.
-    pub(super) async fn invite(&self, app: &App, port: Option<u16>, user: Option<u32>) -> Result<(SocketAddr, String)> {
+    pub async fn issue_code(
+        &self,
+        router: impl FnOnce() -> Router,
+        port: Option<u16>,
+        user: Option<u32>,
+    ) -> Result<(SocketAddr, String)> {
         let mut server = self.server.lock().await;
         let address = match &*server {
             Some(open) if port.is_none_or(|port| port == open.address.port()) => open.address,
             _ => {
-                let opened = self.serve(app, port.unwrap_or(0)).await?;
+                let opened = self.serve(router(), port.unwrap_or(0)).await?;
                 let address = opened.address;
                 if let Some(moved) = server.replace(opened) {
                     // Its pages would go on sending their keys to a port that anyone can take.
-                    self.passes.send_replace(Passes::default());
+                    self.credentials.send_replace(Credentials::default());
                     moved.end().await;
                 }
                 address
             }
         };
         let mut code = String::new();
-        self.passes.send_modify(|passes| code = passes.issue(Kind::Code, user));
+        self.credentials.send_modify(|credentials| code = credentials.issue(Kind::Code, user));
         self.store(address);
         Ok((address, code))
     }
 
     /// Trades a code for a key.
-    pub(super) async fn redeem(&self, code: &str, user: Option<u32>) -> Option<String> {
+    pub async fn redeem(&self, code: &str, user: Option<u32>) -> Option<String> {
         let server = self.server.lock().await;
         let (address, mut key) = (server.as_ref()?.address, None);
-        let is_redeemed = self.passes.send_if_modified(|passes| {
-            key = passes.redeem(code, user);
+        let is_redeemed = self.credentials.send_if_modified(|credentials| {
+            key = credentials.redeem(code, user);
             key.is_some()
         });
         if is_redeemed {
@@ -118,19 +127,19 @@ impl Door {
         key
     }
 
-    pub(super) fn admits(&self, key: &str, user: Option<u32>) -> bool {
-        self.passes.borrow().admits(key, user)
+    pub fn accepts(&self, key: &str, user: Option<u32>) -> bool {
+        self.credentials.borrow().accepts(key, user)
     }
 
     /// Returns once the key has expired or is withdrawn.
-    pub(super) async fn lapse_of(&self, key: &str) {
-        self.run_out(|passes| passes.time_left_for(key)).await;
+    pub async fn key_expired(&self, key: &str) {
+        self.wait_for_expiry(|credentials| credentials.time_left_for(key)).await;
     }
 
     /// Signs every page out, and closes the port.
-    pub(super) async fn close(&self) -> Result<()> {
+    pub async fn close(&self) -> Result<()> {
         let mut server = self.server.lock().await;
-        self.passes.send_replace(Passes::default());
+        self.credentials.send_replace(Credentials::default());
         if let Some(open) = server.take() {
             open.end().await;
         }
@@ -138,50 +147,50 @@ impl Door {
         folder::remove_file(&self.file).map_err(unremoved)
     }
 
-    async fn serve(&self, app: &App, port: u16) -> Result<Server> {
+    async fn serve(&self, router: Router, port: u16) -> Result<Server> {
         let refused = |error| {
             ErrorCode::Conflict.with(format!("cannot listen on 127.0.0.1:{port}: {error}; choose another port"))
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
         let address = listener.local_addr().map_err(refused)?;
-        let serving = server::serve(Loopback(listener), super::loopback_router(app), app.phase.clone());
-        let door = self.clone();
+        let serving = server::serve(LoopbackListener(listener), router, self.shutdown.clone());
+        let console = self.clone();
         let task = tokio::spawn(async move {
             tokio::select! {
                 () = serving => {}
-                () = door.fall_out_of_use() => {}
+                () = console.close_when_unused() => {}
             }
         });
         Ok(Server { address, task })
     }
 
-    async fn fall_out_of_use(&self) {
+    async fn close_when_unused(&self) {
         loop {
-            self.run_out(Passes::time_left).await;
+            self.wait_for_expiry(Credentials::time_left).await;
             let mut server = self.server.lock().await;
-            if self.passes.borrow().time_left().is_zero() {
+            if self.credentials.borrow().time_left().is_zero() {
                 *server = None;
-                // One that stays has nothing valid in it.
+                // If the file cannot be removed, nothing in it is valid anyway.
                 let _ = folder::remove_file(&self.file);
                 return;
             }
         }
     }
 
-    async fn run_out(&self, time_left: impl Fn(&Passes) -> Duration) {
-        let mut passes = self.passes.subscribe();
+    async fn wait_for_expiry(&self, time_left: impl Fn(&Credentials) -> Duration) {
+        let mut credentials = self.credentials.subscribe();
         loop {
-            let left = time_left(&passes.borrow_and_update());
+            let left = time_left(&credentials.borrow_and_update());
             if left.is_zero() {
                 return;
             }
-            let _ = tokio::time::timeout(left, passes.changed()).await;
+            let _ = tokio::time::timeout(left, credentials.changed()).await;
         }
     }
 
-    /// A full disk is when the console is wanted most, so a failure costs only the way back after a restart.
+    /// The console must work on a full disk, so a failure here only means signing in again after a restart.
     fn store(&self, address: SocketAddr) {
-        let stored = Stored { version: VERSION, port: address.port(), passes: self.passes.borrow().clone() };
+        let stored = Stored { version: VERSION, port: address.port(), credentials: self.credentials.borrow().clone() };
         let draft = self.file.with_extension("new");
         let write = || {
             serde_json::to_writer(folder::private_file().truncate(true).open(&draft)?, &stored)?;
@@ -189,7 +198,7 @@ impl Door {
         };
         if let Err(error) = write() {
             tracing::warn!("cannot write {}: {error}", self.file.display());
-            // The old one may hold a code that has been used since.
+            // The old file may hold a code that has been used since.
             let _ = folder::remove_file(&self.file);
         }
     }

@@ -11,7 +11,7 @@ use vte::ansi::{self, Attr, Handler, Processor};
 const MAX_LINES: usize = 5000;
 /// A longer line is broken.
 const LINE_CHARS: usize = 4096;
-/// The parser holds all of a sequence, so one that never ends is ended after this many bytes that drew nothing.
+/// vte buffers a whole sequence, so one that never ends is ended after this many bytes that drew nothing.
 const SEQUENCE_BYTES: usize = 64 * 1024;
 /// Ends any escape sequence.
 const CANCEL: &[u8] = b"\x18";
@@ -38,7 +38,7 @@ struct Style {
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(untagged)]
 enum Colour {
-    /// One of the sixteen whose look is the page's choice.
+    /// One of the 16 named colours, which the page's theme defines.
     Named(u8),
     Rgb([u8; 3]),
 }
@@ -59,7 +59,7 @@ impl Colour {
 }
 
 /// What a piece of output has drawn.
-pub struct Painted {
+pub struct ParsedLines {
     /// Whether it had more lines than these.
     pub gap: bool,
     pub lines: Vec<Line>,
@@ -67,65 +67,65 @@ pub struct Painted {
 }
 
 #[derive(Default)]
-pub struct Painter {
-    parser: Processor,
-    sheet: Sheet,
+pub struct AnsiParser {
+    processor: Processor,
+    buffer: LineBuffer,
     undrawn_bytes: usize,
 }
 
-impl Painter {
+impl AnsiParser {
     /// A piece may end anywhere, even within a character.
-    pub fn paint(&mut self, piece: &[u8]) -> Painted {
-        self.sheet.allowance = piece.len() + LINE_CHARS;
+    pub fn parse(&mut self, piece: &[u8]) -> ParsedLines {
+        self.buffer.chars_left = piece.len() + LINE_CHARS;
         for part in piece.split_inclusive(|&byte| byte == b'\n') {
-            let (text, allowance) = (part.strip_suffix(b"\n"), self.sheet.allowance);
-            self.parser.advance(&mut self.sheet, text.unwrap_or(part));
+            let (text, chars_left) = (part.strip_suffix(b"\n"), self.buffer.chars_left);
+            self.processor.advance(&mut self.buffer, text.unwrap_or(part));
             // A program can ask for its output to be held back until it is whole.
-            self.parser.stop_sync(&mut self.sheet);
-            self.undrawn_bytes = if self.sheet.allowance < allowance { 0 } else { self.undrawn_bytes + part.len() };
+            self.processor.stop_sync(&mut self.buffer);
+            self.undrawn_bytes = if self.buffer.chars_left < chars_left { 0 } else { self.undrawn_bytes + part.len() };
             if text.is_some() || self.undrawn_bytes > SEQUENCE_BYTES {
-                self.parser.advance(&mut self.sheet, CANCEL);
+                self.processor.advance(&mut self.buffer, CANCEL);
                 self.undrawn_bytes = 0;
             }
             if text.is_some() {
-                self.sheet.end_line();
+                self.buffer.end_line();
             }
         }
-        let Sheet { gap, lines, open, .. } = &mut self.sheet;
-        Painted { gap: std::mem::take(gap), lines: lines.drain(..).collect(), open: open.clone() }
+        let LineBuffer { gap, lines, open, .. } = &mut self.buffer;
+        ParsedLines { gap: std::mem::take(gap), lines: lines.drain(..).collect(), open: open.clone() }
     }
 }
 
 #[derive(Default)]
-struct Sheet {
+struct LineBuffer {
     style: Style,
     lines: VecDeque<Line>,
     gap: bool,
     open: Line,
     open_chars: usize,
-    returned: bool,
+    after_carriage_return: bool,
     /// How many more characters this piece may draw. One short sequence can repeat a character 65,535 times.
-    allowance: usize,
+    chars_left: usize,
 }
 
-impl Sheet {
+impl LineBuffer {
     fn end_line(&mut self) {
         if self.lines.len() == MAX_LINES {
             self.lines.pop_front();
             self.gap = true;
         }
         self.lines.push_back(std::mem::take(&mut self.open));
-        (self.open_chars, self.returned) = (0, false);
+        (self.open_chars, self.after_carriage_return) = (0, false);
     }
 
     fn draw(&mut self, c: char) {
-        let Some(allowance) = self.allowance.checked_sub(1) else { return };
-        if std::mem::take(&mut self.returned) {
+        let Some(chars_left) = self.chars_left.checked_sub(1) else { return };
+        if std::mem::take(&mut self.after_carriage_return) {
             (self.open, self.open_chars) = (Line::new(), 0);
         } else if self.open_chars == LINE_CHARS {
             self.end_line();
         }
-        (self.allowance, self.open_chars) = (allowance, self.open_chars + 1);
+        (self.chars_left, self.open_chars) = (chars_left, self.open_chars + 1);
         match self.open.last_mut() {
             Some(span) if span.style == self.style => span.text.push(c),
             _ => self.open.push(Span { text: c.into(), style: self.style.clone() }),
@@ -138,7 +138,7 @@ impl Sheet {
     }
 }
 
-impl Handler for Sheet {
+impl Handler for LineBuffer {
     fn input(&mut self, c: char) {
         if !c.is_control() {
             self.draw(c);
@@ -150,12 +150,12 @@ impl Handler for Sheet {
     }
 
     fn carriage_return(&mut self) {
-        self.returned = true;
+        self.after_carriage_return = true;
     }
 
     /// npm and others redraw with this in place of a carriage return.
     fn goto_col(&mut self, column: usize) {
-        self.returned |= column == 0;
+        self.after_carriage_return |= column == 0;
     }
 
     fn terminal_attribute(&mut self, attribute: Attr) {
@@ -182,9 +182,9 @@ mod tests {
     use super::*;
 
     /// Every line, the open one last.
-    fn painted(raw: &[u8], piece_size: usize) -> Value {
-        let (mut painter, mut all, mut last) = (Painter::default(), Vec::new(), Line::new());
-        for Painted { lines, open, .. } in raw.chunks(piece_size).map(|piece| painter.paint(piece)) {
+    fn parsed(raw: &[u8], piece_size: usize) -> Value {
+        let (mut parser, mut all, mut last) = (AnsiParser::default(), Vec::new(), Line::new());
+        for ParsedLines { lines, open, .. } in raw.chunks(piece_size).map(|piece| parser.parse(piece)) {
             all.extend(lines);
             last = open;
         }
@@ -201,23 +201,23 @@ mod tests {
             [{"text": "99%", "fg": 12}],
         ]);
         for size in [1, 2, 3, 7, 1000] {
-            assert_eq!(painted(raw.as_bytes(), size), expected, "in pieces of {size}");
+            assert_eq!(parsed(raw.as_bytes(), size), expected, "in pieces of {size}");
         }
     }
 
     #[test]
     fn links_titles_and_unfinished_sequences_leave_only_text() {
         let raw = b"\x1b]8;;javascript:x\x1b\\link\x1b]8;;\x07\x1b]0;never ends\n\x1b[?2026hheld\x07\xff";
-        assert_eq!(painted(raw, 1000), json!([[{"text": "link"}], [{"text": "held\u{fffd}"}]]));
+        assert_eq!(parsed(raw, 1000), json!([[{"text": "link"}], [{"text": "held\u{fffd}"}]]));
     }
 
     #[test]
     fn no_output_draws_more_than_a_bounded_amount() {
-        let repeats = Painter::default().paint(format!("x{}", "\x1b[65535b".repeat(10)).as_bytes());
+        let repeats = AnsiParser::default().parse(format!("x{}", "\x1b[65535b".repeat(10)).as_bytes());
         assert_eq!(repeats.lines.len(), 1);
-        let long = Painter::default().paint(&[b'x'; 3 * LINE_CHARS + 1]);
+        let long = AnsiParser::default().parse(&[b'x'; 3 * LINE_CHARS + 1]);
         assert_eq!((long.lines.len(), json!(long.open)), (3, json!([{"text": "x"}])));
-        let many = Painter::default().paint(&[b'\n'; MAX_LINES + 1]);
+        let many = AnsiParser::default().parse(&[b'\n'; MAX_LINES + 1]);
         assert_eq!((many.lines.len(), many.gap), (MAX_LINES, true));
     }
 }

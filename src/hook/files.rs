@@ -21,15 +21,15 @@ use crate::home::Home;
 const SHELLS: [&str; 10] = ["sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "csh", "tcsh", "nu"];
 
 /// One conversation within one process of a host. Its files are named `PID-START-CONVERSATION.*`.
-pub struct Place {
+pub struct ConversationFiles {
     pub host: ProcessId,
     folder: PathBuf,
     stem: String,
 }
 
-impl Place {
+impl ConversationFiles {
     pub fn find(home: &Home, session: &str) -> Result<Self> {
-        let host = conversation::ancestors().find(|entry| !is_go_between(entry));
+        let host = conversation::ancestors().find(|entry| !is_wrapper_shell(entry));
         let host = host.context("cannot find the host's process in /proc")?.id;
         let mut hasher = DefaultHasher::new();
         session.hash(&mut hasher);
@@ -107,12 +107,12 @@ pub fn is_held(home: &Home, session: &str) -> bool {
 }
 
 /// A shell that was started to run one line. A shell that someone types into is a host of its own.
-fn is_go_between(entry: &Entry) -> bool {
+fn is_wrapper_shell(entry: &Entry) -> bool {
     let runs_a_line = |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
     SHELLS.contains(&entry.program.as_str()) && process::arguments(entry.id.pid).iter().skip(1).any(runs_a_line)
 }
 
-/// An orphan's parent is an ancestor of strangers too, and must not be linked. A host that has died has closed its
+/// An orphan's new parent is also an ancestor of unrelated processes, and must not be linked. A host that has died has closed its
 /// end of stdout before its children are orphans.
 fn ensure_host_listens() -> Result<()> {
     let closed = poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], PollTimeout::ZERO)? > 0;

@@ -1,7 +1,7 @@
-//! What keeps other sites' pages from the console.
+//! Keeping other sites' pages out of the console.
 //!
-//! The key alone would do: it is no cookie, so a browser never adds it to another page's request, not even to that
-//! of another port on this machine. The rest is a second line.
+//! The key alone is enough: it is not a cookie, so a browser never adds it to another page's request, not even to that
+//! of another port on this machine. The other checks are defence in depth.
 
 use axum::Extension;
 use axum::body::Body;
@@ -13,16 +13,16 @@ use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use taskward::ErrorCode;
 
-use super::visitor::Visitor;
-use crate::http::App;
+use crate::http::app::App;
 use crate::http::auth::bearer;
-use crate::http::reply::{refusal, refusal_as};
+use crate::http::console_access::Peer;
+use crate::http::reply::{error_response, error_response_with};
 
 /// With Trusted Types and no policy, the browser refuses to make markup of any string.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
-pub async fn confine(response: Response) -> impl IntoResponse {
+pub async fn add_security_headers(response: Response) -> impl IntoResponse {
     let headers = [
         ("content-security-policy", POLICY),
         ("cross-origin-opener-policy", "same-origin"),
@@ -39,7 +39,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 fn forbidden(message: &str) -> Response {
-    refusal_as(StatusCode::FORBIDDEN, ErrorCode::Unauthorized.with(message))
+    error_response_with(StatusCode::FORBIDDEN, ErrorCode::Unauthorized.with(message))
 }
 
 /// A site that points its own name at 127.0.0.1 still sends that name. The port may be a tunnel's.
@@ -53,7 +53,7 @@ pub async fn require_loopback_name(request: Request, next: Next) -> Response {
 
 pub async fn require_own_page(request: Request, next: Next) -> Response {
     let headers = request.headers();
-    // Browsers send the first only to loopback and over TLS. It holds behind a proxy that changes the host, too.
+    // Browsers send `Sec-Fetch-Site` only to loopback and over TLS. It stays right behind a proxy that changes the host.
     let is_own = match (header(headers, "sec-fetch-site"), header(headers, "origin")) {
         (Some(site), _) => site == "same-origin",
         (None, Some(origin)) => origin.split_once("://").is_some_and(|(_, host)| Some(host) == header(headers, "host")),
@@ -62,25 +62,27 @@ pub async fn require_own_page(request: Request, next: Next) -> Response {
     if is_own { next.run(request).await } else { forbidden("only the console's own page may call this") }
 }
 
-/// A stream that the key has opened ends with the key.
+/// A stream ends when the key that opened it expires.
 pub async fn require_key(
     State(app): State<App>,
-    Extension(visitor): Extension<Visitor>,
+    Extension(peer): Extension<Peer>,
     request: Request,
     next: Next,
 ) -> Response {
-    let user = visitor.user().await;
-    let Some(key) = bearer(&request).filter(|key| app.door.admits(key, user)).map(str::to_owned) else {
-        return refusal(ErrorCode::Unauthorized.with("this page is signed out; run `taskward console` for a new link"));
+    let user = peer.user().await;
+    let Some(key) = bearer(&request).filter(|key| app.console.accepts(key, user)).map(str::to_owned) else {
+        return error_response(
+            ErrorCode::Unauthorized.with("this page is signed out; run `taskward console` for a new link"),
+        );
     };
     if request.method() != Method::GET {
         return next.run(request).await;
     }
-    let lapse = async move {
+    let expiry = async move {
         tokio::select! {
-            () = app.door.lapse_of(&key) => {}
-            () = app.phase.down() => {}
+            () = app.console.key_expired(&key) => {}
+            () = app.shutdown.finished() => {}
         }
     };
-    next.run(request).await.map(|body| Body::from_stream(body.into_data_stream().take_until(lapse)))
+    next.run(request).await.map(|body| Body::from_stream(body.into_data_stream().take_until(expiry)))
 }

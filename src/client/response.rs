@@ -12,7 +12,7 @@ const UNREADABLE: &str = "cannot read the daemon's reply; if it is of another ve
 const PIECE_BYTES: usize = 64 * 1024;
 
 /// A successful reply, whose body is still to be read.
-pub struct Reply {
+pub struct Response {
     stream: BufReader<UnixStream>,
     length: Option<u64>,
     /// The event that a stream of them starts after.
@@ -21,8 +21,8 @@ pub struct Reply {
     pub offset: Option<u64>,
 }
 
-impl Reply {
-    /// Reads the head. A refusal becomes the error that it carries.
+impl Response {
+    /// Reads the head. An error status becomes the error that its body holds.
     pub fn receive(stream: UnixStream) -> Result<Self> {
         let mut reply =
             Self { stream: BufReader::with_capacity(PIECE_BYTES, stream), length: None, seq: None, offset: None };
@@ -54,16 +54,19 @@ impl Reply {
 
     fn whole_body(self) -> Result<Vec<u8>> {
         let mut body = Vec::new();
-        self.stream.take(self.length.unwrap_or(u64::MAX)).read_to_end(&mut body).map_err(|_| Failure::Lost)?;
+        self.stream
+            .take(self.length.unwrap_or(u64::MAX))
+            .read_to_end(&mut body)
+            .map_err(|_| Failure::ConnectionLost)?;
         if self.length.is_some_and(|length| length > body.len() as u64) {
-            return Err(Failure::Lost);
+            return Err(Failure::ConnectionLost);
         }
         Ok(body)
     }
 
     /// The next line, with its newline.
     pub fn line(&mut self) -> Result<Vec<u8>> {
-        self.read_line()?.ok_or(Failure::Lost)
+        self.read_line()?.ok_or(Failure::ConnectionLost)
     }
 
     /// The next line, or `None` if the deadline comes first. Nothing more can be read after that.
@@ -71,7 +74,7 @@ impl Reply {
         if deadline.has_passed() {
             return Ok(None);
         }
-        // A socket takes a timeout of zero for none.
+        // A timeout of zero would mean no timeout.
         let timeout = deadline.left().map(|left| left.max(Duration::from_micros(1)));
         self.stream.get_ref().set_read_timeout(timeout).context("cannot set a time limit")?;
         self.read_line()
@@ -82,7 +85,7 @@ impl Reply {
         match self.stream.read_until(b'\n', &mut line) {
             Ok(_) if line.ends_with(b"\n") => Ok(Some(line)),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            _ => Err(Failure::Lost),
+            _ => Err(Failure::ConnectionLost),
         }
     }
 
@@ -99,7 +102,7 @@ impl Reply {
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     match serde_json::from_slice(json) {
-        Err(error) if error.is_eof() => Err(Failure::Lost),
+        Err(error) if error.is_eof() => Err(Failure::ConnectionLost),
         decoded => Ok(decoded.context(UNREADABLE)?),
     }
 }
