@@ -10,6 +10,7 @@ mod fusion;
 mod hooks;
 mod http;
 mod idle;
+mod imports;
 mod launchers;
 mod mcp;
 mod recovery;
