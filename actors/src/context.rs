@@ -1,6 +1,7 @@
 //! What all of one supervisor's actors share.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
@@ -8,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::folder::Folder;
+use crate::keyed_locks::KeyedLocks;
 use crate::launcher::Launchers;
 use crate::metrics::Metrics;
 use crate::model::{Limits, OsText, Result, base_environment};
@@ -15,6 +17,8 @@ use crate::pool::Pools;
 use crate::store::Store;
 
 const STARTS_IN_FLIGHT: usize = 256;
+/// Each folder that does not answer holds one.
+const FOLDER_CHECK_THREADS: usize = 256;
 
 pub struct Context {
     pub limits: Limits,
@@ -27,7 +31,11 @@ pub struct Context {
     pub pools: Result<Arc<dyn Pools>>,
     pub metrics: Metrics,
     pub base_environment: BTreeMap<String, OsText>,
-    pub starts: Semaphore,
+    pub starts: Arc<Semaphore>,
+    /// By session and key. A start holds its lock from looking the key up until its own record is stored.
+    pub idempotency_keys: KeyedLocks<(String, String)>,
+    pub folder_checks: KeyedLocks<PathBuf>,
+    pub folder_check_threads: Arc<Semaphore>,
     /// Floods take turns. With a thread at work for each, they would leave no processor free to answer a caller.
     pub bursts: Arc<Semaphore>,
     /// Ends the few jobs that outlive their actor.
@@ -46,7 +54,7 @@ impl Context {
         pools: Result<Arc<dyn Pools>>,
         metrics: Metrics,
     ) -> Self {
-        let (starts, closed) = (Semaphore::new(STARTS_IN_FLIGHT), CancellationToken::new());
+        let (starts, closed) = (Arc::new(Semaphore::new(STARTS_IN_FLIGHT)), CancellationToken::new());
         let bursts =
             Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2))));
         Self {
@@ -59,6 +67,9 @@ impl Context {
             metrics,
             base_environment: base_environment(),
             starts,
+            idempotency_keys: KeyedLocks::default(),
+            folder_checks: KeyedLocks::default(),
+            folder_check_threads: Arc::new(Semaphore::new(FOLDER_CHECK_THREADS)),
             bursts,
             closed,
             cleanup_jobs: TaskTracker::new(),

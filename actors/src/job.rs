@@ -22,20 +22,6 @@ pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Job {
     Job::new(tokio::spawn(work))
 }
 
-/// Like [`spawn`], and a panic in `work` reaches `actor` as the message that `on_panic` makes.
-pub fn supervised<M: Message>(
-    actor: &ActorRef<M>,
-    on_panic: fn(String) -> M,
-    work: impl Future<Output = ()> + Send + 'static,
-) -> Job {
-    let actor = actor.clone();
-    spawn(async move {
-        if let Err(panic) = AssertUnwindSafe(work).catch_unwind().await {
-            let _ = actor.send_message(on_panic(panic_message(&*panic)));
-        }
-    })
-}
-
 /// Sends messages to an actor without naming it, so that a part need not import the actor that owns it.
 pub struct Sender<M>(Arc<dyn Fn(M) + Send + Sync>);
 
@@ -55,6 +41,13 @@ impl<M: Send + 'static> Sender<M> {
     /// A message to an actor that has ended is dropped.
     pub fn send(&self, message: M) {
         (self.0)(message);
+    }
+
+    /// Sends a message and waits for its reply.
+    pub async fn ask<T>(&self, message: impl FnOnce(Reply<T>) -> M) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.send(message(reply));
+        answer.await.unwrap_or_else(|_| Err(Error::shut_down()))
     }
 
     /// Sends `message` after `delay`, unless the job is dropped first.

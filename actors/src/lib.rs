@@ -1,10 +1,12 @@
 //! The runtime behind the `taskward` crate, which is the API. Nothing here is stable by this path.
 //!
-//! Imports point one way: the actors (`root`, `registry`, `task`, `delivery`) use what they own (`launcher`, `log`,
-//! `matching`, `store`, `life`), and those use the plain types in `model`.
+//! Imports point one way. The handle (`supervisor`) uses the actors (`root`, `registry`, `task`, `janitor`, `delivery`).
+//! Those use what they own (`attempt`, `launcher`, `log`, `matching`, `store`) and the pure logic (`life`, `scheduler`).
+//! All of them use the plain types in `model`.
 
 mod attempt;
 mod command;
+mod builder;
 mod context;
 mod coordinator;
 mod crash;
@@ -16,9 +18,11 @@ pub mod folder;
 #[doc(hidden)]
 pub mod fuzz;
 mod input;
+mod janitor;
 mod job;
 mod json_lines;
 mod keeper;
+mod keyed_locks;
 mod launcher;
 mod life;
 mod log;
@@ -32,6 +36,7 @@ pub mod os;
 pub mod pool;
 mod registry;
 mod root;
+mod scheduler;
 mod store;
 mod supervisor;
 mod task;
@@ -41,6 +46,7 @@ pub mod api {
     pub use async_trait::async_trait;
     pub use bytes::Bytes;
 
+    pub use crate::builder::Builder;
     pub use crate::coordinator::{Conclusion, Coordination, Coordinator};
     pub use crate::delivery::{
         Claim, Delivery, DeliveryError, DeliveryState, DeliveryStatus, DeliveryTrial, Destination, Gates, Notices,
@@ -57,7 +63,7 @@ pub mod api {
         Stdin, Stream, Task, TaskFolder, TaskId, TaskList, Timestamp, Turn, Untold, Usage,
     };
     pub use crate::registry::{Scope, Shutdown};
-    pub use crate::supervisor::{Attached, Builder, Inbox, LogReader, Supervisor, Wait};
+    pub use crate::supervisor::{Attached, Inbox, LogReader, Supervisor, Wait};
 }
 
 /// What the program shares with the runtime, and does not export.

@@ -63,6 +63,7 @@ pub enum Recovered {
 pub enum ActorKind {
     Registry,
     Task,
+    Janitor,
     Delivery,
 }
 
@@ -77,6 +78,7 @@ pub struct Metrics {
     pub start_latency: Histogram,
     pub output_bytes: Counter,
     pub evicted: Counter,
+    pub unremovable: Gauge,
     pub budget: BudgetMetrics,
     pub delivery_latency: Histogram,
     pub finished: Labelled<Status>,
@@ -103,7 +105,7 @@ impl Metrics {
     pub fn register() -> Self {
         use Recovered::{Adopted, Cancelled, Finished, Lost, Requeued};
         let recoveries = [(Adopted, "adopted"), (Finished, "finished"), (Requeued, "requeued"), (Cancelled, "cancelled"), (Lost, "lost")];
-        let actors = [(ActorKind::Registry, "registry"), (ActorKind::Task, "task"), (ActorKind::Delivery, "delivery")];
+        let actors = [(ActorKind::Registry, "registry"), (ActorKind::Task, "task"), (ActorKind::Janitor, "janitor"), (ActorKind::Delivery, "delivery")];
         register!(gauge, describe_gauge, "build_info", "Always 1, with the version as a label.", "version" => env!("CARGO_PKG_VERSION")).set(1);
         Self {
             started: register!(counter, describe_counter, "tasks_started_total", "Tasks that were given a slot."),
@@ -116,6 +118,7 @@ impl Metrics {
             start_latency: register!(histogram, describe_histogram, "task_start_latency_seconds", "Time from a task's getting a slot to its command running."),
             output_bytes: register!(counter, describe_counter, "output_bytes_total", "Bytes of output logged."),
             evicted: register!(counter, describe_counter, "logs_evicted_total", "Logs removed to make room."),
+            unremovable: register!(gauge, describe_gauge, "logs_unremovable", "Logs that could not be removed, and are tried again later."),
             budget: BudgetMetrics::register(),
             delivery_latency: register!(histogram, describe_histogram, "delivery_latency_seconds", "Time from an event to a destination's accepting it."),
             finished: Labelled::new(Status::FINAL.map(|status| (status, status.to_string())), |status| {

@@ -1,4 +1,4 @@
-//! The root actor: it starts the others in order, restarts them, fans events out, and stops them in reverse.
+//! The root actor: it starts the others in order, restarts them, and stops them in reverse.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,21 +10,19 @@ use tokio::sync::watch;
 use crate::context::Context;
 use crate::delivery::actor::{self as delivery, DeliveryActor, Sink};
 use crate::delivery::inbox::{self, InboxActor};
-use crate::delivery::{Route, Subscription};
+use crate::delivery::{FanOut, Route, Subscription};
 use crate::job::{self, Job, Reply, answer, ask};
 use crate::metrics::ActorKind;
-use crate::model::{Error, ErrorCode, EventKind, Result};
+use crate::model::{Error, Result};
 use crate::registry::{self, RegistryActor, Shutdown};
-use crate::store::Published;
 
 /// How long a shutdown waits for deliveries that are under way. What is left is sent after the next start.
 const LAST_DELIVERIES: Duration = Duration::from_secs(2);
 const LONGEST_RESTART_PAUSE: Duration = Duration::from_secs(5);
 
 pub enum Message {
-    Published(Arc<Published>),
     Subscribe {
-        after: Option<u64>,
+        after: u64,
         session: Option<String>,
         reply: Reply<Subscription>,
     },
@@ -46,7 +44,7 @@ pub enum Child {
 
 /// The actors that a handle talks to.
 #[derive(Clone)]
-pub struct Running {
+pub struct Actors {
     pub registry: ActorRef<registry::Message>,
     pub inbox: ActorRef<inbox::Message>,
 }
@@ -55,8 +53,9 @@ pub struct Root {
     myself: ActorRef<Message>,
     context: Arc<Context>,
     routes: Vec<Arc<Route>>,
-    running: watch::Sender<Running>,
+    actors: watch::Sender<Actors>,
     deliveries: HashMap<ActorId, (ActorRef<delivery::Message>, Option<Arc<Route>>)>,
+    fan_out: FanOut,
     failures: u32,
     closing: bool,
     jobs: Vec<Job>,
@@ -65,10 +64,10 @@ pub struct Root {
 pub async fn start(
     context: Arc<Context>,
     routes: Vec<Arc<Route>>,
-) -> Result<(ActorRef<Message>, watch::Receiver<Running>)> {
-    let (reply, running) = tokio::sync::oneshot::channel();
+) -> Result<(ActorRef<Message>, watch::Receiver<Actors>)> {
+    let (reply, actors) = tokio::sync::oneshot::channel();
     let (root, _) = RootActor::spawn(None, RootActor, (context, routes, reply)).await.map_err(cause_of)?;
-    Ok((root, running.await.map_err(|_| Error::shut_down())?))
+    Ok((root, actors.await.map_err(|_| Error::shut_down())?))
 }
 
 fn cause_of(error: SpawnErr) -> Error {
@@ -80,15 +79,22 @@ fn cause_of(error: SpawnErr) -> Error {
     }
 }
 
-async fn spawn_registry(root: &ActorRef<Message>, context: &Arc<Context>) -> Result<ActorRef<registry::Message>> {
-    let fan_out = root.clone();
-    let publish = Arc::new(move |published| drop(fan_out.send_message(Message::Published(Arc::new(published)))));
-    let setup = registry::Setup { context: context.clone(), publish };
+async fn spawn_registry(
+    root: &ActorRef<Message>,
+    context: &Arc<Context>,
+    fan_out: &FanOut,
+) -> Result<ActorRef<registry::Message>> {
+    let setup = registry::Setup { context: context.clone(), deliveries: fan_out.clone() };
     Ok(RegistryActor::spawn_linked(None, RegistryActor, setup, root.get_cell()).await.map_err(cause_of)?.0)
 }
 
-async fn spawn_inbox(root: &ActorRef<Message>, context: &Context) -> Result<ActorRef<inbox::Message>> {
-    Ok(InboxActor::spawn_linked(None, InboxActor, context.store.clone(), root.get_cell()).await.map_err(cause_of)?.0)
+async fn spawn_inbox(
+    root: &ActorRef<Message>,
+    context: &Context,
+    fan_out: &FanOut,
+) -> Result<ActorRef<inbox::Message>> {
+    let spawned = InboxActor::spawn_linked(None, InboxActor, context.store.clone(), root.get_cell()).await;
+    spawned.map(|(inbox, _)| inbox).inspect(|inbox| fan_out.set_inbox(inbox.clone())).map_err(cause_of)
 }
 
 struct RootActor;
@@ -96,7 +102,7 @@ struct RootActor;
 impl Actor for RootActor {
     type Msg = Message;
     type State = Root;
-    type Arguments = (Arc<Context>, Vec<Arc<Route>>, tokio::sync::oneshot::Sender<watch::Receiver<Running>>);
+    type Arguments = (Arc<Context>, Vec<Arc<Route>>, tokio::sync::oneshot::Sender<watch::Receiver<Actors>>);
 
     async fn pre_start(
         &self,
@@ -107,11 +113,12 @@ impl Actor for RootActor {
         // Before the registry, so that a new destination hears of the tasks that recovery settles.
         let names: Vec<String> = enabled.iter().map(|route| route.name.clone()).collect();
         context.store.write(move |db| db.keep_cursors(&names)).await?;
-        let inbox = spawn_inbox(&myself, &context).await?;
-        let running = watch::Sender::new(Running { registry: spawn_registry(&myself, &context).await?, inbox });
-        let _ = reply.send(running.subscribe());
+        let fan_out = FanOut::default();
+        let inbox = spawn_inbox(&myself, &context, &fan_out).await?;
+        let actors = watch::Sender::new(Actors { registry: spawn_registry(&myself, &context, &fan_out).await?, inbox });
+        let _ = reply.send(actors.subscribe());
         let (deliveries, jobs) = Default::default();
-        let mut root = Root { myself, context, routes, running, deliveries, failures: 0, closing: false, jobs };
+        let mut root = Root { myself, context, routes, actors, deliveries, fan_out, failures: 0, closing: false, jobs };
         for route in enabled {
             root.spawn_delivery(Sink::Route(route)).await?;
         }
@@ -125,13 +132,12 @@ impl Actor for RootActor {
         root: &mut Root,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Published(published) => root.fan_out(published),
             Message::Subscribe { after, session, reply } => answer(reply, root.subscribe(after, session).await),
             Message::Routes(reply) => answer(reply, Ok(root.routes.clone())),
             Message::Restart(child) => root.restart(child).await,
             Message::Shutdown(how) if !root.closing => {
                 root.closing = true;
-                let registry = root.running.borrow().registry.clone();
+                let registry = root.actors.borrow().registry.clone();
                 let drained =
                     async move { drop(ask(&registry, |reply| registry::Message::Shutdown(how, reply)).await) };
                 root.then(drained, Message::Drained);
@@ -154,13 +160,16 @@ impl Actor for RootActor {
     ) -> Result<(), ActorProcessingErr> {
         match event {
             SupervisionEvent::ActorFailed(actor, error) => root.child_failed(actor.get_id(), &error.to_string()),
-            SupervisionEvent::ActorTerminated(actor, ..) => drop(root.deliveries.remove(&actor.get_id())),
+            SupervisionEvent::ActorTerminated(actor, ..) => {
+                root.deliveries.remove(&actor.get_id());
+                root.fan_out.remove(actor.get_id());
+            }
             _ => {}
         }
         Ok(())
     }
 
-    /// The handles' shutdown returns when this state, and with it `running`, is dropped.
+    /// The handles' shutdown returns when this state, and with it `actors`, is dropped.
     async fn post_stop(&self, _: ActorRef<Message>, root: &mut Root) -> Result<(), ActorProcessingErr> {
         root.jobs.clear();
         root.context.close().await;
@@ -179,32 +188,18 @@ impl Root {
         }));
     }
 
-    fn fan_out(&self, published: Arc<Published>) {
-        if published.pushed && matches!(published.event.kind, EventKind::TaskFinished | EventKind::TaskMatched) {
-            let _ = self.running.borrow().inbox.send_message(inbox::Message::Look(published.event.session.clone()));
-        }
-        for (actor, _) in self.deliveries.values() {
-            let _ = actor.send_message(delivery::Message::Published(published.clone()));
-        }
-    }
-
     async fn spawn_delivery(&mut self, sink: Sink) -> Result<ActorRef<delivery::Message>> {
         let route = if let Sink::Route(route) = &sink { Some(route.clone()) } else { None };
         let spawned =
             DeliveryActor::spawn_linked(None, DeliveryActor, (self.context.clone(), sink), self.myself.get_cell());
         let (actor, _) = spawned.await.map_err(cause_of)?;
         self.deliveries.insert(actor.get_id(), (actor.clone(), route));
+        self.fan_out.add(actor.clone());
         Ok(actor)
     }
 
-    async fn subscribe(&mut self, after: Option<u64>, session: Option<String>) -> Result<Subscription> {
-        let latest = self.context.store.read(|db| db.latest_seq()).await?;
-        if let Some(after) = after.filter(|&after| after > latest) {
-            let message =
-                format!("there is no event {after}: the latest is {latest}; subscribe from that, or from now");
-            return Err(ErrorCode::InvalidRequest.with(message));
-        }
-        let (subscription, sink) = Subscription::new(after.unwrap_or(latest), session);
+    async fn subscribe(&mut self, after: u64, session: Option<String>) -> Result<Subscription> {
+        let (subscription, sink) = Subscription::new(after, session);
         Ok(subscription.served_by(self.spawn_delivery(sink).await?.get_cell()))
     }
 
@@ -222,7 +217,8 @@ impl Root {
     /// A registry that is restarted takes its tasks up from the store, as after a crash.
     fn child_failed(&mut self, actor: ActorId, error: &str) {
         tracing::error!("an actor failed: {error}");
-        let Running { registry, inbox } = self.running.borrow().clone();
+        let Actors { registry, inbox } = self.actors.borrow().clone();
+        self.fan_out.remove(actor);
         match self.deliveries.remove(&actor) {
             Some((_, Some(route))) => {
                 let pause = route.pause_after(&format!("it panicked: {error}"));
@@ -244,18 +240,18 @@ impl Root {
         if self.closing {
             return;
         }
-        let (myself, context) = (&self.myself.clone(), &self.context.clone());
+        let (myself, context, fan_out) = (&self.myself.clone(), &self.context.clone(), &self.fan_out.clone());
         context.metrics.restarts.count(if let Child::Registry = child {
             ActorKind::Registry
         } else {
             ActorKind::Delivery
         });
         let restarted = match child.clone() {
-            Child::Registry => {
-                spawn_registry(myself, context).await.map(|new| self.running.send_modify(|now| now.registry = new))
-            }
+            Child::Registry => spawn_registry(myself, context, fan_out)
+                .await
+                .map(|new| self.actors.send_modify(|now| now.registry = new)),
             Child::Inbox => {
-                spawn_inbox(myself, context).await.map(|new| self.running.send_modify(|now| now.inbox = new))
+                spawn_inbox(myself, context, fan_out).await.map(|new| self.actors.send_modify(|now| now.inbox = new))
             }
             Child::Route(route) => self.spawn_delivery(Sink::Route(route)).await.map(drop),
         };

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use tokio_util::sync::CancellationToken;
 
 use crate::folder::{private_file, remove_file};
+use crate::job::Reply;
 use crate::job::blocking;
 use crate::model::{Error, ErrorCode, Request, Result, Task, TaskFolder, TaskId};
-use crate::registry::{Message, Scope};
+use crate::registry::Scope;
 use crate::supervisor::Supervisor;
+use crate::task::Message;
 
 /// A [`Coordinator`](super::Coordinator)'s hold on its task.
 pub struct Coordination {
@@ -54,7 +56,7 @@ impl Coordination {
             return Ok(earlier);
         }
         if self.stopping.is_cancelled() {
-            return Err(Error::stopping(&self.id));
+            return Err(Error::parent_is_stopping(&self.id));
         }
         // Left open, it survives if its launcher can.
         (request.parent, request.survive) = (Some(self.id.clone()), (!self.survive).then_some(false));
@@ -79,8 +81,7 @@ impl Coordination {
 
     /// Sets the task's `progress` to this line, and raises `task.progressed` if that is a change.
     pub async fn show_progress(&self, line: &str) -> Result<()> {
-        let (id, line) = (self.id.clone(), line.to_owned());
-        self.supervisor.ask(|reply| Message::Progress(id, line, reply)).await
+        self.ask_actor(|reply| Message::Progress(line.to_owned(), reply)).await
     }
 
     /// A file of the task's folder, if it is there.
@@ -109,8 +110,11 @@ impl Coordination {
     }
 
     async fn account(&self, before: u64, after: u64) -> Result<()> {
-        let task = self.id.clone();
-        self.unless_closed(self.supervisor.ask(|reply| Message::Filed { task, before, after, reply }).await).await
+        self.unless_closed(self.ask_actor(|reply| Message::ResizeFile { before, after, reply }).await).await
+    }
+
+    async fn ask_actor(&self, message: impl FnOnce(Reply<()>) -> Message) -> Result<()> {
+        self.supervisor.ask_task(&self.id, message).await?.ok_or_else(|| Error::unknown_task(&self.id))
     }
 
     fn path_of(&self, name: &str) -> Result<PathBuf> {

@@ -16,6 +16,8 @@ use crate::store::Published;
 
 pub enum Message {
     Published(Arc<Published>),
+    /// Some events may have been stored that this actor was not sent.
+    CheckStore,
     /// The job has dealt with every event up to this one.
     CaughtUp(u64),
     /// Answered once every event has been dealt with.
@@ -32,12 +34,12 @@ pub enum Sink {
     Subscription { events: mpsc::Sender<Event>, session: Option<String>, after: u64 },
 }
 
-pub struct Walk {
+pub struct Cursor {
     myself: ActorRef<Message>,
     context: Arc<Context>,
     sink: Sink,
     /// The last event that is dealt with.
-    cursor: u64,
+    done: u64,
     /// The last event that is known of, and counted in the backlog if it is wanted.
     latest: u64,
     sending: Option<Job>,
@@ -48,63 +50,79 @@ pub struct DeliveryActor;
 
 impl Actor for DeliveryActor {
     type Msg = Message;
-    type State = Walk;
+    type State = Cursor;
     type Arguments = (Arc<Context>, Sink);
 
     async fn pre_start(
         &self,
         myself: ActorRef<Message>,
         (context, sink): Self::Arguments,
-    ) -> Result<Walk, ActorProcessingErr> {
-        Ok(Walk { myself, context, sink, cursor: 0, latest: 0, sending: None, flushes: Vec::new() })
+    ) -> Result<Cursor, ActorProcessingErr> {
+        Ok(Cursor { myself, context, sink, done: 0, latest: 0, sending: None, flushes: Vec::new() })
     }
 
-    async fn post_start(&self, _: ActorRef<Message>, walk: &mut Walk) -> Result<(), ActorProcessingErr> {
-        let store = walk.context.store.clone();
-        walk.latest = store.read(|db| db.latest_seq()).await?;
-        match walk.sink.clone() {
-            Sink::Subscription { after, .. } => walk.cursor = after,
+    async fn post_start(&self, _: ActorRef<Message>, cursor: &mut Cursor) -> Result<(), ActorProcessingErr> {
+        cursor.done = match &cursor.sink {
+            Sink::Subscription { after, .. } => *after,
             Sink::Route(route) => {
+                route.count_backlog(|_| 0);
                 let name = route.name.clone();
-                walk.cursor = store.read(move |db| db.cursor(&name)).await?;
-                let (mut pages, mut backlog) = (Pages::new(walk), 0);
-                while let Some(page) = pages.next().await {
-                    backlog += page.iter().filter(|published| route.wants(published)).count() as u64;
-                }
-                route.count_backlog(|_| backlog);
+                cursor.context.store.read(move |db| db.cursor(&name)).await?
             }
-        }
-        walk.carry_on();
+        };
+        cursor.latest = cursor.done;
+        cursor.check_store().await?;
+        cursor.send_next();
         Ok(())
     }
 
-    async fn handle(&self, _: ActorRef<Message>, message: Message, walk: &mut Walk) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        _: ActorRef<Message>,
+        message: Message,
+        cursor: &mut Cursor,
+    ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Published(published) if published.event.seq > walk.latest => {
-                walk.latest = published.event.seq;
-                if let Sink::Route(route) = &walk.sink
+            Message::Published(published) if published.event.seq > cursor.latest => {
+                cursor.latest = published.event.seq;
+                if let Sink::Route(route) = &cursor.sink
                     && route.wants(&published)
                 {
                     route.count_backlog(|backlog| backlog + 1);
                 }
             }
             Message::Published(_) => {}
-            Message::CaughtUp(seq) => (walk.cursor, walk.sending) = (seq, None),
-            Message::Flush(reply) => walk.flushes.push(reply),
+            Message::CheckStore => cursor.check_store().await?,
+            Message::CaughtUp(seq) => (cursor.done, cursor.sending) = (seq, None),
+            Message::Flush(reply) => cursor.flushes.push(reply),
             Message::Panicked(panic) => return Err(panic.into()),
         }
-        walk.carry_on();
+        cursor.send_next();
         Ok(())
     }
 }
 
-impl Walk {
-    fn carry_on(&mut self) {
+impl Cursor {
+    /// Learns of the events that are stored after the latest that it knows.
+    async fn check_store(&mut self) -> crate::model::Result<()> {
+        let after = self.latest;
+        self.latest = self.context.store.read(|db| db.latest_seq()).await?.max(after);
+        if let Sink::Route(route) = &self.sink {
+            let mut pages = Pages { after, ..Pages::new(self) };
+            while let Some(page) = pages.next().await {
+                let wanted = page.iter().filter(|published| route.wants(published)).count() as u64;
+                route.count_backlog(|backlog| backlog + wanted);
+            }
+        }
+        Ok(())
+    }
+
+    fn send_next(&mut self) {
         let route = if let Sink::Route(route) = &self.sink { Some(route) } else { None };
         if self.sending.is_some() || route.is_some_and(|route| route.is_disabled()) {
             return;
         }
-        if self.cursor < self.latest {
+        if self.done < self.latest {
             let (myself, sink, pages) = (self.myself.clone(), self.sink.clone(), Pages::new(self));
             let work = async move {
                 let reached = sink.send_all(pages).await;
@@ -155,7 +173,7 @@ async fn move_cursor(context: &Context, route: &Route, seq: u64) {
     let _ = context.store.write(move |db| db.move_cursor(&name, seq)).await;
 }
 
-/// The events from a walk's cursor to its latest.
+/// The events from the last one that a cursor has dealt with, to the latest.
 struct Pages {
     context: Arc<Context>,
     after: u64,
@@ -163,8 +181,8 @@ struct Pages {
 }
 
 impl Pages {
-    fn new(walk: &Walk) -> Self {
-        Self { context: walk.context.clone(), after: walk.cursor, through: walk.latest }
+    fn new(cursor: &Cursor) -> Self {
+        Self { context: cursor.context.clone(), after: cursor.done, through: cursor.latest }
     }
 
     async fn next(&mut self) -> Option<Vec<Published>> {

@@ -63,7 +63,8 @@ impl Pool {
 
 impl Books {
     fn room(&self, session: &str) -> Result<u64, Full> {
-        let own = self.sessions.get(session).copied().unwrap_or_default();
+        // A session with no account has no logs yet, so only the total can be in its way.
+        let own = self.sessions.get(session).copied().unwrap_or(Pool { used: 0, limit: u64::MAX });
         match (own.room(), self.total.room()) {
             (0, _) => Err(Full::Session(Size(own.limit))),
             (_, 0) => Err(Full::Total(Size(self.total.limit))),

@@ -164,6 +164,22 @@ impl Cause {
         Self::new(CauseKind::Orphaned, reason)
     }
 
+    pub fn on_request() -> Self {
+        Self::new(CauseKind::Stop, "stopped on request")
+    }
+
+    pub fn caller_gone() -> Self {
+        Self::new(CauseKind::CallerGone, "its caller went away while attached")
+    }
+
+    pub fn by_parent() -> Self {
+        Self::new(CauseKind::Parent, "its parent had no more use for it")
+    }
+
+    pub fn shutdown() -> Self {
+        Self::new(CauseKind::Shutdown, "its supervisor was shut down")
+    }
+
     pub fn supervisor_lost() -> Self {
         Self::new(CauseKind::SupervisorLost, "its supervisor died while it ran")
     }

@@ -15,7 +15,7 @@ const MAX_LABELS: usize = 64;
 const MAX_LABEL_BYTES: usize = 1024;
 
 impl Request {
-    /// Checks all that does not depend on the session's state, and makes `cwd` absolute.
+    /// Checks all that depends neither on the session's state nor on the file system, and makes `cwd` absolute.
     pub(crate) fn checked(mut self, limits: &Limits) -> Result<Self> {
         self.check_command()?;
         self.check_streams()?;
@@ -48,7 +48,7 @@ impl Request {
         }
         match &self.pool {
             Some(pool) => super::check_name("pool", pool)?,
-            None => self.cwd = Some(existing_folder(self.cwd.as_ref())?.into()),
+            None => self.cwd = Some(absolute_folder(self.cwd.as_ref())?.into()),
         }
         Ok(self)
     }
@@ -90,15 +90,15 @@ fn check_word(field: impl std::fmt::Display, word: &OsText, prefix_bytes: usize)
     Ok(())
 }
 
-fn existing_folder(cwd: Option<&OsText>) -> Result<PathBuf> {
+fn absolute_folder(cwd: Option<&OsText>) -> Result<PathBuf> {
     cwd.map(|cwd| check_word("cwd", cwd, 0)).transpose()?;
     let given = cwd.map_or(Path::new("."), |cwd| cwd.as_os_str().as_ref());
-    let refuse =
-        |why: String| Error::invalid(format!("cwd: cannot run in {given:?}: {why}; give a folder that exists"));
-    let folder = std::path::absolute(given).map_err(|error| refuse(error.to_string()))?;
-    match folder.metadata() {
-        Ok(found) if found.is_dir() => Ok(folder.components().collect()),
-        Ok(_) => Err(refuse("it is not a folder".into())),
-        Err(error) => Err(refuse(error.to_string())),
+    let folder = std::path::absolute(given).map_err(|error| Error::bad_folder(given, error))?;
+    Ok(folder.components().collect())
+}
+
+impl Error {
+    pub(crate) fn bad_folder(cwd: &Path, why: impl std::fmt::Display) -> Self {
+        Self::invalid(format!("cwd: cannot run in {cwd:?}: {why}; give a folder that exists"))
     }
 }

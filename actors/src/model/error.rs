@@ -67,6 +67,19 @@ impl Error {
         ErrorCode::Closed.with("the supervisor has shut down; start it again")
     }
 
+    pub(crate) fn parent_is_stopping(parent: &str) -> Self {
+        ErrorCode::Conflict.with(format!("task {parent} is being stopped, so it can start no child"))
+    }
+
+    pub(crate) fn cannot_extend(id: &str) -> Self {
+        let message = format!("task {id} has ended or is ending, so its timeout cannot change; rerun it instead");
+        ErrorCode::Conflict.with(message)
+    }
+
+    pub(crate) fn nothing_to_signal(id: &str) -> Self {
+        ErrorCode::Conflict.with(format!("task {id} is not running, so it has no process to signal"))
+    }
+
     pub(crate) fn unknown_task(reference: &str) -> Self {
         let reference = super::text::one_line(reference, super::text::MAX_NAME_CHARS);
         ErrorCode::UnknownTask.with(format!("unknown task {reference:?}; list the tasks to see their ids and names"))

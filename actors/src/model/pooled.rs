@@ -39,7 +39,7 @@ impl Task {
         self.pool.is_some() && !self.status.is_final()
     }
 
-    /// How it runs is its node's to say, and what it is stays the submitter's.
+    /// The node's copy of this task, with the submitter's own id, names and labels.
     pub(crate) fn merged(self, theirs: Self) -> Self {
         let Self { id, session, name, description, command, created_at, labels, pool, node, after, .. } = self;
         Self {
@@ -53,6 +53,7 @@ impl Task {
             pool,
             node,
             after,
+            blocked_by: None,
             stopping: false,
             unreachable: false,
             ..theirs

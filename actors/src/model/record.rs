@@ -42,6 +42,26 @@ impl Record {
         self.handed_back && self.config.survive
     }
 
+    /// Whether its events go to the inbox and the push deliveries. An attached caller gets the result in its reply.
+    pub fn notifies(&self) -> bool {
+        self.config.notify && self.handed_back
+    }
+
+    /// Whether it was cancelled before anything ran and before any caller knew of it. A repeat of its start then runs.
+    pub fn was_cancelled_unseen(&self) -> bool {
+        let task = &self.task;
+        let has_run = !task.capture_complete
+            || (task.pid, task.exit_code, task.signal) != (None, None, None)
+            || self.started_without_pid
+            || self.restarts.is_some();
+        task.status == Status::Cancelled && !self.handed_back && task.parent.is_none() && !has_run
+    }
+
+    /// Whether it runs on a node of a pool.
+    pub fn is_pooled(&self) -> bool {
+        self.task.pool.is_some()
+    }
+
     /// Whether a coordinator runs it.
     pub fn coordinates(&self) -> bool {
         self.task.folder.is_some()

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Limits, Result, Size, Timestamp, check_range, present};
@@ -86,6 +88,12 @@ impl SessionSettings {
 
     pub fn evict(&self, limits: &Limits) -> bool {
         self.evict.unwrap_or(limits.evict)
+    }
+
+    /// These settings with the lease, if there is one, counted from now.
+    pub fn renewed(self) -> Self {
+        let lease_expires_at = self.lease_secs.map(|secs| Timestamp::now().after(Duration::from_secs(secs)));
+        Self { lease_expires_at, ..self }
     }
 
     /// These settings with `change` applied, or the first field that does not fit.

@@ -240,6 +240,12 @@ impl Outcome {
     }
 }
 
+impl Started {
+    pub(crate) fn of(task: Task, hints: Vec<String>) -> Self {
+        Self { task, hints, output: None, output_cut: None }
+    }
+}
+
 /// What a start returns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

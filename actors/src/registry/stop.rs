@@ -1,128 +1,120 @@
-//! Every way to stop tasks. Each is recorded before any signal, so that the next supervisor finishes it.
+//! Every way to stop tasks, and the shutdown.
+//!
+//! A stop is recorded before any signal, so that the next supervisor finishes it. Its write is queued before the actors
+//! are told, and each actor waits for a write of its own before it signals.
 
-use super::Watched;
-use super::state::{Registry, Stage};
-use crate::attempt;
-use crate::job::Reply;
-use crate::model::{Cause, CauseKind, Result, TaskId, check_session_name};
-use crate::store::Db;
+use std::sync::Arc;
 
-pub const ON_REQUEST: &str = "stopped on request";
-pub const BY_PARENT: &str = "its parent had no more use for it";
-
-/// Which tasks to stop.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Scope {
-    /// One task.
-    Task(TaskId),
-    /// Every queued and running task of this session.
-    Session(String),
-    /// Every queued and running task whose `parent` this is.
-    Children(TaskId),
-    /// Every queued and running task.
-    All,
-}
-
-/// What a shutdown does with the tasks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Shutdown {
-    /// Tasks that `survive` go on, for the next supervisor to adopt. The rest are stopped.
-    KeepSurvivors,
-    /// Every task is stopped.
-    StopTasks,
-    /// Every session is closed: its tasks are stopped with no notices, and its logs are removed.
-    CloseSessions,
-}
+use super::message::{Message, Scope, Shutdown, Stopping};
+use super::state::Registry;
+use crate::job::{Reply, answer};
+use crate::model::{Cause, CauseKind, Result, Status, TaskId, check_session_name};
+use crate::store::{Pending, Transaction};
+use crate::task;
 
 impl Registry {
-    pub fn tasks_of(&self, session: &str) -> Vec<TaskId> {
-        self.ids(|live| live.record.task.session == session)
+    pub fn stop(&mut self, ids: &[TaskId], cause: Cause) {
+        if !ids.is_empty() {
+            drop(self.stop_and_write(ids, cause, |_| Ok(())));
+        }
     }
 
-    /// Stops tasks even if the store cannot record that: a full disk must not keep a task running.
-    pub async fn stop(&mut self, ids: Vec<TaskId>, cause: Cause) {
-        let _ = self.record_stop(&ids, &cause, |_| Ok(())).await;
-        self.carry_out_stop(ids, cause).await;
-    }
-
-    /// Records the stop in one transaction with whatever else `also` writes.
-    pub async fn record_stop(
+    /// Records the stop in one transaction with whatever `also` writes.
+    pub fn stop_and_write(
         &mut self,
         ids: &[TaskId],
-        cause: &Cause,
-        also: impl FnOnce(&Db) -> rusqlite::Result<()> + Send + 'static,
-    ) -> Result<()> {
-        let (ids, cause) = (ids.to_vec(), cause.clone());
-        self.context.store.write(move |db| db.record_cause(&ids, &cause).and_then(|()| also(db))).await
+        cause: Cause,
+        also: impl FnOnce(&Transaction) -> rusqlite::Result<()> + Send + 'static,
+    ) -> Pending<()> {
+        let (stored_ids, stored_cause, has_tasks) = (ids.to_vec(), cause.clone(), !ids.is_empty());
+        let recorded = self.context.store.write_then(
+            move |db| db.record_cause(&stored_ids, &stored_cause).and_then(|()| also(db)),
+            move |()| {
+                if has_tasks {
+                    crate::crash::point("stop-recorded");
+                }
+            },
+        );
+        self.send_stop(ids, cause);
+        recorded
     }
 
-    pub async fn carry_out_stop(&mut self, ids: Vec<TaskId>, cause: Cause) {
-        for id in ids {
-            let Some(live) = self.live.get_mut(&id).filter(|live| live.stop.is_none()) else { continue };
-            crate::crash::point("stop-recorded");
-            live.stop = Some(cause.clone());
-            if live.is_away() {
-                self.attend(&id);
-            } else if live.is_queued() {
-                self.end_without_actor(&id, cause.clone()).await;
-            } else if live.backoff.take().is_some() {
-                self.spawn_actor(&id, attempt::Begin::Forgo(cause.clone())).await;
-            } else {
-                live.send(attempt::Message::Stop(cause.clone()));
-            }
+    /// For a stop whose write is done or queued.
+    pub fn send_stop(&mut self, ids: &[TaskId], cause: Cause) {
+        let shared = Arc::new(cause);
+        for (id, entry) in ids.iter().filter_map(|id| Some((id, self.tasks.get(id)?))) {
+            self.scheduler.withdraw(id);
+            entry.feed.change(|progress| {
+                progress.is_leaving_queue |= progress.record.task.status == Status::Queued;
+                progress.stop.get_or_insert_with(|| shared.clone());
+            });
+            entry.actor.send(task::Message::Stop((*shared).clone()));
         }
     }
 
-    pub async fn stop_on_request(&mut self, scope: Scope, reader: Option<&str>) -> Result<Vec<Watched>> {
-        let (ids, reason) = match scope {
-            Scope::Task(id) if !self.live.contains_key(&id) => return Ok(vec![self.find(id.to_string(), None).await?]),
-            Scope::Task(id) => (vec![id], ON_REQUEST),
+    pub fn stop_on_request(&mut self, scope: Scope, reader: Option<&str>) -> Result<Stopping> {
+        let (ids, cause) = match scope {
+            Scope::Task(id) => (Vec::from_iter(self.tasks.contains_key(&id).then_some(id)), Cause::on_request()),
             Scope::Session(name) => {
-                (check_session_name(&name).map(|()| self.tasks_of(&name))?, "its session was stopped")
+                check_session_name(&name)?;
+                (self.ids(|record| record.task.session == name), Cause::new(CauseKind::Stop, "its session was stopped"))
             }
-            Scope::Children(parent) => (self.children_of(&parent), BY_PARENT),
-            Scope::All => (self.ids(|_| true), "all tasks were stopped"),
+            Scope::Children(parent) => (self.children_of(&parent), Cause::by_parent()),
+            Scope::All => (self.ids(|_| true), Cause::new(CauseKind::Stop, "all tasks were stopped")),
         };
-        let watched = self.watch_all(&ids, reader);
-        self.stop(ids, Cause::new(CauseKind::Stop, reason)).await;
-        Ok(watched)
+        let mut tasks = self.all_live(&ids);
+        let own = tasks.iter_mut().filter(|live| Some(live.task.session.as_str()) == reader);
+        own.for_each(|live| live.watcher.announce_reader());
+        let recorded = if ids.is_empty() { Pending::done(()) } else { self.stop_and_write(&ids, cause, |_| Ok(())) };
+        Ok(Stopping { tasks, recorded })
     }
 
-    pub async fn set_admission(&mut self, open: bool) -> Result<Vec<Watched>> {
+    /// Off holds at once, even if the store refuses it. On holds only once it is stored.
+    pub fn set_admission(&mut self, open: bool) -> Stopping {
+        self.admission &= open;
         let (ids, cause) = (self.ids(|_| !open), Cause::new(CauseKind::AdmissionOff, "admission was switched off"));
-        let recorded = self.record_stop(&ids, &cause, move |db| db.set_admission(open)).await;
-        // If the store refuses, off holds for now all the same, and the caller learns that it would not last.
-        self.admission = open && (recorded.is_ok() || self.admission);
-        let watched = self.watch_all(&ids, None);
-        self.carry_out_stop(ids, cause).await;
-        recorded.map(|()| watched)
+        let (myself, stored_ids, stored_cause) = (self.myself.clone(), ids.clone(), cause.clone());
+        let recorded = self.context.store.write_then(
+            move |db| db.record_cause(&stored_ids, &stored_cause).and_then(|()| db.set_admission(open)),
+            move |()| drop(myself.send_message(Message::AdmissionStored(open))),
+        );
+        let tasks = self.all_live(&ids);
+        self.send_stop(&ids, cause);
+        Stopping { tasks, recorded }
     }
 
-    pub async fn shut_down(&mut self, how: Shutdown, reply: Reply<()>) {
-        self.stage = Stage::Closing(Some(reply));
-        if self.retry_timer.is_some() {
-            self.retry().await;
-        }
+    pub fn shut_down(&mut self, how: Shutdown, reply: Reply<()>) {
+        self.shutdown = Some((how, Some(reply)));
         if how == Shutdown::CloseSessions {
-            let _ = self.close_sessions(self.sessions.keys().cloned().collect()).await;
+            self.close_sessions(self.sessions.keys().cloned().collect());
         }
-        if how == Shutdown::KeepSurvivors {
-            for id in self.ids(|live| live.record.config.survive && live.stop.is_none()) {
-                let _ = self.hand_back(&id).await;
-            }
+        // Their actors may not have acted on that yet, and their children must not be left running.
+        let abandoned = self.scheduler.in_order(|id| self.tasks[id].feed.is_abandoned());
+        self.stop(&abandoned, Cause::caller_gone());
+        let may_survive = |id: &TaskId| how == Shutdown::KeepSurvivors && self.may_survive(id);
+        let (survivors, rest): (Vec<_>, Vec<_>) = self.ids(|_| true).into_iter().partition(may_survive);
+        self.stop(&rest, Cause::shutdown());
+        for (ids, may_survive) in [(rest, false), (survivors, true)] {
+            ids.iter().for_each(|id| self.tasks[id].actor.send(task::Message::Shutdown { may_survive }));
         }
-        let doomed = self.ids(|live| how != Shutdown::KeepSurvivors || !self.can_be_left(live));
-        let kept = self.ids(|live| how == Shutdown::KeepSurvivors && self.can_be_left(live));
-        self.stop(doomed, Cause::new(CauseKind::Shutdown, "its supervisor was shut down")).await;
-        self.leave_pooled();
-        for id in kept {
-            match self.live.get(&id).filter(|live| !live.is_away()) {
-                Some(live) if live.is_queued() || live.is_backing_off() => self.leave_running(&id),
-                Some(live) => live.send(attempt::Message::Detach),
-                None => {}
-            }
+    }
+
+    /// Whether a task can go on under the next supervisor. A child cannot without its parent.
+    fn may_survive(&self, id: &TaskId) -> bool {
+        let Some(now) = self.tasks.get(id).map(|entry| entry.feed.now()) else { return true };
+        // A task whose caller is still attached is handed back, unless it is being stopped.
+        now.record.config.survive
+            && (now.record.handed_back || now.stop.is_none())
+            && now.record.task.parent.as_ref().is_none_or(|parent| self.may_survive(parent))
+    }
+
+    pub fn finish_shutdown_if_done(&mut self) {
+        let Some((how, reply)) = self.shutdown.as_mut().filter(|_| self.tasks.is_empty()) else { return };
+        // Any other shutdown leaves a close for the next supervisor to finish.
+        let is_closing =
+            *how == Shutdown::CloseSessions && self.sessions.values().any(|session| session.close.is_with_janitor);
+        if let Some(reply) = reply.take_if(|_| !is_closing) {
+            answer(reply, Ok(()));
         }
     }
 }

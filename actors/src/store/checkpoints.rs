@@ -6,26 +6,26 @@ use std::thread::{self, JoinHandle};
 
 use rusqlite::{Connection, OpenFlags, Result};
 
-/// Far fewer than make SQLite do it by itself, within a call.
+/// Well below the point at which SQLite makes a checkpoint by itself, within a commit.
 const WRITES_BETWEEN: u32 = 256;
 
 pub fn checkpoint(connection: &Connection) -> Result<()> {
     connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
 }
 
-/// Has its thread end when it is dropped.
+/// Its thread ends when it is dropped.
 pub struct Checkpoints {
     writes: u32,
     worker: Option<(mpsc::SyncSender<()>, JoinHandle<()>)>,
 }
 
 impl Checkpoints {
-    /// `finish` is to make a last checkpoint between two writes. Only after such a one does the log begin anew.
+    /// `finish` must have the writer make one more checkpoint. The log is reused only after one that no write overlaps.
     pub fn start(store: PathBuf, finish: impl Fn() + Send + 'static) -> Self {
         let (due, turns) = mpsc::sync_channel(1);
         let work = move || {
             for () in turns {
-                // The second takes what was written during the first, which leaves the last one next to nothing.
+                // The second copies what was written during the first, which leaves little for the writer's.
                 let own = Connection::open_with_flags(&store, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE);
                 let made = own.and_then(|own| checkpoint(&own).and_then(|()| checkpoint(&own)));
                 made.map_or_else(
@@ -40,7 +40,13 @@ impl Checkpoints {
 
     pub fn count_write(&mut self) {
         self.writes = (self.writes + 1) % WRITES_BETWEEN;
-        if let (0, Some((due, _))) = (self.writes, &self.worker) {
+        if self.writes == 0 {
+            self.request();
+        }
+    }
+
+    pub fn request(&self) {
+        if let Some((due, _)) = &self.worker {
             let _ = due.try_send(());
         }
     }

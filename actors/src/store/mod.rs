@@ -1,160 +1,170 @@
-//! The store: SQLite with a thread of its own, which also holds the folder's lock. Calls run in the order they were made.
+//! The store: SQLite, reached by message, so that no actor's thread ever waits on it.
+//!
+//! One thread makes all writes, in the order in which they were asked for. Reads have threads and connections of their
+//! own, so they go on while a write waits for a lock or for the disk.
 
 mod checkpoints;
-mod cleanup;
-mod events;
-mod inbox;
 mod open;
-mod sessions;
+mod read;
+mod readers;
 mod sql;
-mod tasks;
+mod write;
+mod writer;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::pin::Pin;
+use std::sync::mpsc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
-pub use cleanup::Victim;
-pub use events::Published;
-pub use inbox::{Notice, Waiting};
+pub use read::{FinalKey, FinalTask, Published, Selection, Unfinished, Waiting};
 pub use sql::Db;
-pub use tasks::Unfinished;
 use tokio::sync::oneshot;
+pub use write::{Notice, Transaction};
 
-use self::checkpoints::Checkpoints;
+use self::readers::Readers;
+use self::writer::{Call, Writer};
 use crate::folder::FolderLock;
 use crate::job::panic_message;
 use crate::model::{Error, Result};
 
-/// Returns how to answer, which is done once the store is free for the caller's next call.
-type Work = Box<dyn FnOnce(&Db) -> Box<dyn FnOnce()> + Send>;
-
-enum Call {
-    Run(Work),
-    Close(oneshot::Sender<()>),
-}
-
-#[derive(Default)]
-struct Shared {
-    /// `None` once it is closed.
-    db: Mutex<Option<Db>>,
-    /// The calls that the thread has been sent and has not finished.
-    backlog: AtomicU32,
-    checkpoints: Mutex<Option<Checkpoints>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Shared {
-    fn serve(self: Arc<Self>, calls: mpsc::Receiver<Call>, lock: FolderLock) {
-        let (db, shared) = (|| locked(&self.db), self.clone());
-        let finish = move || drop(locked(&shared.db).as_ref().map(Db::checkpoint));
-        *locked(&self.checkpoints) = Some(Checkpoints::start(lock.folder.store(), finish));
-        let closer = calls.into_iter().find_map(|call| match call {
-            Call::Run(work) => {
-                let answer = db().as_ref().map(work);
-                self.backlog.fetch_sub(1, Ordering::SeqCst);
-                answer.into_iter().for_each(|answer| answer());
-                None
-            }
-            Call::Close(closer) => Some(closer),
-        });
-        let checkpoints = locked(&self.checkpoints).take();
-        drop(checkpoints);
-        drop(db().take());
-        drop((lock, closer));
-    }
-}
+/// How long a write waits for another program's lock. It counts from the call, so queued writes do not wait in turn.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Store {
-    calls: mpsc::Sender<Call>,
-    shared: Arc<Shared>,
-    is_brief: bool,
+    writer: mpsc::Sender<Call>,
+    lookups: Readers,
+    scans: Readers,
+}
+
+/// The result of a call. The call is made whether or not this is awaited.
+pub struct Pending<T>(oneshot::Receiver<Result<T>>);
+
+impl<T> Pending<T> {
+    /// For a call that turned out to need no write.
+    pub fn done(value: T) -> Self {
+        let (reply, answer) = oneshot::channel();
+        let _ = reply.send(Ok(value));
+        Self(answer)
+    }
+}
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        Pin::new(&mut self.0).poll(context).map(|answer| answer.unwrap_or_else(|_| Err(Error::shut_down())))
+    }
 }
 
 impl Store {
+    /// The store holds the folder's lock until it is closed.
     pub async fn open(lock: FolderLock) -> Result<Self> {
-        let ((calls, inbox), (opened, outcome)) = (mpsc::channel(), oneshot::channel());
-        let store = Self { calls, shared: Arc::default(), is_brief: false };
-        let shared = store.shared.clone();
-        let serve = move || match open::open(&lock.folder) {
-            Ok(db) => {
-                *locked(&shared.db) = Some(db);
-                let _ = opened.send(Ok(()));
-                shared.serve(inbox, lock);
+        let ((writer, calls), (reply, opened)) = (mpsc::channel(), oneshot::channel());
+        let own_calls = writer.clone();
+        let serve = move || match Writer::open(lock, own_calls) {
+            Ok(writer) => {
+                if reply.send(Ok((writer.lookups(), writer.scans()))).is_ok() {
+                    writer.serve(calls);
+                }
             }
-            Err(error) => {
-                drop(lock);
-                let _ = opened.send(Err(error));
-            }
+            Err(error) => drop(reply.send(Err(error))),
         };
         let thread = std::thread::Builder::new().name("taskward-store".into()).spawn(serve);
         thread.map_err(|error| Error::storage("start the store's thread", error))?;
-        outcome.await.unwrap_or_else(|_| Err(Error::storage("open the store", "its thread failed")))?;
-        Ok(store)
+        let (lookups, scans) =
+            opened.await.unwrap_or_else(|_| Err(Error::storage("open the store", "its thread failed")))?;
+        Ok(Self { writer, lookups, scans })
     }
 
-    /// For a call about one task, which takes less time than waking the thread would. If the store is idle, the
-    /// caller's own thread makes it.
-    pub fn briefly(&self) -> Self {
-        Self { is_brief: true, ..self.clone() }
+    /// Reads a few rows through an index. It sees every write that has been committed.
+    pub fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        read_on(&self.lookups, work)
     }
 
-    pub fn read<T, F>(&self, work: F) -> impl Future<Output = Result<T>> + use<T, F>
-    where
-        T: Send + 'static,
-        F: FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
-    {
-        self.call("read the store", work)
+    /// Like [`Store::read`], for a query whose cost grows with the history. It never delays a `read`.
+    pub fn scan<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        read_on(&self.scans, work)
     }
 
-    /// Runs `work` as one transaction, whether or not the future is awaited.
-    pub fn write<T, F>(&self, work: F) -> impl Future<Output = Result<T>> + use<T, F>
-    where
-        T: Send + 'static,
-        F: FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
-    {
-        locked(&self.shared.checkpoints).iter_mut().for_each(Checkpoints::count_write);
-        self.call("write to the store", |db: &Db| db.transaction(work))
+    /// Runs `work` as one transaction.
+    pub fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        self.commit(work, None::<fn(&T)>)
     }
 
-    fn call<T, F>(&self, doing: &'static str, work: F) -> impl Future<Output = Result<T>> + use<T, F>
-    where
-        T: Send + 'static,
-        F: FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
-    {
+    /// Like [`Store::write`]. `on_commit` runs before any reader can learn of the commit, so it must be quick.
+    ///
+    /// It is for bringing memory into step, so that a task's status is never behind its events.
+    pub fn write_then<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
+        on_commit: impl FnOnce(&T) + Send + 'static,
+    ) -> Pending<T> {
+        self.commit(work, Some(on_commit))
+    }
+
+    fn commit<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
+        on_commit: Option<impl FnOnce(&T) + Send + 'static>,
+    ) -> Pending<T> {
+        let give_up_at = Instant::now() + LOCK_TIMEOUT;
+        self.on_writer("write to the store", move |writer| writer.transaction(give_up_at, work, on_commit))
+    }
+
+    /// Passes each event to `listener` from now on, in order, and before any reader can learn of it.
+    pub fn on_event(&self, listener: impl Fn(Published) + Send + 'static) {
+        let _ = self.writer.send(Call::Run(Box::new(|writer| writer.listen(Box::new(listener)))));
+    }
+
+    /// Gives the space of removed rows back to the file system.
+    pub fn shrink(&self) -> Pending<()> {
+        self.on_writer("shrink the store", Writer::shrink)
+    }
+
+    fn on_writer<T: Send + 'static>(
+        &self,
+        doing: &'static str,
+        work: impl FnOnce(&mut Writer) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Pending<T> {
         let (reply, answer) = oneshot::channel();
-        self.dispatch(Box::new(move |db| {
-            let result = match catch_unwind(AssertUnwindSafe(|| work(db))) {
-                Ok(result) => result.map_err(|error| Error::storage(doing, error)),
-                Err(panic) => Err(Error::storage(doing, panic_message(&*panic))),
-            };
-            Box::new(move || drop(reply.send(result.inspect_err(|error| tracing::warn!("{error}")))))
-        }));
-        async { answer.await.unwrap_or_else(|_| Err(Error::shut_down())) }
-    }
-
-    fn dispatch(&self, work: Work) {
-        let is_idle = self.is_brief && self.shared.backlog.load(Ordering::SeqCst) == 0;
-        match is_idle.then(|| self.shared.db.try_lock()) {
-            Some(Ok(db)) => {
-                let answer = db.as_ref().map(work);
-                drop(db);
-                answer.into_iter().for_each(|answer| answer());
-            }
-            _ => {
-                self.shared.backlog.fetch_add(1, Ordering::SeqCst);
-                let _ = self.calls.send(Call::Run(work));
-            }
-        }
+        let call = move |writer: &mut Writer| drop(reply.send(guarded(doing, || work(writer))));
+        let _ = self.writer.send(Call::Run(Box::new(call)));
+        Pending(answer)
     }
 
     /// Returns once the folder is free for another supervisor.
     pub async fn close(&self) {
-        let (closer, closed) = oneshot::channel();
-        let _ = self.calls.send(Call::Close(closer));
+        let (on_close, closed) = oneshot::channel();
+        let _ = self.writer.send(Call::Close(on_close));
         let _ = closed.await;
     }
+}
+
+fn read_on<T: Send + 'static>(
+    readers: &Readers,
+    work: impl FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
+) -> Pending<T> {
+    let (reply, answer) = oneshot::channel();
+    readers.run(move |reader| drop(reply.send(guarded("read the store", || reader.read(work)))));
+    Pending(answer)
+}
+
+/// A call that fails, or panics, is logged and leaves its thread running.
+fn guarded<T>(doing: &str, work: impl FnOnce() -> rusqlite::Result<T>) -> Result<T> {
+    let result = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => result.map_err(|error| Error::storage(doing, error)),
+        Err(panic) => Err(Error::storage(doing, panic_message(&*panic))),
+    };
+    result.inspect_err(|error| tracing::warn!("{error}"))
 }

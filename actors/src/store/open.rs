@@ -1,21 +1,42 @@
 //! Opening the store, and bringing an older one up to date.
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OpenFlags};
 
-use super::Db;
+use super::sql::Db;
 use crate::folder::{Folder, private_file};
 use crate::model::{Error, Result};
 
 /// Entry `n` takes a store from version `n` to the next. A released entry never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/001_first.sql")];
 
+/// These can be set only before the first write. A commit writes whole pages, and ours change a few bytes in each, so
+/// the pages are small. With `auto_vacuum` the file shrinks when rows are removed.
+const NEW_STORE: &str = "PRAGMA page_size = 2048; PRAGMA auto_vacuum = FULL;";
+
 /// With `synchronous = NORMAL` a commit survives any crash of the program. A power cut can take the last few back.
-/// A commit writes whole pages, and ours change a few bytes in each, so the pages are small.
-const SETTINGS: &str = "PRAGMA page_size = 2048; PRAGMA cache_size = -1024;
+const SETTINGS: &str = "PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 8000000;
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000;";
 
-pub fn open(folder: &Folder) -> Result<Db> {
+/// Which task waits for which. The records say the same, so this is rebuilt at each start and is no part of the format.
+const DEPENDENCIES: &str =
+    "CREATE TEMP TABLE dependencies (awaited TEXT, task TEXT, PRIMARY KEY (awaited, task)) WITHOUT ROWID";
+
+pub fn for_reading(folder: &Folder) -> Result<Db> {
+    let open = || {
+        let connection =
+            Connection::open_with_flags(folder.store(), OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
+        // The query opens the side files now, while descriptors are to be had.
+        connection.execute_batch(
+            "PRAGMA query_only = ON; PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY; SELECT 1 FROM admission_off",
+        )?;
+        connection.set_prepared_statement_cache_capacity(64);
+        rusqlite::Result::<Db>::Ok(Db::new(connection, folder.clone()))
+    };
+    open().map_err(|error| Error::storage(format_args!("open the store {}", folder.store().display()), error))
+}
+
+pub fn for_writing(folder: &Folder) -> Result<Db> {
     let path = folder.store();
     let refuse = |why: &dyn std::fmt::Display| {
         let advice = "It was left as it is. Use a program that can read it, or move it away to start with no history";
@@ -38,7 +59,11 @@ pub fn open(folder: &Folder) -> Result<Db> {
 }
 
 fn migrate(connection: &Connection, pending: &[&str]) -> rusqlite::Result<()> {
+    if pending.len() == MIGRATIONS.len() {
+        connection.execute_batch(NEW_STORE)?;
+    }
     connection.execute_batch(SETTINGS)?;
+    connection.execute_batch(DEPENDENCIES)?;
     if pending.is_empty() {
         return Ok(());
     }

@@ -18,33 +18,14 @@ impl Db {
         Self { connection, folder }
     }
 
-    pub(super) fn transaction<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        // Not the library's transactions, which parse these statements anew each time.
-        struct Open<'a>(&'a Db);
-        impl Drop for Open<'_> {
-            fn drop(&mut self) {
-                if !self.0.connection.is_autocommit() {
-                    let _ = self.0.run("ROLLBACK", []);
-                }
-            }
-        }
-        let open = self.run("BEGIN", []).map(|_| Open(self))?;
-        let value = work(self)?;
-        open.0.run("COMMIT", []).map(|_| value)
+    pub(super) fn connection(&self) -> &Connection {
+        &self.connection
     }
 
-    pub(super) fn checkpoint(&self) -> Result<()> {
-        super::checkpoints::checkpoint(&self.connection)
-    }
-
-    /// Returns how many rows were changed.
-    pub(super) fn run(&self, sql: &str, params: impl Params) -> Result<u64> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params)? as u64)
-    }
-
-    /// Returns the new row's id.
-    pub(super) fn insert(&self, sql: &str, params: impl Params) -> Result<u64> {
-        Ok(self.connection.prepare_cached(sql)?.insert(params)?.cast_unsigned())
+    /// Not rusqlite's own transaction, which parses its statements again each time.
+    pub(super) fn begin(&self, statement: &str) -> Result<RollbackGuard<'_>> {
+        self.connection.prepare_cached(statement)?.execute([])?;
+        Ok(RollbackGuard(&self.connection))
     }
 
     pub(super) fn one<T>(
@@ -66,6 +47,23 @@ impl Db {
     }
 }
 
+/// Rolls its transaction back, unless it was committed.
+pub struct RollbackGuard<'a>(&'a Connection);
+
+impl RollbackGuard<'_> {
+    pub fn commit(self) -> Result<()> {
+        self.0.prepare_cached("COMMIT")?.execute([]).map(drop)
+    }
+}
+
+impl Drop for RollbackGuard<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit() {
+            let _ = self.0.execute_batch("ROLLBACK");
+        }
+    }
+}
+
 /// The conditions of a query. Leaving an unused one out, in place of `?1 IS NULL OR …`, lets SQLite use an index.
 #[derive(Default)]
 pub struct Filter<'a> {
@@ -83,6 +81,12 @@ impl<'a> Filter<'a> {
     pub fn and_some(mut self, condition: &str, value: Option<&'a impl ToSql>) -> Self {
         let Some(value) = value else { return self };
         self.values.push(value);
+        self.and(condition)
+    }
+
+    /// Adds a condition with one `?` for each value.
+    pub fn and_with<const N: usize>(mut self, condition: &str, values: [&'a dyn ToSql; N]) -> Self {
+        self.values.extend(values);
         self.and(condition)
     }
 

@@ -1,13 +1,11 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use tokio::sync::oneshot;
-
 use super::Supervisor;
 use crate::input::{InputClient, InputRequest};
 use crate::model::{OsText, Pty, Result, Task, check_input};
 use crate::pool::Call;
-use crate::registry;
+use crate::task;
 
 impl Supervisor {
     /// Gives input to a running task that has a terminal or an open stdin, and with `close` ends its input after that.
@@ -28,7 +26,7 @@ impl Supervisor {
 
     /// Returns the task as it was before, so that its `bytes` are the offset of whatever it answers.
     async fn ask_console(&self, id: &str, ask: InputRequest) -> Result<Task> {
-        let (task, (reply, answer)) = (self.task(id).await?, oneshot::channel());
+        let task = self.task(id).await?;
         if task.is_on_pool() {
             let call = match ask {
                 InputRequest::Input { text, close } => Call::Input { text, close },
@@ -36,14 +34,8 @@ impl Supervisor {
             };
             return self.change_on_node(task, call).await;
         }
-        let _ = self.0.running.borrow().registry.send_message(registry::Message::Console(task.id.clone(), ask, reply));
-        match answer.await {
-            Ok(answer) => answer.map(|()| task),
-            Err(_) => {
-                // A shutdown drops replies too, and this is refused with its error.
-                self.task(&task.id).await?;
-                Err(InputClient::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead"))
-            }
-        }
+        let asked = self.ask_task(&task.id, |reply| task::Message::Console(ask, reply)).await?;
+        asked.ok_or_else(|| InputClient::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead"))?;
+        Ok(task)
     }
 }

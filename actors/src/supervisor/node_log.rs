@@ -3,10 +3,10 @@
 use bytes::Bytes;
 
 use super::Supervisor;
+use super::lookup::Found;
 use super::pooled::PAUSE;
 use crate::model::{ErrorCode, Result, Stream, Task, check_range};
 use crate::pool::Call;
-use crate::registry::Watched;
 
 pub struct NodeLog {
     supervisor: Supervisor,
@@ -41,13 +41,13 @@ impl NodeLog {
     /// The next piece of the log of `opened`, which moves `offset` to its end.
     pub async fn next(&self, opened: &Task, stream: Stream, offset: &mut u64) -> Result<Option<Bytes>> {
         loop {
-            let Watched { task, progress } = self.supervisor.watch_again(&opened.id).await?;
+            let Found { task, watcher: progress } = self.supervisor.find_again(&opened.id).await?;
             let mut following = progress.filter(|_| self.follow);
             let end = if self.follow { task.clone().seen_by(stream)?.bytes } else { opened.bytes };
             match &mut following {
                 None if *offset >= end => return Ok(None),
                 Some(progress) if task.started_at.is_none() => {
-                    progress.until(|now| now.started || now.end.is_some()).await;
+                    progress.until(|now| now.has_started() || now.end.is_some()).await;
                     continue;
                 }
                 _ => {}

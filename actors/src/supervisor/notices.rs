@@ -2,7 +2,7 @@ use super::Supervisor;
 use crate::delivery::{self, Claim, DeliveryStatus, DeliveryTrial, Notices, Subscription, inbox};
 use crate::job::{Reply, ask};
 use crate::model::{Error, Event, EventKind, Limits, Result, Turn, check_session_name};
-use crate::{registry, root};
+use crate::root;
 
 const MAX_SUMMARY_CHARS: usize = 2000;
 
@@ -16,9 +16,13 @@ impl Supervisor {
     pub async fn subscribe_after(&self, seq: Option<u64>, session: Option<&str>) -> Result<Subscription> {
         session.map(check_session_name).transpose()?;
         let session = session.map(str::to_owned);
-        // Or the start of a task that the caller knows of could come as news.
-        let _ = self.ask(registry::Message::StoreLaunches).await;
-        ask(&self.0.root, |reply| root::Message::Subscribe { after: seq, session, reply }).await
+        let latest = self.context().store.read(|db| db.latest_seq()).await?;
+        let after = seq.unwrap_or(latest);
+        if after > latest {
+            let advice = "subscribe from that, or from now";
+            return Err(Error::invalid(format!("there is no event {after}: the latest is {latest}; {advice}")));
+        }
+        ask(&self.0.root, |reply| root::Message::Subscribe { after, session, reply }).await
     }
 
     /// The session's inbox, which keeps each notice until it is acknowledged.
@@ -39,8 +43,7 @@ impl Supervisor {
         }
         turn.summary = crate::log::clean_text(turn.summary.as_bytes()).chars().take(MAX_SUMMARY_CHARS).collect();
         let event = Event::new(EventKind::TurnFinished, turn.session.take().as_deref());
-        let event = Box::new(Event { turn: Some(turn), ..event });
-        self.ask(|reply| registry::Message::Publish(event, reply)).await.map(Some)
+        self.context().store.write(move |db| db.add_turn(Event { turn: Some(turn), ..event })).await.map(Some)
     }
 
     /// Each destination's state, backlog and last error.
@@ -67,13 +70,14 @@ pub struct Inbox {
 impl Inbox {
     async fn ask<T>(&self, message: impl FnOnce(String, Reply<T>) -> inbox::Message) -> Result<T> {
         check_session_name(&self.session)?;
-        let actor = self.supervisor.0.running.borrow().inbox.clone();
+        let actor = self.supervisor.0.actors.borrow().inbox.clone();
         ask(&actor, |reply| message(self.session.clone(), reply)).await
     }
 
     /// Every notice that has not been acknowledged, claimed or not. Changes nothing.
     pub async fn peek(&self) -> Result<Notices> {
-        self.ask(inbox::Message::Peek).await
+        check_session_name(&self.session)?;
+        inbox::peek(&self.supervisor.context().store, self.session.clone()).await
     }
 
     /// Takes the unclaimed notices for a short lease. If there are none, the block is empty and has no `claim`.

@@ -5,11 +5,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::Instant;
 
+use super::lookup::Found;
 use super::{Supervisor, Wait};
+use crate::feed::Watcher;
 use crate::log::{Output, View};
-use crate::model::{ErrorCode, Outcome, Request, Result, Status, Task, TaskId};
+use crate::model::{ErrorCode, Outcome, Request, Result, Started, Status, Task, TaskId};
 use crate::pool::{Answer, Call, News, Report};
-use crate::registry::{Accepted, Message, Pooled, Scope, Watched};
+use crate::registry::{Message, Query, Scope};
+use crate::task;
 
 /// How long a start waits for its request to reach the queue.
 const CONFIRMATION: Duration = Duration::from_secs(5);
@@ -25,22 +28,31 @@ const LAST_CHANCE: Duration = Duration::from_secs(1);
 impl Supervisor {
     /// Applies news of a pooled task, and returns once it is stored. News of a final or unknown task is passed over.
     pub async fn hear(&self, id: &str, news: News) -> Result<()> {
-        self.ask(|reply| Message::Pooled(Pooled::News(TaskId::stored(id.into()), news, Some(reply)))).await
+        let answer = match self.live(id).await? {
+            Some(live) => live.actor.ask(|reply| task::Message::News(Box::new(news), reply)).await,
+            None => None,
+        };
+        match answer {
+            Some(answer) => answer,
+            // If a shutdown has let go of the task, the news must come again, to the next supervisor.
+            None => self.query(Query::CheckOpen).await,
+        }
     }
 
     /// The unfinished tasks that were given to a pool, each with whether its request is known to be sent.
     pub async fn pooled_tasks(&self) -> Result<Vec<(Task, bool)>> {
-        self.ask(|reply| Message::Pooled(Pooled::List(reply))).await
+        let tasks = self.query(Query::PooledTasks).await?;
+        Ok(tasks.into_iter().map(|live| (live.task, live.watcher.now().record.relay.sent)).collect())
     }
 
     /// Whether a task of this session would start at once.
     pub async fn has_slot(&self, session: &str) -> Result<bool> {
-        self.ask(|reply| Message::Pooled(Pooled::Slot { session: session.into(), wait: false, reply })).await
+        self.ask(|reply| Message::HasSlot { session: session.into(), wait: false, reply }).await
     }
 
     /// Returns once a task of this session would start at once.
     pub async fn await_slot(&self, session: &str) -> Result<()> {
-        self.ask(|reply| Message::Pooled(Pooled::Slot { session: session.into(), wait: true, reply })).await.map(drop)
+        self.ask(|reply| Message::HasSlot { session: session.into(), wait: true, reply }).await.map(drop)
     }
 
     /// The task that was started with this idempotency key.
@@ -54,7 +66,10 @@ impl Supervisor {
 
     /// Like [`Supervisor::stop_tasks`], but returns once the stop is recorded.
     pub async fn begin_stop(&self, scope: Scope) -> Result<()> {
-        self.ask(|reply| Message::Stop { scope, reader: None, reply }).await.map(drop)
+        let stopping = self.ask(|reply| Message::Stop { scope, reader: None, reply }).await?;
+        // The tasks are stopped even if the store refuses.
+        let _ = stopping.recorded.await;
+        Ok(())
     }
 }
 
@@ -72,9 +87,12 @@ impl Supervisor {
     }
 
     /// The task is recorded, so it is accepted whatever comes of this.
-    pub(super) async fn await_sending(&self, Accepted { started, progress, .. }: &mut Accepted) {
-        let Some(progress) = progress.as_mut().filter(|_| started.task.waiting_for.is_empty()) else { return };
-        if tokio::time::timeout(CONFIRMATION, progress.until(|now| now.sent || now.end.is_some())).await.is_err() {
+    pub(super) async fn await_sending(&self, started: &mut Started, watcher: Option<&mut Watcher>) {
+        let Some(progress) = watcher.filter(|_| started.task.waiting_for.is_empty()) else { return };
+        if tokio::time::timeout(CONFIRMATION, progress.until(|now| now.record.relay.sent || now.end.is_some()))
+            .await
+            .is_err()
+        {
             started
                 .hints
                 .push("NATS has not confirmed the request. It is recorded here, and is sent until it does".into());
@@ -140,23 +158,23 @@ impl Supervisor {
     pub(super) async fn await_ready_on_node(&self, id: &TaskId, wait: Wait, deadline: Instant) -> Result<Outcome> {
         let Wait { consume, pattern, offset, stderr_offset, port, .. } = wait;
         let (ready, matched, has_ended) = loop {
-            let (watched, left) = (self.watch_again(id).await?, deadline.saturating_duration_since(Instant::now()));
-            if watched.task.started_at.is_none() {
-                let Some(mut progress) = watched.progress.filter(|_| !left.is_zero()) else {
+            let (found, left) = (self.find_again(id).await?, deadline.saturating_duration_since(Instant::now()));
+            if found.task.started_at.is_none() {
+                let Some(mut progress) = found.watcher.filter(|_| !left.is_zero()) else {
                     break (false, None, false);
                 };
-                let _ = tokio::time::timeout(left, progress.until(|now| now.started || now.end.is_some())).await;
+                let _ = tokio::time::timeout(left, progress.until(|now| now.has_started() || now.end.is_some())).await;
                 continue;
             }
             let call = Call::Ready { timeout: left.min(ROUND), pattern: pattern.clone(), offset, stderr_offset, port };
-            match tokio::time::timeout(left + LAST_LOOK, self.call_node(&watched.task, call)).await {
+            match tokio::time::timeout(left + LAST_LOOK, self.call_node(&found.task, call)).await {
                 Ok(Ok((Answer { outcome: Outcome { task, ready, matched, .. }, .. }, _))) => {
                     if ready == Some(true) || task.status.is_final() || left <= ROUND {
                         break (ready == Some(true), matched, task.status.is_final());
                     }
                 }
                 Ok(Err(error)) if error.code != ErrorCode::Unreachable => return Err(error),
-                Ok(Err(_)) | Err(_) => match watched.progress.filter(|_| Instant::now() < deadline) {
+                Ok(Err(_)) | Err(_) => match found.watcher.filter(|_| Instant::now() < deadline) {
                     Some(mut progress) => drop(progress.end_within(Some(PAUSE.min(left))).await),
                     None => break (false, None, false),
                 },
@@ -165,15 +183,15 @@ impl Supervisor {
         // The result of a task that has ended there is on its way.
         let left = deadline.saturating_duration_since(Instant::now()).max(LAST_LOOK);
         let rest = Wait { consume, ..Wait::at_most(if has_ended { left } else { Duration::ZERO }) };
-        Ok(Outcome { ready: Some(ready), matched, ..self.await_one(self.watch_again(id).await?, rest).await? })
+        Ok(Outcome { ready: Some(ready), matched, ..self.await_one(self.find_again(id).await?, rest).await? })
     }
 }
 
 /// The end of a stop, for those of its tasks that were unreachable: their nodes get a moment to have just come back.
-pub(super) async fn last_chance(mut silent: Vec<Watched>) -> Result<Vec<Watched>> {
+pub(super) async fn last_chance(mut silent: Vec<Found>) -> Result<Vec<Found>> {
     let deadline = Instant::now() + LAST_CHANCE;
     let mut unconfirmed = Vec::new();
-    for Watched { task, progress } in &mut silent {
+    for Found { task, watcher: progress } in &mut silent {
         if let Some(progress) = progress
             && !matches!(tokio::time::timeout_at(deadline, progress.end_within(None)).await, Ok(Some(_)))
         {

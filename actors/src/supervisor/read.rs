@@ -51,8 +51,8 @@ impl Supervisor {
 
     /// Like [`Supervisor::follow_log`], with a choice of log.
     pub async fn follow_stream(&self, id: &str, stream: Stream, offset: u64) -> Result<LogReader> {
-        let watched = self.watch(id).await?;
-        LogReader::open(self, watched.task, stream, offset, watched.progress).await
+        let found = self.look_up(id, None).await?;
+        LogReader::open(self, found.task, stream, offset, found.watcher).await
     }
 }
 

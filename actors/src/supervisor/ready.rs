@@ -25,35 +25,35 @@ impl Supervisor {
             Some(pattern) => Some(Patterns::compile("pattern", vec![pattern.clone()]).await?),
             None => None,
         };
-        let mut watched = self.watch(id).await?;
-        if let Some(progress) = watched.progress.as_mut().filter(|_| wait.consume) {
+        let mut found = self.look_up(id, None).await?;
+        if let Some(progress) = found.watcher.as_mut().filter(|_| wait.consume) {
             progress.announce_reader();
         }
-        if watched.task.pool.is_some() {
-            return self.await_ready_on_node(&watched.task.id, wait, deadline).await;
+        if found.task.pool.is_some() {
+            return self.await_ready_on_node(&found.task.id, wait, deadline).await;
         }
-        check_range("offset", wait.offset, 0, watched.task.bytes)?;
-        check_range("stderr_offset", wait.stderr_offset, 0, watched.task.stderr.as_ref().map_or(0, |log| log.bytes))?;
-        let id = &watched.task.id;
+        check_range("offset", wait.offset, 0, found.task.bytes)?;
+        check_range("stderr_offset", wait.stderr_offset, 0, found.task.stderr.as_ref().map_or(0, |log| log.bytes))?;
+        let id = &found.task.id;
         let look = async || {
             let now = Wait { consume: wait.consume, ..Wait::at_most(Duration::ZERO) };
-            self.await_one(self.watch_again(id).await?, now).await
+            self.await_one(self.find_again(id).await?, now).await
         };
 
         let mut matched = None;
         if let Some(patterns) = patterns {
             let starts = [wait.offset, wait.stderr_offset].map(|offset| Position { offset, ..Position::default() });
-            let mut search = Search::new(&watched.task, patterns, &starts);
+            let mut search = Search::new(&found.task, patterns, &starts);
             self.follow(id, &mut search, deadline).await?;
             if !search.has_found() {
                 // The verdict must be about the very state that is returned, or a last line could slip between them.
-                let task = self.watch_again(id).await?.task;
+                let task = self.find_again(id).await?.task;
                 let give_up = deadline.max(Instant::now() + LAST_LOOK);
                 search.catch_up(&task, |search| search.has_found() || Instant::now() >= give_up).await;
                 if !search.has_found() {
-                    let outcome = match &watched.progress {
+                    let outcome = match &found.watcher {
                         Some(progress) if !task.status.is_final() => {
-                            super::wait::unfinished_outcome(task, progress.notice_chars).await
+                            super::wait::unfinished_outcome(task, progress.now().record.config.notice_chars).await
                         }
                         _ => look().await?,
                     };
@@ -71,7 +71,7 @@ impl Supervisor {
 
     /// Returns at a match, at the task's end or at the deadline.
     async fn follow(&self, id: &TaskId, search: &mut Search, deadline: Instant) -> Result<()> {
-        while let Some(mut progress) = self.watch_again(id).await?.progress {
+        while let Some(mut progress) = self.find_again(id).await?.watcher {
             loop {
                 if search.has_found() || Instant::now() >= deadline {
                     return Ok(());
@@ -91,10 +91,10 @@ impl Supervisor {
     async fn await_port(&self, id: &TaskId, port: u16, deadline: Instant) -> Result<bool> {
         let mut tries = 0;
         loop {
-            let watched = self.watch_again(id).await?;
-            let Some(mut progress) = watched.progress else { return Ok(false) };
+            let found = self.find_again(id).await?;
+            let Some(mut progress) = found.watcher else { return Ok(false) };
             // Unless the task's command runs, whoever listens is no reason to go ahead.
-            let task = &watched.task;
+            let task = &found.task;
             if task.status == Status::Running && !task.stopping && task.restart_at.is_none() && is_open(port).await {
                 return Ok(true);
             }

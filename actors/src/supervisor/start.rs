@@ -1,10 +1,12 @@
+//! Starting tasks.
+
 use std::time::Duration;
 
+use super::admission::Accepted;
 use super::{Supervisor, Wait};
-use crate::feed::End;
-use crate::matching::Patterns;
-use crate::model::{Error, ErrorCode, Outcome, Request, Result, Started, Task, hints};
-use crate::registry::{self, Accepted, Attachment};
+use crate::feed::{End, Watcher};
+use crate::model::{ErrorCode, Outcome, Request, Result, Started, Task, hints};
+use crate::task::{self, Attachment};
 
 impl Supervisor {
     /// Starts a task, and returns once its command runs or it is queued. A refused request has no effect.
@@ -13,8 +15,7 @@ impl Supervisor {
     /// the task back. Dropping an attached start cancels the task.
     pub async fn start(&self, request: Request) -> Result<Started> {
         if request.wait_secs.is_some() {
-            // Boxed, like the other rare branches, as a future is copied whole each time that it is moved.
-            return Box::pin(async { self.start_attached(request).await?.finish().await }).await;
+            return self.start_attached(request).await?.finish().await;
         }
         let hints = hints(&request);
         let mut started = self.admit(request, false).await?.started;
@@ -25,8 +26,8 @@ impl Supervisor {
     /// Starts a task that is cancelled unless the caller stays with it, to its end or until it is handed back.
     pub async fn start_attached(&self, request: Request) -> Result<Attached> {
         let (limit, background_hints) = (request.wait_secs.map(Duration::from_secs), hints(&request));
-        let Accepted { started, progress, attachment } = self.admit(request, true).await?;
-        Ok(Attached { supervisor: self.clone(), started, progress, limit, background_hints, _attachment: attachment })
+        let Accepted { started, watcher, attachment } = self.admit(request, true).await?;
+        Ok(Attached { supervisor: self.clone(), started, watcher, limit, background_hints, _attachment: attachment })
     }
 
     /// Starts a new task from the same request as this one, environment included.
@@ -56,37 +57,13 @@ impl Supervisor {
         }
         Ok(Request { idempotency_key: None, wait_secs: None, ..request })
     }
-
-    async fn admit(&self, request: Request, attached: bool) -> Result<Accepted> {
-        let context = &self.0.context;
-        let accepted = async {
-            let request = Box::new(request.checked(&context.limits)?);
-            if !request.watch.is_empty() {
-                Patterns::compile("watch", request.watch.clone()).await?;
-            }
-            let pool_hints = match &request.pool {
-                Some(pool) => Some(Box::pin(self.check_pool(pool, &request)).await?),
-                None => context.launchers.check_installed(&request).await.map(|()| None)?,
-            };
-            // The registry's mailbox has no bound of its own.
-            let turn = context.starts.acquire().await.map_err(|_| Error::shut_down())?;
-            let mut accepted = self.ask(|reply| registry::Message::Start { request, attached, reply }).await?;
-            drop(turn);
-            if let Some(hints) = pool_hints {
-                accepted.started.hints.extend(hints);
-                Box::pin(self.await_sending(&mut accepted)).await;
-            }
-            Ok(accepted)
-        };
-        accepted.await.inspect_err(|error: &Error| context.metrics.rejected.count(error.code))
-    }
 }
 
 /// A task that its caller is still attached to. Dropping this cancels the task, as nobody else knows of it.
 pub struct Attached {
     supervisor: Supervisor,
     started: Started,
-    progress: Option<crate::feed::Watcher>,
+    watcher: Option<Watcher>,
     limit: Option<Duration>,
     /// Given only if it is handed back, as they do not concern a foreground run.
     background_hints: Vec<String>,
@@ -103,8 +80,8 @@ impl Attached {
     ///
     /// If the request's `wait_secs` run out first, or the supervisor shuts down, the task is handed back as it is.
     pub async fn finish(mut self) -> Result<Started> {
-        let end = match &mut self.progress {
-            Some(progress) => progress.end_within(self.limit).await,
+        let end = match &mut self.watcher {
+            Some(watcher) => watcher.end_within(self.limit).await,
             None => None,
         };
         match end.as_deref() {
@@ -117,7 +94,8 @@ impl Attached {
     /// Lets the task go on without its caller, who will get a notice. Returns the result if it has just ended.
     pub async fn hand_back(mut self) -> Result<Started> {
         let id = self.started.task.id.clone();
-        let task: Task = self.supervisor.ask(|reply| registry::Message::HandBack(id, reply)).await?;
+        self.supervisor.ask_task(&id, task::Message::HandBack).await?;
+        let task = self.supervisor.task(&id).await?;
         if !task.status.is_final() {
             self.started.hints.append(&mut self.background_hints);
         }

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use super::Supervisor;
+use super::lookup::Found;
 use crate::feed::End;
 use crate::log::{Excerpt, LogFile};
-use crate::model::{Error, ErrorCode, Limits, Outcome, Result, Task};
-use crate::registry::{Message, Watched};
+use crate::model::{Error, Limits, Outcome, Result, Task};
 
 /// How to wait. The default has no time limit, and consumes the task's notice.
 #[derive(Debug, Clone, PartialEq)]
@@ -51,14 +51,19 @@ impl Supervisor {
             return Box::pin(self.await_ready(id, wait)).await;
         }
         let timeout = wait.timeout.map(|timeout| timeout.min(Limits::MAX_DURATION));
-        let watched = self.ask(|reply| Message::Await(id.to_owned(), reply)).await?;
-        self.await_one(watched, Wait { timeout, ..wait }).await
+        let found = self.look_up(id, None).await?;
+        self.await_one(found, Wait { timeout, ..wait }).await
     }
 
-    pub(super) async fn await_one(&self, mut watched: Watched, wait: Wait) -> Result<Outcome> {
+    pub(super) async fn await_one(&self, mut found: Found, wait: Wait) -> Result<Outcome> {
         let began = tokio::time::Instant::now();
         let outcome = loop {
-            let Some(progress) = &mut watched.progress else { break self.stored_outcome(watched.task).await? };
+            let Some(progress) = &mut found.watcher else {
+                if !found.task.status.is_final() {
+                    return Err(Error::shut_down());
+                }
+                break self.stored_outcome(found.task).await?;
+            };
             if wait.consume {
                 progress.announce_reader();
             }
@@ -66,55 +71,50 @@ impl Supervisor {
             match progress.end_within(left).await.as_deref() {
                 Some(End::Final(outcome)) => break outcome.clone(),
                 Some(End::Left(_)) => return Err(Error::shut_down()),
+                Some(End::Refused(_)) => return Err(Error::unknown_task(&found.task.id)),
                 // Time is up, or the registry was restarted.
-                None => watched = self.watch_again(&watched.task.id).await?,
+                None => found = self.find_again(&found.task.id).await?,
             }
             if let Some(progress) =
-                watched.progress.as_ref().filter(|_| wait.timeout.is_some_and(|t| began.elapsed() >= t))
+                found.watcher.as_ref().filter(|_| wait.timeout.is_some_and(|t| began.elapsed() >= t))
             {
-                return Ok(match watched.task.pool {
-                    Some(_) => self.unfinished_on_node(watched.task).await,
-                    None => unfinished_outcome(watched.task, progress.notice_chars).await,
+                return Ok(match found.task.pool {
+                    Some(_) => self.unfinished_on_node(found.task).await,
+                    None => unfinished_outcome(found.task, progress.now().record.config.notice_chars).await,
                 });
             }
         };
         if wait.consume {
             let id = outcome.task.id.clone();
             // A notice too many is better than a result withheld, so a failure here is only logged.
-            let _ = self.0.context.store.briefly().write(move |db| db.consume_notice(&id)).await;
+            let _ = self.0.context.store.write(move |db| db.consume_notice(&id)).await;
         }
         Ok(outcome)
     }
 
-    /// Outwaits a registry that is being restarted.
-    pub(super) async fn watch_again(&self, id: &str) -> Result<Watched> {
-        let mut running = self.0.running.clone();
-        loop {
-            running.mark_unchanged();
-            match self.watch(id).await {
-                Err(error) if error.code == ErrorCode::Closed && running.changed().await.is_ok() => {}
-                // A shutdown has just let go of it.
-                Ok(Watched { task, progress: None }) if !task.status.is_final() => return Err(Error::shut_down()),
-                watched => return watched,
-            }
-        }
-    }
-
-    pub(super) async fn await_all(&self, tasks: Vec<Watched>, consume_for: Option<&str>) -> Result<Vec<Task>> {
+    pub(super) async fn await_all(&self, tasks: Vec<Found>, consume_for: Option<&str>) -> Result<Vec<Task>> {
         let (mut ended, mut silent) = (Vec::with_capacity(tasks.len()), Vec::new());
-        for mut watched in tasks {
+        for mut found in tasks {
             // Unlike a wait, a stop has done its work by then, and should not hang on a full disk or a silent node.
-            if let Some(progress) = &mut watched.progress
+            if let Some(progress) = &mut found.watcher
                 && let Some(now) =
-                    progress.until(|now| now.end.is_some() || now.unstored.is_some() || now.unreachable).await
+                    progress.until(|now| now.end.is_some() || now.store_error.is_some() || now.unreachable).await
                 && now.end.is_none()
             {
-                now.unstored.map_or(Ok(()), Err)?;
-                silent.push(watched);
+                now.store_error.map_or(Ok(()), Err)?;
+                silent.push(found);
                 continue;
             }
-            let consume = consume_for == Some(watched.task.session.as_str());
-            ended.push(self.await_one(watched, Wait { consume, ..Wait::default() }).await?.task);
+            // A stop of many tasks can catch one whose start is then refused.
+            if found
+                .watcher
+                .as_ref()
+                .is_some_and(|watcher| matches!(watcher.now().end.as_deref(), Some(End::Refused(_))))
+            {
+                continue;
+            }
+            let consume = consume_for == Some(found.task.session.as_str());
+            ended.push(self.await_one(found, Wait { consume, ..Wait::default() }).await?.task);
         }
         if !silent.is_empty() {
             ended.extend(Box::pin(self.await_all(super::pooled::last_chance(silent).await?, consume_for)).await?);
@@ -125,7 +125,7 @@ impl Supervisor {
     /// The text comes from the completion event, which outlasts an evicted log.
     async fn stored_outcome(&self, task: Task) -> Result<Outcome> {
         let id = task.id.clone();
-        let event = self.0.context.store.briefly().read(move |db| db.completion(&id)).await?;
+        let event = self.0.context.store.read(move |db| db.completion(&id)).await?;
         let event = event.ok_or_else(|| Error::unknown_task(&task.id))?;
         Ok(Outcome { untold: event.untold, ..Outcome::new(task, event.output, event.output_cut) })
     }

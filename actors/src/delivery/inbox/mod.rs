@@ -17,11 +17,12 @@ use crate::model::{Result, Timestamp, random_token};
 use crate::store::Store;
 
 pub enum Message {
-    Peek(String, Reply<Notices>),
     Claim(String, Claim, Reply<Notices>),
     Acknowledge(String, String, Reply<u64>),
     /// The session has a new notice, or a wait or a lease of its own has run out.
-    Look(String),
+    Check(String),
+    /// Any session may have a new notice.
+    CheckAll,
 }
 
 struct Reader {
@@ -61,9 +62,6 @@ impl Actor for InboxActor {
         inboxes: &mut Inboxes,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Peek(session, reply) => {
-                answer(reply, inboxes.peek(session).await);
-            }
             Message::Claim(session, claim, reply) => {
                 let until =
                     claim.wait_secs.filter(|&secs| secs > 0).map(|secs| Instant::now() + Duration::from_secs(secs));
@@ -73,20 +71,26 @@ impl Actor for InboxActor {
             Message::Acknowledge(session, claim, reply) => {
                 answer(reply, inboxes.store.write(move |db| db.acknowledge(&session, &claim)).await);
             }
-            Message::Look(session) => inboxes.serve(session).await,
+            Message::Check(session) => inboxes.serve(session).await,
+            Message::CheckAll => {
+                for session in inboxes.waiting.keys().cloned().collect::<Vec<_>>() {
+                    inboxes.serve(session).await;
+                }
+            }
         }
         Ok(())
     }
 }
 
-impl Inboxes {
-    async fn peek(&mut self, session: String) -> Result<Notices> {
-        let read = self.store.read(move |db| Ok((db.notices(&session, None)?, db.waking(&session, Timestamp::now())?)));
-        let (waiting, mut waking) = read.await?;
-        waking.retain(|&seq| waiting.shown.iter().any(|event| event.seq == seq));
-        Ok(Notices { waking, ..block::render(waiting, None) })
-    }
+/// Every notice of the session. This only reads, so it does not go through the actor.
+pub async fn peek(store: &Store, session: String) -> Result<Notices> {
+    let read = store.scan(move |db| Ok((db.notices(&session, None)?, db.waking(&session, Timestamp::now())?)));
+    let (waiting, mut waking) = read.await?;
+    waking.retain(|&seq| waiting.shown.iter().any(|event| event.seq == seq));
+    Ok(Notices { waking, ..block::render(waiting, None) })
+}
 
+impl Inboxes {
     /// Answers each reader that can be answered, first come first, and sleeps for the rest.
     async fn serve(&mut self, session: String) {
         let Some(waiters) = self.waiting.remove(&session) else { return };
@@ -109,11 +113,16 @@ impl Inboxes {
         let release = self.store.read(move |db| db.next_release(&name)).await.ok().flatten();
         let until_release = release.map_or(Duration::MAX, |at| at.since(Timestamp::now()) + Duration::from_millis(1));
         let pause = until_release.min(first_timeout.saturating_duration_since(Instant::now()));
-        let timer = job::timer(&self.myself, pause, Message::Look(session.clone()));
+        let timer = job::timer(&self.myself, pause, Message::Check(session.clone()));
         self.waiting.insert(session, Waiters { readers, _timer: Some(timer) });
     }
 
     async fn take(&mut self, session: &str, claim: &Claim, needs_waking: bool) -> Result<Notices> {
+        // A read first, so that a reader with nothing to take does not wait for a store that is locked.
+        let name = session.to_owned();
+        if !self.store.read(move |db| db.has_notices(&name)).await? {
+            return Ok(Notices::default());
+        }
         let (session, lease, token) = (session.to_owned(), claim.lease(), random_token());
         let claimed = self.store.write(move |db| {
             let now = Timestamp::now();

@@ -1,0 +1,39 @@
+//! What the inbox writes: claims on notices, and their removal.
+
+use std::time::Duration;
+
+use rusqlite::{Result, params};
+
+use super::Transaction;
+use crate::model::{TaskId, Timestamp};
+use crate::store::read::NOTICE_IS_FREE;
+
+impl Transaction<'_> {
+    /// Holds every free notice under `claim`.
+    pub fn claim_notices(&self, session: &str, claim: &str, now: Timestamp, lease: Duration) -> Result<()> {
+        let sql = format!(
+            "UPDATE inbox SET claim = ?3, held_from = ?2, held_until = ?4 WHERE session = ?1 AND {NOTICE_IS_FREE}"
+        );
+        self.run(&sql, params![session, now, claim, now.after(lease)]).map(drop)
+    }
+
+    pub fn release_claim(&self, session: &str, claim: &str) -> Result<()> {
+        let sql = "UPDATE inbox SET claim = NULL, held_until = 0 WHERE session = ? AND claim = ?";
+        self.run(sql, [session, claim]).map(drop)
+    }
+
+    pub fn acknowledge(&self, session: &str, claim: &str) -> Result<u64> {
+        self.run("DELETE FROM inbox WHERE session = ? AND claim = ?", [session, claim])
+    }
+
+    /// Removes the notice of the task's end. Those of its watch stay, because a result does not show their lines.
+    pub fn consume_notice(&self, id: &TaskId) -> Result<()> {
+        let sql = "DELETE FROM inbox WHERE status != 'running'
+            AND event IN (SELECT events.seq FROM events JOIN tasks ON tasks.seq = task WHERE id = ?)";
+        self.run(sql, [id]).map(drop)
+    }
+
+    pub fn empty_inbox(&self, session: &str) -> Result<()> {
+        self.run("DELETE FROM inbox WHERE session = ?", [session]).map(drop)
+    }
+}

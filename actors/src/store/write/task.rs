@@ -1,0 +1,77 @@
+//! What a task's actor writes: its record, its events and its notices.
+
+use rusqlite::{Result, params};
+
+use super::Transaction;
+use crate::model::{Event, EventKind, Record, Status, TaskId, Timestamp};
+use crate::store::sql::Json;
+
+/// So that the matches, restarts and progress of a task that runs for weeks do not fill the store.
+const KEPT_EVENTS_OF_A_KIND: u32 = 1000;
+
+pub struct Notice {
+    pub wake: bool,
+    /// No reader can claim it before this.
+    pub held_until: Timestamp,
+}
+
+impl Transaction<'_> {
+    /// Saves the record of a task that is not final.
+    pub fn save_task(&self, record: &Record) -> Result<()> {
+        let (id, status) = (&record.task.id, record.task.status);
+        self.run("UPDATE tasks SET record = ? WHERE id = ?", params![Json(record), id])?;
+        // Apart, because setting the status rewrites an index and the tallies even if it has not changed.
+        self.run("UPDATE OR FAIL tasks SET status = ?1 WHERE id = ?2 AND status != ?1", params![status, id]).map(drop)
+    }
+
+    /// Stores an event of a task that is not final. Only a match gets a notice.
+    pub fn add_task_event(&self, record: &Record, event: Event) -> Result<()> {
+        let kind = event.kind;
+        match kind {
+            // A watch is a request to be told, whatever `notify` says about the task's end.
+            EventKind::TaskMatched => {
+                let notice = Notice { wake: record.config.wake, held_until: event.time };
+                self.add_event_with_notice(event, Status::Running, Some(notice))?;
+            }
+            EventKind::TaskStarted => return self.add_event(event, record.notifies()).map(drop),
+            EventKind::TaskProgressed => drop(self.add_event(event, false)?),
+            _ => drop(self.add_event(event, record.notifies())?),
+        }
+        let trim = "DELETE FROM events WHERE seq IN (SELECT seq FROM events
+            WHERE task = (SELECT seq FROM tasks WHERE id = ?) AND type = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)";
+        self.run(trim, params![record.task.id, kind.to_string(), KEPT_EVENTS_OF_A_KIND]).map(drop)
+    }
+
+    /// The cause that ended one attempt must not stop the next. A cancel is for the whole task, and stays.
+    pub fn clear_attempt_cause(&self, id: &TaskId) -> Result<()> {
+        self.run("UPDATE tasks SET cause = NULL WHERE id = ? AND cause ->> 'status' != 'cancelled'", [id]).map(drop)
+    }
+
+    /// Stores a task's final status with its one `task.finished` event, its notice, and the skip of its dependants.
+    pub fn finish_task(&self, record: &Record, event: Event, notice: Option<Notice>) -> Result<()> {
+        let task = &record.task;
+        self.run(
+            "UPDATE OR FAIL tasks SET status = ?, settled_at = ?, log_bytes = ?, record = ? WHERE id = ?",
+            params![task.status, event.time, task.bytes_on_disk(), Json(record), task.id],
+        )?;
+        if record.was_cancelled_unseen() {
+            self.run("UPDATE tasks SET idempotency_key = NULL WHERE id = ?", [&task.id])?;
+        }
+        let sql = "DELETE FROM dependencies WHERE awaited = ? RETURNING task";
+        let dependants: Vec<TaskId> = self.all(sql, [&task.id], |row| row.get(0))?;
+        if let Some(skip) = record.skip_cause() {
+            self.record_cause(&dependants, &skip)?;
+        }
+        self.add_event_with_notice(event, task.status, notice)
+    }
+
+    /// A session that is being closed gets no notices.
+    fn add_event_with_notice(&self, event: Event, status: Status, notice: Option<Notice>) -> Result<()> {
+        let is_closing = self.value("SELECT settings ->> 'closing' FROM sessions WHERE name = ?", [&event.session])?;
+        let (notice, session, time) = (notice.filter(|_| is_closing != Some(true)), event.session.clone(), event.time);
+        let seq = self.add_event(event, notice.is_some())?;
+        let Some(Notice { wake, held_until }) = notice else { return Ok(()) };
+        let sql = "INSERT INTO inbox (event, session, status, wake, held_from, held_until) VALUES (?, ?, ?, ?, ?, ?)";
+        self.run(sql, params![seq, session, status, wake, time, held_until]).map(drop)
+    }
+}
