@@ -9,11 +9,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::folder::Folder;
+use crate::job::blocking;
 use crate::keyed_locks::KeyedLocks;
 use crate::launcher::Launchers;
 use crate::metrics::Metrics;
-use crate::model::{Limits, OsText, Result, base_environment};
+use crate::model::{Limits, OsText, Result, Task, base_environment};
 use crate::pool::Pools;
+use crate::redact::Redactor;
 use crate::store::Store;
 
 const STARTS_IN_FLIGHT: usize = 256;
@@ -25,6 +27,8 @@ pub struct Context {
     pub folder: Folder,
     /// Whether the folder outlives the supervisor.
     pub lasting: bool,
+    /// Whether secrets are masked in results, notices and events.
+    pub redact: bool,
     pub store: Store,
     pub launchers: Launchers,
     /// The way to other nodes, or why there is none.
@@ -61,6 +65,7 @@ impl Context {
             limits,
             folder,
             lasting,
+            redact: true,
             store,
             launchers,
             pools,
@@ -74,6 +79,18 @@ impl Context {
             closed,
             cleanup_jobs: TaskTracker::new(),
         }
+    }
+
+    /// For a task's results and events. It masks nothing if that is switched off.
+    pub async fn redactor_for(&self, task: &Task) -> Redactor {
+        if self.redact { self.redactor_on_request(task).await } else { Redactor::off() }
+    }
+
+    /// For a view that was asked to mask. If the store cannot be read, only the well-known shapes are masked.
+    pub async fn redactor_on_request(&self, task: &Task) -> Redactor {
+        let id = task.id.clone();
+        let request = self.store.read(move |db| db.request(&id)).await.ok().flatten();
+        blocking(move || Redactor::new(&request.unwrap_or_default().env)).await
     }
 
     /// Gives back every thread, process and lock.

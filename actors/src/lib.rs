@@ -5,8 +5,8 @@
 //! All of them use the plain types in `model`.
 
 mod attempt;
-mod command;
 mod builder;
+mod command;
 mod context;
 mod coordinator;
 mod crash;
@@ -34,6 +34,7 @@ mod model;
 pub mod os;
 #[doc(hidden)]
 pub mod pool;
+mod redact;
 mod registry;
 mod root;
 mod scheduler;
@@ -56,7 +57,7 @@ pub mod api {
     pub use crate::launcher::{Launched, Launcher, Process, Reporter};
     pub use crate::life::process::Exit;
     pub use crate::log::{Output, View};
-    pub use crate::model::{Attempt, BlockedBy, BlockedKind, CauseKind, Restart, RestartOn};
+    pub use crate::model::{Attempt, BlockedBy, BlockedKind, CauseKind, ErrorExcerpt, NeedsInput, Restart, RestartOn};
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
         Overflow, Pty, Request, Result, Session, SessionChange, Signal, Size, Started, Status, Stderr, StderrLog,

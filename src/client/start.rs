@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use taskward::{ErrorCode, Outcome, Request, Started};
+use taskward::{ErrorCode, Request, Started};
 use taskward_actors::shared::random_token;
 
 use super::response::decode;
@@ -26,10 +26,9 @@ impl Client {
     }
 
     /// Like [`Client::wait`], with the result in the form of an attached start's.
-    pub fn wait_for_started(&self, mut started: Started, deadline: Deadline) -> Result<Started> {
-        let Outcome { task, output, output_cut, .. } = self.wait(&started.task.id, deadline)?;
-        (started.task, started.output, started.output_cut) = (task, Some(output), output_cut);
-        Ok(started)
+    pub fn wait_for_started(&self, started: Started, deadline: Deadline) -> Result<Started> {
+        let outcome = self.wait(&started.task.id, deadline)?;
+        Ok(started.with_outcome(outcome))
     }
 
     /// For a start that has an idempotency key.

@@ -31,6 +31,7 @@ pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, h
     if let Some(pane) = identity.pane.filter(|_| facts.cause.is_some()) {
         Box::pin(tmux::close_pane(&pane, &task.id)).await;
     }
-    let Excerpt { text, cut } = LogFile::excerpt_of(&task, config.notice_chars).await;
+    let redactor = context.redactor_for(&task).await;
+    let Excerpt { text, cut } = LogFile::excerpt_of(&task, config.notice_chars, &redactor).await;
     Report::Ended { outcome: Box::new(Outcome::new(task, text, cut)), can_restart }
 }

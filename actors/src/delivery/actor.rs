@@ -128,7 +128,7 @@ impl Cursor {
                 let reached = sink.send_all(pages).await;
                 let _ = myself.send_message(Message::CaughtUp(reached));
             };
-            self.sending = Some(job::supervised(&self.myself, Message::Panicked, work));
+            self.sending = Some(job::Sender::to(&self.myself, |message| message).supervise(Message::Panicked, work));
         } else {
             // Events that were counted may have been removed before their turn.
             route.inspect(|route| route.count_backlog(|_| 0));

@@ -2,7 +2,7 @@ use ractor::ActorCell;
 use tokio::sync::mpsc;
 
 use super::actor::Sink;
-use crate::model::{Event, EventKind, Outcome};
+use crate::model::{Event, Outcome};
 
 /// How many events wait in memory for a slow reader. The rest wait in the store.
 const BUFFERED: usize = 64;
@@ -39,9 +39,8 @@ impl Subscription {
     /// The next event that tells of a task's end, passing over all others.
     pub async fn next_completion(&mut self) -> Option<Outcome> {
         loop {
-            let Event { kind, task, output, output_cut, untold, .. } = self.next().await?;
-            if let (EventKind::TaskFinished, Some(task)) = (kind, task) {
-                return Some(Outcome { untold, ..Outcome::new(task, output.unwrap_or_default(), output_cut) });
+            if let Some(outcome) = self.next().await?.into_outcome() {
+                return Some(outcome);
             }
         }
     }

@@ -2,12 +2,13 @@
 
 use super::reader::{Excerpt, LogFile};
 use crate::model::{Stream, Task};
+use crate::redact::Redactor;
 
 const STDERR_HEADING: &str = "[stderr]\n";
 
 impl LogFile {
     /// The last `chars` characters of the task's output.
-    pub async fn excerpt_of(task: &Task, chars: u32) -> Excerpt {
+    pub async fn excerpt_of(task: &Task, chars: u32, _redactor: &Redactor) -> Excerpt {
         if task.logs().all(|(_, _, extent)| extent.bytes == 0) {
             return Excerpt::default();
         }

@@ -4,6 +4,7 @@ use super::clean::{self, Line, clean_text};
 use super::kept::KeptFile;
 use super::view::{Output, Part, View, WINDOW};
 use crate::model::{Size, Task};
+use crate::redact::Redactor;
 use bytes::Bytes;
 use std::io;
 use std::path::PathBuf;
@@ -79,6 +80,11 @@ impl LogFile {
     /// The last `chars` characters of cleaned text.
     pub fn excerpt(&self, chars: u32) -> io::Result<Excerpt> {
         Ok(self.end(&Keep { lines: u64::MAX, amount: chars.into(), weigh: |_| 1, whole_lines: false })?.excerpt)
+    }
+
+    /// The bytes from `start` to `end` as cleaned and masked text.
+    pub fn text(&self, start: u64, end: u64, redactor: &Redactor) -> io::Result<String> {
+        Ok(redactor.mask(&clean_text(&self.read(start, end)?.1)).into_owned())
     }
 
     /// What is left of the raw bytes from `start` to `end`, and its offset. It ends early if the file is shorter.

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DEFAULT_SESSION, Outcome, Status, Task, Timestamp, Untold, random_token};
+use super::{DEFAULT_SESSION, ErrorExcerpt, Outcome, Status, Task, Timestamp, Untold, random_token};
 
 /// Something that happened, as deliveries and the inbox tell it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,12 @@ pub struct Event {
     /// The bytes of log before `output`, if there are any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_cut: Option<u64>,
+    /// If it did not succeed: the passages from before `output` that best explain why, in the log's order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<ErrorExcerpt>,
+    /// Sentences about how it ended that its author should read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
     /// What the task's watch has not shown.
     #[serde(flatten)]
     pub untold: Untold,
@@ -105,6 +111,8 @@ impl Event {
             turn: None,
             output: None,
             output_cut: None,
+            errors: vec![],
+            hints: vec![],
             untold: Untold::default(),
         }
     }
@@ -113,13 +121,17 @@ impl Event {
         Self { task: Some(task.clone()), ..Self::new(kind, Some(&task.session)) }
     }
 
-    pub(crate) fn finished(outcome: &Outcome) -> Self {
-        Self {
-            output: Some(outcome.output.clone()),
-            output_cut: outcome.output_cut,
-            untold: outcome.untold,
-            ..Self::about(EventKind::TaskFinished, &outcome.task)
-        }
+    /// An event that carries the result of a task, or of one attempt.
+    pub(crate) fn of_outcome(kind: EventKind, outcome: Outcome) -> Self {
+        let Outcome { task, output, output_cut, errors, hints, untold, .. } = outcome;
+        Self { output: Some(output), output_cut, errors, hints, untold, ..Self::about(kind, &task) }
+    }
+
+    /// The result that a `task.finished` event carries.
+    pub(crate) fn into_outcome(self) -> Option<Outcome> {
+        let Self { kind, task, output, output_cut, errors, hints, untold, .. } = self;
+        let task = task.filter(|_| kind == EventKind::TaskFinished)?;
+        Some(Outcome { errors, hints, untold, ..Outcome::new(task, output.unwrap_or_default(), output_cut) })
     }
 
     /// Whether it tells of a turn that failed, or of a task that ended other than by success or on request.

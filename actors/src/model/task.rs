@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
-    Attempt, BlockedBy, CauseKind, Error, Extent, Overflow, Restart, Result, Signal, Status, StderrLog, Stream, TaskId,
-    Timestamp, Untold,
+    Attempt, BlockedBy, CauseKind, Error, Extent, NeedsInput, Overflow, Restart, Result, Signal, Status, StderrLog,
+    Stream, TaskId, Timestamp,
 };
 
 /// A task as it was at the moment of a call.
@@ -24,6 +24,9 @@ pub struct Task {
     pub description: Option<String>,
     /// Its shell line, or its arguments quoted as one.
     pub command: String,
+    /// `command` with its secrets masked, if it has any. Events and MCP results show this in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub masked_command: Option<String>,
     /// The folder it runs in.
     #[serde(serialize_with = "lossy")]
     pub cwd: PathBuf,
@@ -40,6 +43,9 @@ pub struct Task {
     /// What keeps it from running now, if it is queued or between two attempts.
     #[serde(default)]
     pub blocked_by: Option<BlockedBy>,
+    /// Set while it seems to wait for input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needs_input: Option<NeedsInput>,
     /// When its command is run again.
     #[serde(default)]
     pub restart: Option<Restart>,
@@ -54,6 +60,9 @@ pub struct Task {
     pub previous_attempt: Option<Attempt>,
     /// The command's exit code, if it is known to have exited.
     pub exit_code: Option<i32>,
+    /// The exit codes of the shell line's last pipeline, if one of them is a failure that `exit_code` hides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipe_status: Option<Vec<i32>>,
     /// The signal that ended the command.
     pub signal: Option<Signal>,
     /// Why it ended, for programs. `None` until then, and for a task that a release without this field finished.
@@ -208,58 +217,4 @@ impl Usage {
         let peak_memory_bytes = self.peak_memory_bytes.max(other.peak_memory_bytes);
         Self { cpu_secs: self.cpu_secs + other.cpu_secs, peak_memory_bytes }
     }
-}
-
-/// A task with the end of its output: what a wait returns.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Outcome {
-    /// The task.
-    #[serde(flatten)]
-    pub task: Task,
-    /// The last `notice_chars` characters of its output, cleaned.
-    pub output: String,
-    /// The bytes of log before `output`, if there are any.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub output_cut: Option<u64>,
-    /// Only after a wait for a pattern or a port: whether all that it waited for came about.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ready: Option<bool>,
-    /// The first line that matched the wait's pattern, cut to 500 characters around the match.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub matched: Option<String>,
-    /// What the watch of a final task had yet to tell.
-    #[serde(flatten)]
-    pub untold: Untold,
-}
-
-impl Outcome {
-    pub(crate) fn new(task: Task, output: String, output_cut: Option<u64>) -> Self {
-        Self { task, output, output_cut, ready: None, matched: None, untold: Untold::default() }
-    }
-}
-
-impl Started {
-    pub(crate) fn of(task: Task, hints: Vec<String>) -> Self {
-        Self { task, hints, output: None, output_cut: None }
-    }
-}
-
-/// What a start returns.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Started {
-    /// The task.
-    #[serde(flatten)]
-    pub task: Task,
-    /// Sentences about the request that its author should read.
-    pub hints: Vec<String>,
-    /// The end of the output, after an attached start.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub output: Option<String>,
-    /// The bytes of log before `output`, if there are any.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub output_cut: Option<u64>,
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::state::Registry;
 use crate::feed::End;
 use crate::janitor;
-use crate::model::{Cause, CauseKind, Error, Event, EventKind, Outcome, Record, Status, Task, TaskId};
+use crate::model::{Cause, CauseKind, Error, EventKind, Outcome, Record, Status, Task, TaskId};
 use crate::store::Published;
 
 impl Registry {
@@ -15,11 +15,10 @@ impl Registry {
         if matches!(published.event.kind, EventKind::TaskFinished | EventKind::TurnFinished) {
             self.tell_janitor(janitor::Message::Finished(Instant::now()));
         }
-        if let Event { kind: EventKind::TaskFinished, task: Some(task), output, output_cut, untold, .. } =
-            &published.event
+        if published.event.kind == EventKind::TaskFinished
+            && let Some(outcome) = published.event.clone().into_outcome()
         {
-            let outcome = Outcome::new(task.clone(), output.clone().unwrap_or_default(), *output_cut);
-            self.finish(Outcome { untold: *untold, ..outcome });
+            self.finish(outcome);
         }
         self.deliveries.publish(published);
     }

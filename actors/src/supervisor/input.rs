@@ -35,7 +35,9 @@ impl Supervisor {
             return self.change_on_node(task, call).await;
         }
         let asked = self.ask_task(&task.id, |reply| task::Message::Console(ask, reply)).await?;
-        asked.ok_or_else(|| InputClient::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead"))?;
+        asked.ok_or_else(|| {
+            InputClient::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead")
+        })?;
         Ok(task)
     }
 }

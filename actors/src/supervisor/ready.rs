@@ -53,7 +53,7 @@ impl Supervisor {
                 if !search.has_found() {
                     let outcome = match &found.watcher {
                         Some(progress) if !task.status.is_final() => {
-                            super::wait::unfinished_outcome(task, progress.now().record.config.notice_chars).await
+                            self.unfinished_outcome(task, progress.now().record.config.notice_chars).await
                         }
                         _ => look().await?,
                     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::admission::Accepted;
 use super::{Supervisor, Wait};
 use crate::feed::{End, Watcher};
-use crate::model::{ErrorCode, Outcome, Request, Result, Started, Task, hints};
+use crate::model::{ErrorCode, Request, Result, Started, Task, hints};
 use crate::task::{self, Attachment};
 
 impl Supervisor {
@@ -85,7 +85,7 @@ impl Attached {
             None => None,
         };
         match end.as_deref() {
-            Some(End::Final(outcome)) if self._attachment.is_some() => Ok(self.reply(outcome.clone())),
+            Some(End::Final(outcome)) if self._attachment.is_some() => Ok(self.started.with_outcome(outcome.clone())),
             Some(End::Left(task)) => Ok(Started { task: task.clone(), ..self.started }),
             _ => self.hand_back().await,
         }
@@ -101,12 +101,8 @@ impl Attached {
         }
         // The caller must learn of the task now, even if its output cannot be read.
         match self.supervisor.wait_with(&task.id, Wait::at_most(Duration::ZERO)).await {
-            Ok(outcome) => Ok(self.reply(outcome)),
+            Ok(outcome) => Ok(self.started.with_outcome(outcome)),
             Err(_) => Ok(Started { task, ..self.started }),
         }
-    }
-
-    fn reply(self, Outcome { task, output, output_cut, .. }: Outcome) -> Started {
-        Started { task, output: Some(output), output_cut, hints: self.started.hints }
     }
 }

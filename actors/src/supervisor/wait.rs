@@ -4,7 +4,7 @@ use super::Supervisor;
 use super::lookup::Found;
 use crate::feed::End;
 use crate::log::{Excerpt, LogFile};
-use crate::model::{Error, Limits, Outcome, Result, Task};
+use crate::model::{Error, Event, Limits, Outcome, Result, Task};
 
 /// How to wait. The default has no time limit, and consumes the task's notice.
 #[derive(Debug, Clone, PartialEq)]
@@ -80,7 +80,7 @@ impl Supervisor {
             {
                 return Ok(match found.task.pool {
                     Some(_) => self.unfinished_on_node(found.task).await,
-                    None => unfinished_outcome(found.task, progress.now().record.config.notice_chars).await,
+                    None => self.unfinished_outcome(found.task, progress.now().record.config.notice_chars).await,
                 });
             }
         };
@@ -126,12 +126,13 @@ impl Supervisor {
     async fn stored_outcome(&self, task: Task) -> Result<Outcome> {
         let id = task.id.clone();
         let event = self.0.context.store.read(move |db| db.completion(&id)).await?;
-        let event = event.ok_or_else(|| Error::unknown_task(&task.id))?;
-        Ok(Outcome { untold: event.untold, ..Outcome::new(task, event.output, event.output_cut) })
+        let outcome = event.and_then(Event::into_outcome).ok_or_else(|| Error::unknown_task(&task.id))?;
+        Ok(Outcome { task, ..outcome })
     }
-}
 
-pub(super) async fn unfinished_outcome(task: Task, notice_chars: u32) -> Outcome {
-    let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars).await;
-    Outcome::new(task, text, cut)
+    pub(super) async fn unfinished_outcome(&self, task: Task, notice_chars: u32) -> Outcome {
+        let redactor = self.context().redactor_for(&task).await;
+        let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars, &redactor).await;
+        Outcome::new(task, text, cut)
+    }
 }

@@ -75,7 +75,7 @@ impl TaskState {
             Effect::BeginAttempt(begin) => self.begin_local(begin),
             Effect::StopAttempt(cause) => self.tell_runner(attempt::Message::Stop(cause)).await,
             Effect::DetachAttempt => self.tell_runner(attempt::Message::Detach).await,
-            Effect::KillProcesses => kill_without_keeper(&self.context.folder, &self.record()).await,
+            Effect::KillProcesses => _ = kill_without_keeper(&self.context.folder, &self.record()).await,
             Effect::ReleaseAttempt => {
                 if let Some(Attempt::Local { mut runner, .. }) = self.attempt.take() {
                     runner.release();

@@ -110,16 +110,16 @@ impl TaskState {
                 self.end_without_result(status, &reason).await;
             }
             Report::Ended(outcome) => self.end_with_result(own, *outcome).await,
-            Report::Event(mut event) => match event.task.take() {
-                Some(task) if event.kind == EventKind::TaskFinished => {
-                    let outcome = Outcome::new(task, event.output.unwrap_or_default(), event.output_cut);
-                    self.end_with_result(own, Outcome { untold: event.untold, ..outcome }).await;
+            Report::Event(event) if event.kind == EventKind::TaskFinished => {
+                if let Some(outcome) = event.into_outcome() {
+                    self.end_with_result(own, outcome).await;
                 }
-                Some(task) if event.seq > self.record().relay.last_event => {
+            }
+            Report::Event(mut event) => {
+                if let Some(task) = event.task.take().filter(|_| event.seq > self.record().relay.last_event) {
                     self.relay_event(own.running_as(task), *event).await?;
                 }
-                _ => {}
-            },
+            }
         }
         Ok(())
     }
@@ -140,8 +140,8 @@ impl TaskState {
         self.feed().change(|progress| progress.grow_to(&task));
         let mut record = (*self.record()).clone();
         (record.task, record.relay.sent, record.relay.last_event) = (task, true, theirs.seq);
-        let Event { kind, output, output_cut, untold, .. } = theirs;
-        let event = Event { output, output_cut, untold, ..Event::about(kind, &record.task) };
+        let Event { kind, output, output_cut, errors, hints, untold, .. } = theirs;
+        let event = Event { output, output_cut, errors, hints, untold, ..Event::about(kind, &record.task) };
         self.save_with_event(record, event).await
     }
 

@@ -108,10 +108,10 @@ impl TaskState {
         }
     }
 
-    pub async fn store_backoff(&mut self, Outcome { task, output, output_cut, .. }: Outcome) -> life::Event {
-        let mut record = self.record().in_backoff_after(task);
+    pub async fn store_backoff(&mut self, outcome: Outcome) -> life::Event {
+        let mut record = self.record().in_backoff_after(outcome.task.clone());
         record.task = self.feed().now().measure(record.task);
-        let event = Event { output: Some(output), output_cut, ..Event::about(EventKind::TaskRestarting, &record.task) };
+        let event = Event::of_outcome(EventKind::TaskRestarting, Outcome { task: record.task.clone(), ..outcome });
         crate::crash::point("attempt-ended");
         let saved = self.save_with_event(record, event).await;
         match &saved {
@@ -129,7 +129,8 @@ impl TaskState {
         crate::crash::point("finished");
         ending.outcome.task = self.feed().now().measure(ending.outcome.task);
         let (record, outcome) = self.record().finished(ending);
-        let (event, launch_event) = (Event::finished(&outcome), self.retries.launch_event.clone());
+        let (event, launch_event) =
+            (Event::of_outcome(EventKind::TaskFinished, outcome), self.retries.launch_event.clone());
         let hold = if self.feed().has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
         let notice = record.notifies().then(|| Notice { wake: record.config.wake, held_until: event.time.after(hold) });
         let feed = self.feed().clone();

@@ -4,6 +4,9 @@
 
 mod block;
 mod claim;
+mod elements;
+mod result_notice;
+mod running_notice;
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -1,10 +1,8 @@
 //! Events, and each destination's cursor into them.
 
 use rusqlite::{Result, Row, params};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use crate::model::{Event, EventKind, TaskId, Untold};
+use crate::model::{Event, EventKind, TaskId};
 use crate::store::sql::{Db, json};
 
 /// A stored event.
@@ -15,26 +13,13 @@ pub struct Published {
     pub pushed: bool,
 }
 
-/// What a `task.finished` event has beyond its task.
-#[derive(Deserialize)]
-pub struct Completion {
-    #[serde(default)]
-    pub output: String,
-    pub output_cut: Option<u64>,
-    #[serde(flatten)]
-    pub untold: Untold,
-    /// Named, as `flatten` would otherwise keep a copy of it.
-    #[serde(rename = "task")]
-    _task: IgnoredAny,
-}
-
 /// Reads a row that begins `seq, event`.
 pub(super) fn event(row: &Row) -> Result<Event> {
     Ok(Event { seq: row.get(0)?, ..json(row, 1)? })
 }
 
 impl Db {
-    pub fn completion(&self, id: &TaskId) -> Result<Option<Completion>> {
+    pub fn completion(&self, id: &TaskId) -> Result<Option<Event>> {
         let sql = "SELECT event FROM events JOIN tasks ON tasks.seq = task WHERE id = ? AND type = ?";
         self.one(sql, params![id, EventKind::TaskFinished.to_string()], |row| json(row, 0))
     }
