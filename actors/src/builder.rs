@@ -25,6 +25,7 @@ pub struct Builder {
     destinations: Vec<Destination>,
     pools: Option<Result<Arc<dyn Pools>>>,
     connection: Connection,
+    shows_secrets: bool,
 }
 
 impl Supervisor {
@@ -47,6 +48,11 @@ impl Builder {
     pub fn limits(mut self, change: impl FnOnce(&mut Limits)) -> Self {
         change(&mut self.limits);
         self
+    }
+
+    /// False leaves secrets unmasked in results, notices and events. Default: true.
+    pub fn redact(self, redact: bool) -> Self {
+        Self { shows_secrets: !redact, ..self }
     }
 
     /// Adds a launcher of the host's own, which requests can name. The first one added is the default.
@@ -95,7 +101,8 @@ impl Builder {
         let launchers = Launchers::new(&folder, self.launchers);
         let store = Store::open(lock).await?;
         let pools = self.pools.unwrap_or_else(|| Err(no_fleet()));
-        let context = Arc::new(Context::new(self.limits, folder, lasting, store, launchers, pools, metrics));
+        let context = Context::new(self.limits, folder, lasting, store, launchers, pools, metrics);
+        let context = Arc::new(Context { redact: !self.shows_secrets, ..context });
         match root::start(context.clone(), routes).await {
             Ok((root, actors)) => {
                 let supervisor = Supervisor::new(context, root, actors);

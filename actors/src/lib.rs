@@ -73,7 +73,7 @@ pub mod shared {
     pub use crate::job::blocking;
     pub use crate::log::{clean_text, whole_sequences};
     pub use crate::model::{
-        DEFAULT_SESSION, MAX_INPUT, ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_range,
+        DEFAULT_SESSION, LogOffsets, MAX_INPUT, ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_range,
         check_session_name, present, random_token, text,
     };
 }

@@ -9,7 +9,7 @@ use crate::job::Reply;
 use crate::launcher::Launched;
 use crate::life::process::Event;
 use crate::log::Full;
-use crate::model::{Cause, Outcome, ProcessIdentity, Signal};
+use crate::model::{Cause, NeedsInput, Outcome, ProcessIdentity, Signal};
 
 pub enum Message {
     // From the task actor.
@@ -43,6 +43,8 @@ pub enum Report {
         identity: ProcessIdentity,
         hints: Vec<String>,
     },
+    /// It has begun to wait for input, or with `None` no longer does.
+    NeedsInput(Option<NeedsInput>),
     /// A shared byte budget is full. The reply says whether room was made.
     NeedsRoom(oneshot::Sender<bool>),
     /// `can_restart` is false if a process may still be running, or the log takes no more.

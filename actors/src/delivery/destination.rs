@@ -35,7 +35,7 @@ pub enum DeliveryError {
     Gone(String),
 }
 
-/// Which events a destination gets. Of a task that asked for no notice, only the matches of its watch can pass.
+/// Which events a destination gets. Of a task that asked for no notice, only its matches and heartbeats can pass.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Gates {
@@ -47,7 +47,7 @@ pub struct Gates {
     pub sessions: Option<Vec<String>>,
     /// Only these kinds. Default: `task.finished` and `turn.finished`.
     pub events: Vec<EventKind>,
-    /// Whether events carry the end of the task's output. Default: true.
+    /// Whether events carry the task's output: its end, its errors and its prompt. Default: true.
     pub include_output: bool,
 }
 

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ractor::{ActorId, ActorRef};
 
 use super::{actor, inbox};
-use crate::model::EventKind;
 use crate::store::Published;
 
 #[derive(Clone, Default)]
@@ -39,8 +38,7 @@ impl FanOut {
 
     pub fn publish(&self, published: Published) {
         let (actors, published) = (self.actors(), Arc::new(published));
-        let has_notice =
-            published.pushed && matches!(published.event.kind, EventKind::TaskFinished | EventKind::TaskMatched);
+        let has_notice = published.pushed && published.event.kind.has_notice();
         if let Some(inbox) = actors.inbox.as_ref().filter(|_| has_notice) {
             let _ = inbox.send_message(inbox::Message::Check(published.event.session.clone()));
         }

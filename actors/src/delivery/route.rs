@@ -143,7 +143,8 @@ impl Route {
     pub async fn send(&self, mut event: Event, latency: &metrics::Histogram) -> bool {
         let Ok(delivery) = &self.delivery else { return false };
         if !self.gates.include_output {
-            (event.output, event.output_cut) = (None, None);
+            (event.output, event.output_cut, event.errors) = Default::default();
+            event.task.iter_mut().flat_map(|task| &mut task.needs_input).for_each(|need| need.prompt.clear());
         }
         while self.health.borrow().streak.is_none_or(|(_, since)| since.elapsed() < self.give_up_after) {
             let pause = match delivery.deliver(&event).await {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Ending;
 use super::process::Facts;
-use crate::model::{Attempt, Cause, Outcome, ProcessIdentity, Record, Status, Task, Timestamp, text};
+use crate::model::{Attempt, Cause, Outcome, ProcessIdentity, PromptRecord, Record, Status, Task, Timestamp, text};
 
 impl Record {
     /// Marks it as running its next attempt, in the boot with this id.
@@ -43,7 +43,9 @@ impl Record {
         next.restarts = Some(self.restarts.unwrap_or_default().after(&ended));
         // Its pane stays readable until the next attempt has opened its own.
         next.identity = ProcessIdentity { pane: self.identity.pane.clone(), ..ProcessIdentity::default() };
+        next.prompt = PromptRecord::default();
         next.task = Task {
+            needs_input: None,
             restart_at: Some(attempt.ended_at.after(next.backoff())),
             previous_attempt: Some(attempt),
             pid: None,
@@ -62,6 +64,7 @@ impl Record {
             outcome.task = self.with_earlier_attempts(outcome.task);
         }
         outcome.task.waiting_for.clear();
+        outcome.task.needs_input = None;
         (Self { task: outcome.task.clone(), first_failure, ..self.clone() }, outcome)
     }
 

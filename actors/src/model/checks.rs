@@ -10,6 +10,8 @@ use super::{
 
 /// The kernel's limit on one argument or environment entry, less its closing NUL.
 const MAX_WORD_BYTES: usize = 128 * 1024 - 1;
+/// Each heartbeat can cost an agent a turn.
+const MIN_HEARTBEAT_SECS: u64 = 60;
 const MAX_AFTER: usize = 1000;
 const MAX_LABELS: usize = 64;
 const MAX_LABEL_BYTES: usize = 1024;
@@ -37,6 +39,8 @@ impl Request {
             return Err(Error::invalid("idempotency_key: must have 1 to 200 bytes"));
         }
         self.timeout_secs.map(|secs| limits.check_timeout(secs)).transpose()?;
+        let heartbeat = |secs| check_range("heartbeat_secs", secs, MIN_HEARTBEAT_SECS, Limits::MAX_DURATION.as_secs());
+        self.heartbeat_secs.map(heartbeat).transpose()?;
         let bounded = [
             ("grace_secs", self.grace_secs, Limits::MAX_GRACE.as_secs()),
             ("wait_secs", self.wait_secs, Limits::MAX_DURATION.as_secs()),

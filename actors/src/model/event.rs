@@ -27,7 +27,7 @@ pub struct Event {
     /// The turn, in a `turn.finished` event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<Turn>,
-    /// The end of the task's output, cleaned. In a `task.matched` event, the matching lines.
+    /// The end of the task's output, cleaned and with secrets masked. In a `task.matched` event, the matching lines.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
     /// The bytes of log before `output`, if there are any.
@@ -55,6 +55,12 @@ pub enum EventKind {
     /// Lines of a running task's output matched its `watch`.
     #[serde(rename = "task.matched")]
     TaskMatched,
+    /// A running task seems to wait for input. Its `needs_input` has the prompt.
+    #[serde(rename = "task.needs_input")]
+    TaskNeedsInput,
+    /// A task with `heartbeat_secs` is still running. `output` is what it has logged since the last such event.
+    #[serde(rename = "task.heartbeat")]
+    TaskHeartbeat,
     /// A task's `progress` changed. Only the event stream gets it.
     #[serde(rename = "task.progressed")]
     TaskProgressed,
@@ -70,6 +76,16 @@ pub enum EventKind {
     /// A trial of a delivery. It is never stored.
     #[serde(rename = "delivery.test")]
     DeliveryTest,
+    /// A kind that only a newer release knows.
+    #[serde(other, rename = "unknown")]
+    Unknown,
+}
+
+impl EventKind {
+    /// Whether an event of this kind can come with a notice in the inbox.
+    pub(crate) fn has_notice(self) -> bool {
+        matches!(self, Self::TaskFinished | Self::TaskMatched | Self::TaskNeedsInput | Self::TaskHeartbeat)
+    }
 }
 
 impl fmt::Display for EventKind {
@@ -118,7 +134,9 @@ impl Event {
     }
 
     pub(crate) fn about(kind: EventKind, task: &Task) -> Self {
-        Self { task: Some(task.clone()), ..Self::new(kind, Some(&task.session)) }
+        let mut shown = task.clone();
+        shown.command = shown.masked_command.take().unwrap_or(shown.command);
+        Self { task: Some(shown), ..Self::new(kind, Some(&task.session)) }
     }
 
     /// An event that carries the result of a task, or of one attempt.

@@ -9,4 +9,39 @@ use serde::{Deserialize, Serialize};
 pub struct NeedsInput {
     /// What it last showed, such as `Password:`. It may be empty.
     pub prompt: String,
+    /// False if it has neither a terminal nor an open stdin, so that no input can be sent to it.
+    pub can_answer: bool,
+}
+
+impl NeedsInput {
+    /// How to answer the task with this id, or to stop it.
+    #[doc(hidden)]
+    pub fn advice(&self, id: &str) -> String {
+        let stop = format!("stop it with bg_stop or `taskward stop {id}`");
+        if self.can_answer {
+            return format!(
+                "It seems to wait for input. Answer with bg_input or `taskward send {id} TEXT`, or {stop}."
+            );
+        }
+        format!(
+            "It seems to wait for input, and was started with no way to get any. So {stop}. Then run it again with \
+             arguments that ask nothing, or on a terminal, with `pty` (--pty)."
+        )
+    }
+}
+
+/// Keeps one wait for input from being told twice. A stored format.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PromptRecord {
+    /// How much the task had logged at the last prompt that was told or shown.
+    pub known_at: Option<u64>,
+    /// Whether that prompt has raised an event, and no call has shown it since.
+    pub is_unread: bool,
+}
+
+impl PromptRecord {
+    pub fn is_unused(&self) -> bool {
+        *self == Self::default()
+    }
 }

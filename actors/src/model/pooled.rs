@@ -41,13 +41,16 @@ impl Task {
 
     /// The node's copy of this task, with the submitter's own id, names and labels.
     pub(crate) fn merged(self, theirs: Self) -> Self {
-        let Self { id, session, name, description, command, created_at, labels, pool, node, after, .. } = self;
+        let Self {
+            id, session, name, description, command, masked_command, created_at, labels, pool, node, after, ..
+        } = self;
         Self {
             id,
             session,
             name,
             description,
             command,
+            masked_command,
             created_at,
             labels,
             pool,

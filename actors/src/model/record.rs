@@ -1,11 +1,13 @@
 //! What is stored about a task beyond what callers see. These types are a stored format: add fields with defaults only.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, CauseKind, Leftovers, OsText, Overflow, Relay, RestartRecord, Size, Status, Stderr, Task, WatchRecord, text,
+    Cause, CauseKind, HeartbeatRecord, Leftovers, LogOffsets, OsText, Overflow, PromptRecord, Relay, RestartRecord,
+    Size, Status, Stderr, Task, WatchRecord, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +36,13 @@ pub struct Record {
     /// For a skipped task: the failure at the start of its chain of dependencies, as a sentence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_failure: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heartbeat: Option<HeartbeatRecord>,
+    #[serde(default, skip_serializing_if = "PromptRecord::is_unused")]
+    pub prompt: PromptRecord,
+    /// How far each session has been shown its output.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shown: BTreeMap<String, LogOffsets>,
 }
 
 impl Record {
@@ -55,6 +64,11 @@ impl Record {
             || self.started_without_pid
             || self.restarts.is_some();
         task.status == Status::Cancelled && !self.handed_back && task.parent.is_none() && !has_run
+    }
+
+    /// Whether it waits for input, at a prompt that no call has shown yet.
+    pub fn has_unread_prompt(&self) -> bool {
+        self.task.needs_input.is_some() && self.prompt.is_unread
     }
 
     /// Whether it runs on a node of a pool.

@@ -8,7 +8,7 @@ use super::{DEFAULT_SESSION, OsText, Overflow, Pty, Restart, Size, Stderr, Stdin
 
 pub const MAX_NOTICE_CHARS: u32 = 50_000;
 
-/// A command to run, and the terms to run it on. A field left at `None` takes its default.
+/// A command to run, and how to run it. A field left at `None` takes its default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
@@ -84,6 +84,9 @@ pub struct Request {
     /// Stay attached this long. A task that ends in that time has its result in the reply, and no notice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_secs: Option<u64>,
+    /// Ends the stay of `wait_secs` early if the task waits for input.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub until_input: bool,
     /// Whether it outlives the supervisor. Default: true wherever that is possible.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub survive: Option<bool>,
@@ -105,6 +108,10 @@ pub struct Request {
     /// Up to 16 regular expressions. Lines of output that match one raise `task.matched`, at most once in 10 s.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub watch: Vec<String>,
+    /// Raises `task.heartbeat`, with its new output, this often while it runs: at least 60. Default: never.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 60)))]
+    pub heartbeat_secs: Option<u64>,
     /// Runs it on a worker of this pool of the daemon's fleet. It then always queues, and `cwd` is the worker's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,

@@ -24,7 +24,7 @@ impl Registry {
     }
 
     pub async fn admit(&mut self, submission: Box<Submission>) -> Result<Admission> {
-        let Submission { request, attached, after, waiting_for, skip, .. } = &*submission;
+        let Submission { request, masked_command, attached, after, waiting_for, skip, .. } = &*submission;
         let session = request.session_name().to_owned();
         self.check_open()?;
         if !self.admission {
@@ -36,7 +36,7 @@ impl Registry {
             return Ok(Admission::TryAgain(submission, Obstacle::DependenciesEnded(ended)));
         }
 
-        let mut record = self.new_record(request, *attached)?;
+        let mut record = self.new_record(request, masked_command.clone(), *attached)?;
         (record.task.after, record.task.waiting_for) = (after.clone(), waiting_for.clone());
         self.join_parent(request, &mut record)?;
         let may_queue = request.queue || !after.is_empty();

@@ -23,9 +23,12 @@ impl Registry {
         self.deliveries.publish(published);
     }
 
-    fn finish(&mut self, outcome: Outcome) {
+    fn finish(&mut self, mut outcome: Outcome) {
         let Task { id, session, .. } = outcome.task.clone();
         let Some(entry) = self.tasks.remove(&id) else { return };
+        // The event has only the masked command.
+        let Task { command, masked_command, .. } = entry.feed.record().task.clone();
+        outcome.task = Task { command, masked_command, ..outcome.task };
         self.count_finished(&outcome.task);
         let record = Record { task: outcome.task.clone(), ..(*entry.feed.record()).clone() };
         // Their skip was stored with this result.

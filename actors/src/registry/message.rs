@@ -71,6 +71,8 @@ pub enum Query {
 /// A request that has passed every check that needs no registry.
 pub struct Submission {
     pub request: Box<Request>,
+    /// Its command line with the secrets masked, if it has any.
+    pub masked_command: Option<String>,
     pub attached: bool,
     /// The ids of the tasks in its `after`.
     pub after: Vec<TaskId>,

@@ -6,15 +6,15 @@ use super::state::Registry;
 use crate::log;
 use crate::model::text::{self, MAX_NAME_CHARS};
 use crate::model::{
-    Error, Overflow, ProcessIdentity, Record, Request, Result, Status, Stderr, StderrLog, Stream, Task, TaskConfig,
-    TaskFolder, TaskId, Timestamp, WatchRecord, check_range,
+    Error, HeartbeatRecord, LogOffsets, Overflow, ProcessIdentity, Record, Request, Result, Status, Stderr, StderrLog,
+    Stream, Task, TaskConfig, TaskFolder, TaskId, Timestamp, WatchRecord, check_range,
 };
 
 const DEFAULT_NAME_CHARS: usize = 60;
 const DEFAULT_NOTICE_CHARS: u32 = 2000;
 
 impl Registry {
-    pub fn new_record(&self, request: &Request, attached: bool) -> Result<Record> {
+    pub fn new_record(&self, request: &Request, masked_command: Option<String>, attached: bool) -> Result<Record> {
         let (context, limits) = (&self.context, &self.context.limits);
         // A pooled task's launcher is checked by its node, once that has the request.
         let chosen = request.pool.is_none().then(|| context.launchers.choose(request)).transpose()?;
@@ -50,6 +50,7 @@ impl Registry {
         }
         let timeout = if request.service { limits.max_timeout } else { limits.timeout.min(limits.max_timeout) };
         let (id, command) = (TaskId::random(), request.command_line());
+        let default_name = text::one_line(masked_command.as_ref().unwrap_or(&command), DEFAULT_NAME_CHARS);
         let cleaned = |given: &Option<String>| {
             let plain = log::clean_text(given.as_deref()?.replace('\r', " ").as_bytes());
             Some(text::one_line(&plain, MAX_NAME_CHARS)).filter(|line| !line.is_empty())
@@ -64,10 +65,10 @@ impl Registry {
                 .then(|| StderrLog { log_path: log_path(Stream::Stderr), ..StderrLog::default() }),
             id,
             session: request.session_name().to_owned(),
-            name: cleaned(&request.name).unwrap_or_else(|| text::one_line(&command, DEFAULT_NAME_CHARS)),
+            name: cleaned(&request.name).unwrap_or(default_name),
             description: cleaned(&request.description),
             command,
-            masked_command: None,
+            masked_command,
             needs_input: None,
             pipe_status: None,
             cwd: request.folder(),
@@ -109,7 +110,15 @@ impl Registry {
         };
         let watch = (!request.watch.is_empty())
             .then(|| WatchRecord { patterns: request.watch.clone(), ..WatchRecord::default() });
+        let heartbeat = request.heartbeat_secs.map(|every_secs| HeartbeatRecord {
+            every_secs,
+            told_at: None,
+            told_through: LogOffsets::default(),
+        });
         Ok(Record {
+            heartbeat,
+            prompt: Default::default(),
+            shown: Default::default(),
             task,
             config,
             handed_back: !attached,

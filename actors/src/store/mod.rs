@@ -17,7 +17,7 @@ use std::sync::mpsc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-pub use read::{FinalKey, FinalTask, Published, Selection, Unfinished, Waiting};
+pub use read::{Earlier, FinalKey, FinalTask, Published, Selection, Series, Unfinished, Waiting};
 pub use sql::Db;
 use tokio::sync::oneshot;
 pub use write::{Notice, Transaction};

@@ -12,6 +12,7 @@ use crate::feed::{End, Watcher};
 use crate::janitor;
 use crate::matching::Patterns;
 use crate::model::{Error, ErrorCode, Request, Result, Started, Status, Task, TaskId};
+use crate::redact::Redactor;
 use crate::registry::{Admission, Live, Message, Obstacle, Query, Submission};
 use crate::task::{self, Attachment, Repeat, StartAnswer};
 
@@ -86,8 +87,16 @@ impl Supervisor {
         let turn = self.context().starts.clone().acquire_owned().await.map_err(|_| Error::shut_down())?;
         let (references, session) = (request.after.clone(), request.session_name().to_owned());
         let locks = Box::new((turn, key_lock));
-        let mut submission =
-            Box::new(Submission { request, attached, after: vec![], waiting_for: vec![], skip: None, locks });
+        let masked_command = self.masked_command(&request);
+        let mut submission = Box::new(Submission {
+            request,
+            masked_command,
+            attached,
+            after: vec![],
+            waiting_for: vec![],
+            skip: None,
+            locks,
+        });
         let mut seen = HashSet::new();
         for reference in references {
             let awaited = self.look_up(&reference, Some(&session)).await.map_err(in_after)?;
@@ -109,6 +118,11 @@ impl Supervisor {
                 Obstacle::NoLogSpace => self.make_room(&session).await?,
             }
         }
+    }
+
+    fn masked_command(&self, request: &Request) -> Option<String> {
+        let (command, redactor) = (request.command_line(), self.context().redact.then(|| Redactor::new(&request.env))?);
+        Some(redactor.mask(&command).into_owned()).filter(|masked| *masked != command)
     }
 
     async fn note_dependency(&self, submission: &mut Submission, Found { task, .. }: Found) -> Result<()> {

@@ -32,7 +32,12 @@ impl Supervisor {
                 InputRequest::Input { text, close } => Call::Input { text, close },
                 InputRequest::Resize(size) => Call::Resize(size),
             };
-            return self.change_on_node(task, call).await;
+            let is_input = matches!(call, Call::Input { .. });
+            let task = self.change_on_node(task, call).await?;
+            if let Some(live) = self.live(&task.id).await?.filter(|_| is_input) {
+                live.actor.send(task::Message::InputSent);
+            }
+            return Ok(task);
         }
         let asked = self.ask_task(&task.id, |reply| task::Message::Console(ask, reply)).await?;
         asked.ok_or_else(|| {

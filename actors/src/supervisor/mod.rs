@@ -10,6 +10,7 @@ mod node_log;
 mod notices;
 mod overview;
 mod pooled;
+mod prompts;
 mod read;
 mod ready;
 mod sessions;

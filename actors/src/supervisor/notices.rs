@@ -1,7 +1,11 @@
+use std::collections::BTreeMap;
+
 use super::Supervisor;
 use crate::delivery::{self, Claim, DeliveryStatus, DeliveryTrial, Notices, Subscription, inbox};
 use crate::job::{Reply, ask};
+use crate::log::clean_text;
 use crate::model::{Error, Event, EventKind, Limits, Result, Turn, check_session_name};
+use crate::redact::Redactor;
 use crate::root;
 
 const MAX_SUMMARY_CHARS: usize = 2000;
@@ -41,7 +45,8 @@ impl Supervisor {
         if !turn.failed && turn.model_calls == Some(0) {
             return Ok(None);
         }
-        turn.summary = crate::log::clean_text(turn.summary.as_bytes()).chars().take(MAX_SUMMARY_CHARS).collect();
+        let redactor = if self.context().redact { Redactor::new(&BTreeMap::new()) } else { Redactor::off() };
+        turn.summary = redactor.mask(&clean_text(turn.summary.as_bytes())).chars().take(MAX_SUMMARY_CHARS).collect();
         let event = Event::new(EventKind::TurnFinished, turn.session.take().as_deref());
         self.context().store.write(move |db| db.add_turn(Event { turn: Some(turn), ..event })).await.map(Some)
     }

@@ -26,8 +26,17 @@ impl Supervisor {
     /// Starts a task that is cancelled unless the caller stays with it, to its end or until it is handed back.
     pub async fn start_attached(&self, request: Request) -> Result<Attached> {
         let (limit, background_hints) = (request.wait_secs.map(Duration::from_secs), hints(&request));
+        let until_input = request.until_input;
         let Accepted { started, watcher, attachment } = self.admit(request, true).await?;
-        Ok(Attached { supervisor: self.clone(), started, watcher, limit, background_hints, _attachment: attachment })
+        Ok(Attached {
+            supervisor: self.clone(),
+            started,
+            watcher,
+            limit,
+            until_input,
+            background_hints,
+            _attachment: attachment,
+        })
     }
 
     /// Starts a new task from the same request as this one, environment included.
@@ -55,7 +64,7 @@ impl Supervisor {
                 }
             }
         }
-        Ok(Request { idempotency_key: None, wait_secs: None, ..request })
+        Ok(Request { idempotency_key: None, wait_secs: None, until_input: false, ..request })
     }
 }
 
@@ -65,6 +74,7 @@ pub struct Attached {
     started: Started,
     watcher: Option<Watcher>,
     limit: Option<Duration>,
+    until_input: bool,
     /// Given only if it is handed back, as they do not concern a foreground run.
     background_hints: Vec<String>,
     _attachment: Option<Attachment>,
@@ -79,9 +89,14 @@ impl Attached {
     /// Stays until the task is final, and returns its result. No notice follows.
     ///
     /// If the request's `wait_secs` run out first, or the supervisor shuts down, the task is handed back as it is.
+    /// So is one that waits for input, if the request has `until_input`.
     pub async fn finish(mut self) -> Result<Started> {
         let end = match &mut self.watcher {
-            Some(watcher) => watcher.end_within(self.limit).await,
+            Some(watcher) => tokio::select! {
+                biased;
+                end = watcher.end_within(self.limit) => end,
+                () = self.supervisor.await_unread_prompt(&self.started.task.id, true), if self.until_input => None,
+            },
             None => None,
         };
         match end.as_deref() {
@@ -100,7 +115,8 @@ impl Attached {
             self.started.hints.append(&mut self.background_hints);
         }
         // The caller must learn of the task now, even if its output cannot be read.
-        match self.supervisor.wait_with(&task.id, Wait::at_most(Duration::ZERO)).await {
+        let look = Wait { until_input: self.until_input, ..Wait::at_most(Duration::ZERO) };
+        match self.supervisor.wait_with(&task.id, look).await {
             Ok(outcome) => Ok(self.started.with_outcome(outcome)),
             Err(_) => Ok(Started { task, ..self.started }),
         }

@@ -22,11 +22,21 @@ pub struct Wait {
     pub stderr_offset: u64,
     /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
     pub port: Option<u16>,
+    /// Also return as soon as the task waits for input, at a prompt that no earlier wait has consumed.
+    pub until_input: bool,
 }
 
 impl Default for Wait {
     fn default() -> Self {
-        Self { timeout: None, consume: true, pattern: None, offset: 0, stderr_offset: 0, port: None }
+        Self {
+            timeout: None,
+            consume: true,
+            pattern: None,
+            offset: 0,
+            stderr_offset: 0,
+            port: None,
+            until_input: false,
+        }
     }
 }
 
@@ -47,6 +57,13 @@ impl Supervisor {
     ///
     /// A wait for a pattern or a port ends with the task too. [`Outcome::ready`] says whether it was met.
     pub async fn wait_with(&self, id: &str, wait: Wait) -> Result<Outcome> {
+        match wait.until_input {
+            true => Box::pin(self.wait_or_prompt(id, wait)).await,
+            false => self.wait_for_end_or_ready(id, wait).await,
+        }
+    }
+
+    pub(super) async fn wait_for_end_or_ready(&self, id: &str, wait: Wait) -> Result<Outcome> {
         if wait.pattern.is_some() || wait.port.is_some() {
             return Box::pin(self.await_ready(id, wait)).await;
         }

@@ -56,6 +56,7 @@ impl Actor for TaskActor {
             waiting_starts: Vec::new(),
             retries: Default::default(),
             backoff: None,
+            heartbeat: None,
         };
         Ok(Box::new(Running { task, first_steps: Some(Box::new((acceptance, effects))) }))
     }
@@ -134,6 +135,8 @@ impl TaskState {
             }
             Message::Signal(signal, reply) => self.signal(signal, reply).await,
             Message::Console(ask, reply) => self.ask_console(ask, reply).await,
+            Message::Shown(shown, reply) => self.note_shown(shown, reply).await,
+            Message::InputSent => self.end_wait_for_input().await,
             Message::News(news, reply) => answer(reply, self.apply_news(*news).await),
 
             Message::Progress(line, reply) => answer(reply, self.show_progress(&line).await),
@@ -143,6 +146,7 @@ impl TaskState {
             Message::FromAttempt(number, report) if number == self.attempts => self.on_attempt_report(report).await,
             Message::ToAttempt(..) | Message::FromAttempt(..) => {}
             Message::Matched(matches, reply) => answer(reply, self.store_matches(matches).await),
+            Message::HeartbeatDue => self.tell_heartbeat().await,
             Message::Life(event) => self.advance(event).await,
             Message::RetryLaunchEvent => self.store_launch_event().await,
         }

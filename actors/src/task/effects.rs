@@ -96,6 +96,9 @@ impl TaskState {
 
     fn begin_local(&mut self, begin: Begin) {
         self.start_watch();
+        self.schedule_heartbeat();
+        // After a crash this may no longer be true. If it is, the attempt finds that out again.
+        self.change_in_memory(|record| record.task.needs_input = None);
         self.backoff = None;
         self.attempts += 1;
         let number = self.attempts;
@@ -128,6 +131,8 @@ impl TaskState {
                 self.answer_starts(&hints);
                 self.advance(Event::Launched).await;
             }
+            attempt::Report::NeedsInput(Some(need)) => self.begin_wait_for_input(need).await,
+            attempt::Report::NeedsInput(None) => self.end_wait_for_input().await,
             attempt::Report::NeedsRoom(reply) => self.request_room(reply),
             attempt::Report::Ended { outcome, can_restart } => {
                 self.attempt_ended_at = Some(Instant::now());

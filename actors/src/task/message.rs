@@ -12,7 +12,7 @@ use crate::job::Reply;
 use crate::life::Event;
 use crate::log::Full;
 use crate::matching::Matches;
-use crate::model::{Cause, Error, Request, Result, Signal, Task, TaskId};
+use crate::model::{Cause, Error, LogOffsets, Request, Result, Signal, Task, TaskId};
 use crate::pool::News;
 use crate::store::Pending;
 
@@ -43,6 +43,9 @@ pub enum Message {
     },
     Signal(Signal, Reply<Task>),
     Console(InputRequest, Reply<()>),
+    Shown(Shown, Reply<LogOffsets>),
+    /// Input has been sent to the node that runs it.
+    InputSent,
     /// Answered once the news is stored, or is known to be of no use.
     News(Box<News>, Reply<()>),
 
@@ -59,6 +62,7 @@ pub enum Message {
     ToAttempt(u64, attempt::Message),
     FromAttempt(u64, attempt::Report),
     Matched(Matches, Reply<()>),
+    HeartbeatDue,
     Life(Event),
     /// Time to try again to store its launch.
     RetryLaunchEvent,
@@ -89,6 +93,14 @@ pub struct Acceptance {
 pub struct StartAnswer {
     pub task: Task,
     pub hints: Vec<String>,
+}
+
+/// A caller has shown a session the task's output up to `through`.
+pub struct Shown {
+    pub session: String,
+    pub through: LogOffsets,
+    /// Whether the session now knows of any prompt at the end of that output, so that it needs no notice of it.
+    pub with_prompt: bool,
 }
 
 pub enum Repeat {

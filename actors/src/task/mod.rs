@@ -6,11 +6,13 @@
 mod actor;
 mod calls;
 mod effects;
+mod heartbeat;
 mod message;
+mod prompts;
 mod remote;
 mod saving;
 mod state;
 mod watch;
 
 pub use actor::{Setup, TaskActor};
-pub use message::{Acceptance, Attachment, Message, Repeat, Report, StartAnswer, TaskRef};
+pub use message::{Acceptance, Attachment, Message, Repeat, Report, Shown, StartAnswer, TaskRef};

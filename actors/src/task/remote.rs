@@ -142,7 +142,11 @@ impl TaskState {
         (record.task, record.relay.sent, record.relay.last_event) = (task, true, theirs.seq);
         let Event { kind, output, output_cut, errors, hints, untold, .. } = theirs;
         let event = Event { output, output_cut, errors, hints, untold, ..Event::about(kind, &record.task) };
-        self.save_with_event(record, event).await
+        match kind {
+            EventKind::TaskNeedsInput => self.tell_prompt(record, event).await,
+            EventKind::Unknown => self.save(|stored| *stored = record).await,
+            _ => self.save_with_event(record, event).await,
+        }
     }
 
     async fn end_with_result(&mut self, own: Task, theirs: Outcome) {

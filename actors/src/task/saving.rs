@@ -26,19 +26,22 @@ impl TaskState {
     /// Stores a new record together with an event about it.
     pub async fn save_with_event(&mut self, record: Record, event: Event) -> Result<()> {
         let launch_event = self.retries.launch_event.clone();
+        let hold = if event.kind == EventKind::TaskNeedsInput { self.hold_for_wait() } else { Duration::ZERO };
         let add_events = move |db: &Transaction, record: &Record| {
             add_launch_event(db, record, launch_event)?;
             if event.kind == EventKind::TaskRestarting {
                 db.clear_attempt_cause(&record.task.id)?;
+                db.withdraw_notices(&record.task.id, EventKind::TaskNeedsInput)?;
             }
-            db.add_task_event(record, event)
+            db.add_task_event(record, event, hold)
         };
         self.commit(record, add_events).await?;
         self.retries.launch_event = None;
         Ok(())
     }
 
-    async fn commit(
+    /// Stores a new record, and in the same transaction whatever `also` writes.
+    pub async fn commit(
         &mut self,
         record: Record,
         also: impl FnOnce(&Transaction, &Record) -> rusqlite::Result<()> + Send + 'static,
@@ -131,7 +134,7 @@ impl TaskState {
         let (record, outcome) = self.record().finished(ending);
         let (event, launch_event) =
             (Event::of_outcome(EventKind::TaskFinished, outcome), self.retries.launch_event.clone());
-        let hold = if self.feed().has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO };
+        let hold = self.hold_for_wait();
         let notice = record.notifies().then(|| Notice { wake: record.config.wake, held_until: event.time.after(hold) });
         let feed = self.feed().clone();
         let stored = self.context.store.write_then(
@@ -151,6 +154,10 @@ impl TaskState {
         self.outcome_of_write(stored.is_ok())
     }
 
+    fn hold_for_wait(&self) -> Duration {
+        if self.feed().has_readers() { HOLD_FOR_WAIT } else { Duration::ZERO }
+    }
+
     fn show_store_error(&self, error: &Error) {
         let id = &self.record().task.id;
         let message = format!("task {id} has ended, but stays unfinished until its result can be stored: {error}");
@@ -164,5 +171,5 @@ impl TaskState {
 }
 
 fn add_launch_event(db: &Transaction, record: &Record, event: Option<Box<Event>>) -> rusqlite::Result<()> {
-    event.map_or(Ok(()), |event| db.add_task_event(record, *event))
+    event.map_or(Ok(()), |event| db.add_task_event(record, *event, Duration::ZERO))
 }

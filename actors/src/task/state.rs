@@ -35,6 +35,8 @@ pub struct TaskState {
     pub retries: Retries,
     /// The timer of its backoff.
     pub backoff: Option<Job>,
+    /// The timer of its next heartbeat.
+    pub heartbeat: Option<Job>,
 }
 
 pub enum Attempt {

@@ -84,7 +84,7 @@ async fn a_match_wakes_a_reader_with_no_notice_asked_for_but_not_against_wake() 
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_busy_watch_is_folded_before_any_result_and_keeps_a_thousand_events() {
+async fn a_busy_watch_keeps_a_thousand_events_in_one_notice_which_is_left_out_before_any_result() {
     let stage = Stage::new().await;
     stage.complete(named("result"), "", 1).await;
     let mut events = stage.subscribe().await.unwrap();
@@ -93,17 +93,18 @@ async fn a_busy_watch_is_folded_before_any_result_and_keeps_a_thousand_events() 
         puppet.write("hit\n");
         next(&mut events).await;
         // The watch may not have begun its window yet.
-        stage.task(&puppet.id).await.unwrap();
+        stage.extend(&puppet.id, 86_400).await.unwrap();
         advance(11).await;
     }
     let all = stage.inbox("default").peek().await.unwrap();
-    assert_eq!((all.notices.len(), all.notices[0].kind, all.folded), (32, EventKind::TaskFinished, 969));
-    assert!(all.text.starts_with("[969 notices of watch matches left out."), "{}", all.text);
+    let [result, matches] = &all.notices[..] else { panic!("{}", all.text) };
+    assert_eq!((result.kind, all.folded), (EventKind::TaskFinished, 0));
+    assert_eq!(told(matches), (EventKind::TaskMatched, &*"hit\n".repeat(500), 500));
 
     let mut small = Claim::default();
     small.max_chars = Some(600);
     let small = stage.inbox("default").claim(small).await.unwrap();
-    assert_eq!((small.notices.len(), small.notices[0].kind, small.folded), (1, EventKind::TaskFinished, 1000));
+    assert_eq!((small.notices.len(), small.notices[0].kind, small.folded), (1, EventKind::TaskFinished, 1));
     assert!(!small.text.contains("ended"), "{}", small.text);
 }
 

@@ -21,6 +21,9 @@ pub struct Claim {
     pub wake_only: bool,
     /// The most characters in `text`, at least 200. Output is shortened before any notice is folded.
     pub max_chars: Option<u64>,
+    /// The same limit, in bytes of UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_bytes: Option<u64>,
     /// How long the reader has to acknowledge, up to an hour, before the notices are offered again. Default: 30.
     pub lease_secs: Option<u64>,
 }
@@ -29,6 +32,7 @@ impl Claim {
     pub(crate) fn checked(self) -> Result<Self> {
         self.wait_secs.map(|secs| check_range("wait_secs", secs, 0, Limits::MAX_DURATION.as_secs())).transpose()?;
         self.max_chars.map(|chars| check_range("max_chars", chars, MIN_BLOCK_CHARS, u32::MAX.into())).transpose()?;
+        self.max_bytes.map(|bytes| check_range("max_bytes", bytes, MIN_BLOCK_CHARS, u32::MAX.into())).transpose()?;
         self.lease_secs.map(|secs| check_range("lease_secs", secs, 1, 3600)).transpose()?;
         Ok(self)
     }
@@ -43,7 +47,7 @@ impl Claim {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Notices {
-    /// The newest 32 at most, oldest first.
+    /// The newest 32 at most, oldest first. One task's matches are folded into one, and so are its heartbeats.
     pub notices: Vec<Event>,
     /// How many older ones the text only counts. Their results stay readable.
     pub folded: u64,

@@ -8,6 +8,10 @@ use crate::model::{Task, Untold, text};
 
 pub const COMMAND_CHARS: usize = 500;
 
+pub fn last_chars(text: &str, count: usize) -> &str {
+    &text[text.char_indices().rev().take(count).last().map_or(text.len(), |(at, _)| at)..]
+}
+
 /// A reader would take a path on another node for one of its own.
 pub fn log_path(task: &Task) -> Option<String> {
     task.pool.is_none().then(|| text::one_line(&task.log_path.to_string_lossy(), usize::MAX))

@@ -5,6 +5,7 @@
 mod block;
 mod claim;
 mod elements;
+mod fold;
 mod result_notice;
 mod running_notice;
 
@@ -89,8 +90,9 @@ impl Actor for InboxActor {
 pub async fn peek(store: &Store, session: String) -> Result<Notices> {
     let read = store.scan(move |db| Ok((db.notices(&session, None)?, db.waking(&session, Timestamp::now())?)));
     let (waiting, mut waking) = read.await?;
-    waking.retain(|&seq| waiting.shown.iter().any(|event| event.seq == seq));
-    Ok(Notices { waking, ..block::render(waiting, None) })
+    let notices = block::render(waiting, &Claim::default());
+    waking.retain(|&seq| notices.notices.iter().any(|event| event.seq == seq));
+    Ok(Notices { waking, ..notices })
 }
 
 impl Inboxes {
@@ -127,17 +129,20 @@ impl Inboxes {
             return Ok(Notices::default());
         }
         let (session, lease, token) = (session.to_owned(), claim.lease(), random_token());
+        let (name, held_by) = (session.clone(), token.clone());
         let claimed = self.store.write(move |db| {
             let now = Timestamp::now();
-            if needs_waking && !db.can_wake(&session, now)? {
-                return Ok(None);
-            }
-            db.claim_notices(&session, &token, now, lease)?;
-            Ok(Some((db.notices(&session, Some(&token))?, token)))
+            Ok((!needs_waking || db.can_wake(&name, now)?) && db.claim_notices(&name, &held_by, now, lease)? > 0)
         });
-        Ok(match claimed.await?.filter(|(waiting, _)| !waiting.shown.is_empty()) {
-            Some((waiting, token)) => Notices { claim: Some(token), ..block::render(waiting, claim.max_chars) },
-            None => Notices::default(),
-        })
+        if !claimed.await? {
+            return Ok(Notices::default());
+        }
+        // Rendered on the reading thread, as fitting long notices into a small block takes a while.
+        let claim = claim.clone();
+        let read = self.store.scan(move |db| {
+            let notices = block::render(db.notices(&session, Some(&token))?, &claim);
+            Ok(Notices { claim: (!notices.text.is_empty()).then_some(token), ..notices })
+        });
+        read.await
     }
 }

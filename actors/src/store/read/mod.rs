@@ -9,5 +9,5 @@ mod tasks;
 pub use events::Published;
 pub use history::{FinalKey, FinalTask, Selection};
 pub(super) use inbox::NOTICE_IS_FREE;
-pub use inbox::Waiting;
+pub use inbox::{Earlier, Series, Waiting};
 pub use tasks::Unfinished;

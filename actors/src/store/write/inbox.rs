@@ -9,12 +9,12 @@ use crate::model::{TaskId, Timestamp};
 use crate::store::read::NOTICE_IS_FREE;
 
 impl Transaction<'_> {
-    /// Holds every free notice under `claim`.
-    pub fn claim_notices(&self, session: &str, claim: &str, now: Timestamp, lease: Duration) -> Result<()> {
+    /// Holds every free notice under `claim`, and returns how many.
+    pub fn claim_notices(&self, session: &str, claim: &str, now: Timestamp, lease: Duration) -> Result<u64> {
         let sql = format!(
             "UPDATE inbox SET claim = ?3, held_from = ?2, held_until = ?4 WHERE session = ?1 AND {NOTICE_IS_FREE}"
         );
-        self.run(&sql, params![session, now, claim, now.after(lease)]).map(drop)
+        self.run(&sql, params![session, now, claim, now.after(lease)])
     }
 
     pub fn release_claim(&self, session: &str, claim: &str) -> Result<()> {

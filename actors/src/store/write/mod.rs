@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `sessions`, `admission_off` | The registry. The janitor deletes a session that is over |
 //! | A task's rows in `tasks`, `requests` and `events` | The registry adds them, the task's actor writes them while it lives, and the janitor has them once it is final |
-//! | `inbox` | A task's actor adds a notice, and from then on it is the inbox's |
+//! | `inbox` | A task's actor adds a notice, and withdraws one that is no longer true. All else is the inbox's |
 //! | `cursors` | Each destination's actor |
 //!
 //! The exception is `tasks.cause`. Whoever stops many tasks at once sets it, so that a crash cannot leave some running.

@@ -1,5 +1,7 @@
 //! What a task's actor writes: its record, its events and its notices.
 
+use std::time::Duration;
+
 use rusqlite::{Result, params};
 
 use super::Transaction;
@@ -24,14 +26,17 @@ impl Transaction<'_> {
         self.run("UPDATE OR FAIL tasks SET status = ?1 WHERE id = ?2 AND status != ?1", params![status, id]).map(drop)
     }
 
-    /// Stores an event of a task that is not final. Only a match gets a notice.
-    pub fn add_task_event(&self, record: &Record, event: Event) -> Result<()> {
-        let kind = event.kind;
+    /// Stores an event of a task that is not final, with its notice if it gets one.
+    pub fn add_task_event(&self, record: &Record, event: Event, hold: Duration) -> Result<()> {
+        let (kind, notice) = (event.kind, Notice { wake: record.config.wake, held_until: event.time.after(hold) });
         match kind {
-            // A watch is a request to be told, whatever `notify` says about the task's end.
-            EventKind::TaskMatched => {
-                let notice = Notice { wake: record.config.wake, held_until: event.time };
-                self.add_event_with_notice(event, Status::Running, Some(notice))?;
+            // A watch and a heartbeat are requests to be told, whatever `notify` says about the task's end.
+            EventKind::TaskMatched => self.add_event_with_notice(event, Status::Running, Some(notice))?,
+            EventKind::TaskHeartbeat => {
+                self.add_event_with_notice(event, Status::Running, record.handed_back.then_some(notice))?;
+            }
+            EventKind::TaskNeedsInput => {
+                self.add_event_with_notice(event, Status::Running, record.notifies().then_some(notice))?;
             }
             EventKind::TaskStarted => return self.add_event(event, record.notifies()).map(drop),
             EventKind::TaskProgressed => drop(self.add_event(event, false)?),
@@ -40,6 +45,13 @@ impl Transaction<'_> {
         let trim = "DELETE FROM events WHERE seq IN (SELECT seq FROM events
             WHERE task = (SELECT seq FROM tasks WHERE id = ?) AND type = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)";
         self.run(trim, params![record.task.id, kind.to_string(), KEPT_EVENTS_OF_A_KIND]).map(drop)
+    }
+
+    /// Takes back the unread notices of one kind, as they are no longer true or have been shown in another way.
+    pub fn withdraw_notices(&self, id: &TaskId, kind: EventKind) -> Result<()> {
+        let sql = "DELETE FROM inbox WHERE event IN
+            (SELECT events.seq FROM events JOIN tasks ON tasks.seq = task WHERE id = ? AND type = ?)";
+        self.run(sql, params![id, kind.to_string()]).map(drop)
     }
 
     /// The cause that ended one attempt must not stop the next. A cancel is for the whole task, and stays.
@@ -56,6 +68,10 @@ impl Transaction<'_> {
         )?;
         if record.was_cancelled_unseen() {
             self.run("UPDATE tasks SET idempotency_key = NULL WHERE id = ?", [&task.id])?;
+        }
+        if record.heartbeat.is_some() || !record.prompt.is_unused() {
+            self.withdraw_notices(&task.id, EventKind::TaskHeartbeat)?;
+            self.withdraw_notices(&task.id, EventKind::TaskNeedsInput)?;
         }
         let sql = "DELETE FROM dependencies WHERE awaited = ? RETURNING task";
         let dependants: Vec<TaskId> = self.all(sql, [&task.id], |row| row.get(0))?;
