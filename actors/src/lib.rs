@@ -11,6 +11,7 @@ mod context;
 mod coordinator;
 mod crash;
 mod delivery;
+mod diagnosis;
 mod feed;
 #[doc(hidden)]
 pub mod folder;
