@@ -15,19 +15,19 @@ pub enum Begin {
     /// Launch it. A request that waited in the queue is read from the store.
     Launch(Option<Box<Request>>),
     /// An earlier supervisor left it running, perhaps with a stop recorded.
-    Recover(Option<Cause>),
+    Adopt(Option<Cause>),
     /// Its actor has failed. Take it over only to stop it.
-    Replace(Cause),
+    Abort(Cause),
     /// It was stopped during a backoff. Launch nothing, and end it.
-    Forgo(Cause),
+    Cancel(Cause),
 }
 
 impl Begin {
     pub fn cause(&self) -> Option<Cause> {
         match self {
             Self::Launch(_) => None,
-            Self::Recover(cause) => cause.clone(),
-            Self::Replace(cause) | Self::Forgo(cause) => Some(cause.clone()),
+            Self::Adopt(cause) => cause.clone(),
+            Self::Abort(cause) | Self::Cancel(cause) => Some(cause.clone()),
         }
     }
 
@@ -37,13 +37,13 @@ impl Begin {
         let (reporter, mut reports) = Reporter::channel(requests);
         let launched = match self {
             Self::Launch(request) => launch(&context, &*launcher, &record, request, reporter).await,
-            Self::Recover(cause) => {
+            Self::Adopt(cause) => {
                 let (launched, outcome) = recover(&context, &*launcher, &record, cause, reporter).await;
                 context.metrics.recovered.count(outcome);
                 launched
             }
-            Self::Replace(cause) => recover(&context, &*launcher, &record, Some(cause), reporter).await.0,
-            Self::Forgo(cause) => Launched::over(Facts::unlaunched(cause)),
+            Self::Abort(cause) => recover(&context, &*launcher, &record, Some(cause), reporter).await.0,
+            Self::Cancel(cause) => Launched::over(Facts::unlaunched(cause)),
         };
         // The last attempt's pane goes only now, as tmux would end its session with its last pane.
         if let (Some(last), 2..) = (&record.identity.pane, record.task.attempt)

@@ -16,7 +16,7 @@ pub enum Message {
     Stop(Cause),
     Timeout(Duration),
     Signal(Signal),
-    Console(InputRequest, Reply<()>),
+    Input(InputRequest, Reply<()>),
     /// Tell the keeper that the task is handed back, then run this.
     HandBack(Box<dyn FnOnce() + Send>),
     /// Drop some of the oldest output, to make room for another task. The reply is sent only if that made room.

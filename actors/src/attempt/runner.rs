@@ -122,7 +122,7 @@ impl Runner {
 
     async fn handle_now(&mut self, message: Message) {
         let launching = self.life.phase() == Phase::Launching;
-        if launching && matches!(message, Message::Signal(_) | Message::Console(..) | Message::Timeout(_)) {
+        if launching && matches!(message, Message::Signal(_) | Message::Input(..) | Message::Timeout(_)) {
             self.launch_requests.needed.cancel();
         }
         match message {
@@ -130,7 +130,7 @@ impl Runner {
                 self.jobs.push(self.mailbox.send_after(DETACH_WAIT, Message::DetachNow));
                 self.held.push(message);
             }
-            Message::Signal(_) | Message::Console(..) | Message::HandBack(_) if launching => self.held.push(message),
+            Message::Signal(_) | Message::Input(..) | Message::HandBack(_) if launching => self.held.push(message),
 
             Message::Launched(launched) if launching => self.take_over(*launched).await,
             Message::Launched(late) => late.process.into_iter().for_each(|mut process| process.kill()),
@@ -151,7 +151,7 @@ impl Runner {
                 self.set_deadline();
             }
             Message::Signal(signal) => self.order(|process| process.signal(signal)),
-            Message::Console(request, reply) => self.send_input(request, reply),
+            Message::Input(request, reply) => self.send_input(request, reply),
             Message::Shed(full, reply) => drop(self.capture.as_ref().map(|capture| capture.shed(full, reply))),
             Message::HandBack(then) => {
                 self.record.handed_back = true;

@@ -15,17 +15,17 @@ impl Supervisor {
     pub async fn input(&self, id: &str, text: impl AsRef<[u8]>, close: bool) -> Result<Task> {
         let text = OsText::from(OsStr::from_bytes(text.as_ref()));
         check_input("text", &text)?;
-        self.ask_console(id, InputRequest::Input { text, close }).await
+        self.send_input(id, InputRequest::Input { text, close }).await
     }
 
     /// Changes the size of a running task's terminal.
     pub async fn resize(&self, id: &str, size: Pty) -> Result<Task> {
         size.check()?;
-        self.ask_console(id, InputRequest::Resize(size)).await
+        self.send_input(id, InputRequest::Resize(size)).await
     }
 
     /// Returns the task as it was before, so that its `bytes` are the offset of whatever it answers.
-    async fn ask_console(&self, id: &str, ask: InputRequest) -> Result<Task> {
+    async fn send_input(&self, id: &str, ask: InputRequest) -> Result<Task> {
         let task = self.task(id).await?;
         if task.is_on_pool() {
             let call = match ask {
@@ -39,7 +39,7 @@ impl Supervisor {
             }
             return Ok(task);
         }
-        let asked = self.ask_task(&task.id, |reply| task::Message::Console(ask, reply)).await?;
+        let asked = self.ask_task(&task.id, |reply| task::Message::Input(ask, reply)).await?;
         asked.ok_or_else(|| {
             InputClient::refusal(&task.id, "has ended or is ending, and takes no input; rerun it instead")
         })?;

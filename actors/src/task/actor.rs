@@ -134,7 +134,7 @@ impl TaskState {
                 answer(reply, self.extend(timeout_secs, only_if_secs).await)
             }
             Message::Signal(signal, reply) => self.signal(signal, reply).await,
-            Message::Console(ask, reply) => self.ask_console(ask, reply).await,
+            Message::Input(ask, reply) => self.send_input(ask, reply).await,
             Message::Shown(shown, reply) => self.note_shown(shown, reply).await,
             Message::InputSent => self.end_wait_for_input().await,
             Message::News(news, reply) => answer(reply, self.apply_news(*news).await),

@@ -111,12 +111,12 @@ impl TaskState {
     }
 
     /// A reply that is dropped means that the task has ended.
-    pub async fn ask_console(&mut self, ask: InputRequest, reply: Reply<()>) {
+    pub async fn send_input(&mut self, ask: InputRequest, reply: Reply<()>) {
         let record = self.record();
         let why = match self.life.state() {
             State::Waiting | State::Starting if record.task.attempt == 0 => "is still queued; try again once it runs",
             State::Backoff | State::Starting => "is between two attempts; try again once it has restarted",
-            _ => return self.tell_runner(attempt::Message::Console(ask, reply)).await,
+            _ => return self.tell_runner(attempt::Message::Input(ask, reply)).await,
         };
         answer(reply, Err(InputClient::refusal(&record.task.id, why)));
     }

@@ -107,9 +107,9 @@ impl TaskState {
             record: (*self.record()).clone(),
             begin: match begin {
                 Begin::Launch => attempt::Begin::Launch(self.request.take()),
-                Begin::Adopt(recorded) => attempt::Begin::Recover(recorded),
-                Begin::Abort(cause) => attempt::Begin::Replace(cause),
-                Begin::Cancel(cause) => attempt::Begin::Forgo(cause),
+                Begin::Adopt(recorded) => attempt::Begin::Adopt(recorded),
+                Begin::Abort(cause) => attempt::Begin::Abort(cause),
+                Begin::Cancel(cause) => attempt::Begin::Cancel(cause),
             },
             meter: self.meter.clone(),
             mailbox: Sender::to(&self.myself, move |message| Message::ToAttempt(number, message)),

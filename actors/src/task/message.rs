@@ -42,7 +42,7 @@ pub enum Message {
         reply: Reply<Task>,
     },
     Signal(Signal, Reply<Task>),
-    Console(InputRequest, Reply<()>),
+    Input(InputRequest, Reply<()>),
     Shown(Shown, Reply<LogOffsets>),
     /// Input has been sent to the node that runs it.
     InputSent,
