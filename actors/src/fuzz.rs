@@ -13,8 +13,9 @@ use crate::input::InputRequest;
 use crate::json_lines::{self, LineReader};
 use crate::keeper::protocol::{KeeperReport, LaunchSpec, Order};
 use crate::life::process::{Event, ProcessLife};
-use crate::log::{LogFile, View, clean_text};
+use crate::log::{LogFile, View, clean_text, moves_cursor};
 use crate::model::{Leftovers, Request, Status, Task, hints};
+use crate::redact::Redactor;
 
 /// The first byte chooses the parser.
 pub fn any_parser(input: &[u8]) {
@@ -45,7 +46,7 @@ fn views(input: &[u8]) {
     file.write_all(raw).unwrap();
     let status = if is_running { Status::Running } else { Status::Succeeded };
     let task = Task { status, ..task_with(file.path(), raw.len()) };
-    let read = |view: View| LogFile::view(&task, view.max_bytes(size)).unwrap();
+    let read = |view: View| LogFile::view(&task, view.max_bytes(size), &Redactor::off()).unwrap();
 
     let (tail, ends) = (read(View::last_lines(u64::from(lines & 0x7f))), read(View::ends()));
     let note = if tail.truncated { tail.text.rfind("[showing ").unwrap() } else { tail.text.len() };
@@ -63,13 +64,18 @@ fn views(input: &[u8]) {
     for text in [&tail.text, &ends.text, &excerpt, &paged] {
         assert!(text.chars().all(|c| !c.is_control() || c == '\n' || c == '\t'), "{text:?}");
     }
+    let redactor = Redactor::new(&[("TOKEN".into(), "secret value".into())].into());
+    for view in [View::tail(), View::ends(), View::offset(0)] {
+        let masked = LogFile::view(&task, view.max_bytes(size), &redactor).unwrap().text;
+        assert!(!masked.contains("secret value") || moves_cursor(raw), "{masked:?}");
+    }
     if !is_running {
         let whole = clean_text(raw);
         assert_eq!(page.next_offset, raw.len() as u64);
         assert!(whole.ends_with(&excerpt), "{excerpt:?} does not end {whole:?}");
         assert!(tail.truncated || tail.text == whole, "{tail:?} is not {whole:?}");
         // A redraw reduces only what is on its own page, and a sequence of over 1 KiB may be split.
-        assert!(raw.contains(&b'\r') || raw.len() > 1024 || paged == whole, "{paged:?} is not {whole:?}");
+        assert!(moves_cursor(raw) || raw.len() > 1024 || paged == whole, "{paged:?} is not {whole:?}");
     }
 }
 

@@ -2,81 +2,116 @@
 //!
 //! Each line is cleaned by itself, so a stray escape byte in binary output hides at most the rest of its line.
 
+use std::borrow::Cow;
+
+use super::terminal::{Action, each_action, plain};
+
 const ESCAPE: u8 = 0x1b;
 
-/// The character that the terminal parser let through last.
-struct Shown(Option<char>);
-
-impl vte::Perform for Shown {
-    fn print(&mut self, c: char) {
-        self.0 = Some(c).filter(|c| !c.is_control());
-    }
-
-    fn execute(&mut self, byte: u8) {
-        self.0 = matches!(byte, b'\t' | b'\r').then_some(byte.into());
-    }
+/// The characters of one line as they are drawn and drawn over, each with its offset in the raw line.
+#[derive(Default)]
+pub(super) struct Cells {
+    pub cells: Vec<(usize, char)>,
+    cursor: usize,
+    /// Where the text begins that is on the cursor's row. What a jump has left behind is never drawn over.
+    row_start: usize,
+    /// After a carriage return, the next character replaces the row, and not only its first character.
+    has_returned: bool,
+    /// Whether the cursor has moved away from the last word.
+    is_apart: bool,
+    is_redrawn: bool,
 }
 
-/// Each character of `raw` with its offset. Invalid bytes read as U+FFFD.
-fn decode(raw: &[u8]) -> impl Iterator<Item = (usize, char)> {
-    let mut next = 0;
-    raw.utf8_chunks().flat_map(move |chunk| {
-        let (start, valid_end) = (next, next + chunk.valid().len());
-        next = valid_end + chunk.invalid().len();
-        let invalid = (next > valid_end).then_some((valid_end, char::REPLACEMENT_CHARACTER));
-        chunk.valid().char_indices().map(move |(at, c)| (start + at, c)).chain(invalid)
-    })
-}
+impl Cells {
+    pub fn of(line: &[u8]) -> Self {
+        let mut cells = Self::default();
+        each_action(line, |at, action| cells.apply(at, action));
+        cells
+    }
 
-/// The characters of one line that a terminal would draw, and its carriage returns, each with its offset.
-fn drawn(line: &[u8]) -> impl Iterator<Item = (usize, char)> {
-    let mut parser = vte::Parser::new();
-    decode(line).filter_map(move |(at, c)| {
-        let mut shown = Shown(None);
-        parser.advance(&mut shown, c.encode_utf8(&mut [0; 4]).as_bytes());
-        Some((at, shown.0?))
-    })
+    fn apply(&mut self, at: usize, action: Action) {
+        match action {
+            Action::Print(c) => self.print(at, c),
+            Action::Column(column) => {
+                self.move_to(self.row_start + column);
+                self.has_returned = column == 0;
+            }
+            Action::Left(count) => {
+                self.has_returned |= count > 1 && count > self.cursor - self.row_start;
+                self.cursor = self.cursor.saturating_sub(count).max(self.row_start);
+            }
+            Action::Right(count) => self.move_to(self.cursor + count),
+            Action::Jump => {
+                self.row_start = self.cells.len();
+                self.move_to(usize::MAX);
+            }
+            Action::EraseToEnd if self.has_returned => self.erase_row(),
+            Action::EraseToEnd => self.cells.truncate(self.cursor),
+            Action::EraseToStart if self.cursor + 1 < self.cells.len() => {}
+            Action::EraseToStart | Action::EraseLine => self.erase_row(),
+        }
+    }
+
+    fn move_to(&mut self, index: usize) {
+        (self.cursor, self.has_returned) = (index.min(self.cells.len()), false);
+        self.is_apart = index > self.cells.len() || self.cursor == self.row_start;
+    }
+
+    fn erase_row(&mut self) {
+        self.cells.truncate(self.row_start);
+        self.move_to(self.row_start);
+        self.is_redrawn |= self.row_start == 0;
+    }
+
+    fn print(&mut self, at: usize, c: char) {
+        if self.has_returned {
+            self.erase_row();
+        }
+        let follows_word = self.cursor == self.cells.len() && self.cells.last().is_some_and(|last| last.1 != ' ');
+        if std::mem::take(&mut self.is_apart) && follows_word && c != ' ' {
+            self.row_start += usize::from(self.row_start == self.cursor);
+            self.cells.push((at, ' '));
+            self.cursor += 1;
+        }
+        match self.cells.get_mut(self.cursor) {
+            Some(cell) => *cell = (at, c),
+            None => self.cells.push((at, c)),
+        }
+        self.cursor += 1;
+    }
 }
 
 /// One line of output, in its last state.
 pub struct Line<'a> {
     raw: &'a [u8],
     /// With the newline, if the raw line has one.
-    pub text: String,
-    /// The offset at which the last state begins, if it replaced an earlier one.
-    redrawn_at: Option<usize>,
+    pub text: Cow<'a, str>,
+    is_redrawn: bool,
 }
 
 impl<'a> Line<'a> {
     pub fn clean(raw: &'a [u8]) -> Self {
-        let (mut text, mut redrawn_at, mut returned) = (String::new(), None, false);
-        for (at, c) in drawn(raw) {
-            if c == '\r' {
-                returned = true;
-                continue;
-            }
-            if std::mem::take(&mut returned) {
-                text.clear();
-                redrawn_at = Some(at);
-            }
-            text.push(c);
+        if let Some(text) = plain(raw) {
+            return Self { raw, text: text.into(), is_redrawn: false };
         }
-        if raw.ends_with(b"\n") {
-            text.push('\n');
-        }
-        Self { raw, text, redrawn_at }
+        let Cells { cells, is_redrawn, .. } = Cells::of(raw);
+        let mut text = String::with_capacity(cells.len() + 1);
+        text.extend(cells.iter().map(|cell| cell.1).chain(raw.ends_with(b"\n").then_some('\n')));
+        Self { raw, text: text.into(), is_redrawn }
     }
 
     /// Whether nothing that came before these bytes on the same line would show.
     pub fn is_redrawn(&self) -> bool {
-        self.redrawn_at.is_some()
+        self.is_redrawn
     }
 
     /// The offset in the raw line of the character at byte `index` of the text.
     pub fn raw_offset(&self, index: usize) -> usize {
-        let mut last_state = drawn(self.raw).filter(|&(at, c)| at >= self.redrawn_at.unwrap_or(0) && c != '\r');
+        if matches!(self.text, Cow::Borrowed(_)) {
+            return index;
+        }
         let newline = self.raw.len() - usize::from(index < self.text.len());
-        last_state.nth(self.text[..index].chars().count()).map_or(newline, |(at, _)| at)
+        Cells::of(self.raw).cells.get(self.text[..index].chars().count()).map_or(newline, |cell| cell.0)
     }
 }
 
@@ -87,7 +122,12 @@ pub fn lines(raw: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
 
 /// `raw` as valid UTF-8, with escape sequences and control characters removed and redraws reduced to their last state.
 pub fn clean_text(raw: &[u8]) -> String {
-    lines(raw).map(|line| Line::clean(line).text).collect()
+    cleaned(raw).into_owned()
+}
+
+/// Like [`clean_text`], with no copy of what is clean already.
+pub fn cleaned(raw: &[u8]) -> Cow<'_, str> {
+    plain(raw).map_or_else(|| lines(raw).map(|line| Line::clean(line).text).collect::<String>().into(), Cow::from)
 }
 
 /// The length of `raw` without a last character that more bytes could complete.
@@ -106,7 +146,9 @@ pub fn whole_sequences(raw: &[u8]) -> usize {
     // The parser does not tell its state, but it draws a further character only outside a sequence.
     let is_open = |from: usize, end: usize| {
         let probe = [&raw[from..end], "é".as_bytes()].concat();
-        drawn(&probe).last().is_none_or(|(at, _)| at != end - from)
+        let mut is_drawn = false;
+        each_action(&probe, |at, _| is_drawn = at == end - from);
+        !is_drawn
     };
     // Twice, as the escape that would close a string sequence begins a sequence itself.
     (0..2).fold(end, |end, _| last_escape(end).filter(|&from| is_open(from, end)).unwrap_or(end))

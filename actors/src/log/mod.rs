@@ -5,16 +5,21 @@ mod clean;
 mod excerpt;
 mod files;
 mod kept;
+mod masked;
 mod reader;
+mod terminal;
 mod view;
 #[cfg(test)]
 mod view_tests;
 mod writer;
 
 pub use budget::{Account, Full, Ledger};
-pub use clean::{clean_text, whole_characters, whole_sequences};
+pub use clean::{clean_text, cleaned, whole_characters, whole_sequences};
 pub use files::{check_keep_tail, create};
 pub use kept::KeptFile;
+pub use masked::Masking;
 pub use reader::{Excerpt, LogFile};
+#[cfg(any(test, feature = "fuzz"))]
+pub use terminal::moves_cursor;
 pub use view::{Output, View};
 pub use writer::{Allowance, LogWriter, Pumped, Unshared, extent_at, fault, vanished};

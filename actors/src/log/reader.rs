@@ -2,8 +2,9 @@
 
 use super::clean::{self, Line, clean_text};
 use super::kept::KeptFile;
+use super::masked::Masking;
 use super::view::{Output, Part, View, WINDOW};
-use crate::model::{Size, Task};
+use crate::model::{Size, Status, Task};
 use crate::redact::Redactor;
 use bytes::Bytes;
 use std::io;
@@ -16,8 +17,10 @@ const LONGEST_SEQUENCE: u64 = 1024;
 pub struct LogFile {
     file: KeptFile,
     path: PathBuf,
+    /// Where views end. That is before the log's end while a secret may be half written there.
     size: u64,
     growing: bool,
+    masking: Masking,
 }
 
 /// The end of a log, for a notice.
@@ -46,13 +49,30 @@ struct End {
     excerpt: Excerpt,
     lines: u64,
     starts_mid_line: bool,
+    /// Whether a larger window could give another result.
+    has_reached_window: bool,
     next_offset: u64,
 }
 
 impl LogFile {
     pub fn open(task: &Task) -> io::Result<Self> {
         let file = KeptFile::open(&task.log_path, task.overflow)?;
-        Ok(Self { file, path: task.log_path.clone(), size: task.bytes, growing: !task.status.is_final() })
+        Ok(Self::of(task, file))
+    }
+
+    pub fn of(task: &Task, file: KeptFile) -> Self {
+        let has_exited = matches!(task.status, Status::Succeeded | Status::Failed) && task.signal.is_none();
+        let masking = Masking { redactor: Redactor::off(), logged: task.bytes, may_end_midway: !has_exited };
+        Self { file, path: task.log_path.clone(), size: task.bytes, growing: !task.status.is_final(), masking }
+    }
+
+    /// Masks all views from now on.
+    pub fn masked(mut self, redactor: &Redactor) -> io::Result<Self> {
+        self.masking.redactor = redactor.clone();
+        if self.growing {
+            self.size = self.masking.settled_end(&self.file)?;
+        }
+        Ok(self)
     }
 
     /// How much had been dropped at the last look.
@@ -61,8 +81,8 @@ impl LogFile {
     }
 
     /// Reads `view` of the task's log, or says that the log is gone.
-    pub fn view(task: &Task, view: View) -> io::Result<Output> {
-        let (page, first_offset, has_dropped) = match Self::open(task) {
+    pub fn view(task: &Task, view: View, redactor: &Redactor) -> io::Result<Output> {
+        let (page, first_offset, has_dropped) = match Self::open(task).and_then(|log| log.masked(redactor)) {
             Ok(log) => (log.page(view)?, log.first_offset(), log.first_offset() > 0),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let how = if task.log_evicted { "was evicted" } else { "has been removed" };
@@ -82,9 +102,10 @@ impl LogFile {
         Ok(self.end(&Keep { lines: u64::MAX, amount: chars.into(), weigh: |_| 1, whole_lines: false })?.excerpt)
     }
 
-    /// The bytes from `start` to `end` as cleaned and masked text.
+    /// The bytes from `start` to `end` as cleaned and masked text. Either may lie within a secret.
     pub fn text(&self, start: u64, end: u64, redactor: &Redactor) -> io::Result<String> {
-        Ok(redactor.mask(&clean_text(&self.read(start, end)?.1)).into_owned())
+        let masking = Masking { redactor: redactor.clone(), ..self.masking };
+        Ok(clean_text(&masking.read(&self.file, start, end)?.1))
     }
 
     /// What is left of the raw bytes from `start` to `end`, and its offset. It ends early if the file is shorter.
@@ -92,10 +113,15 @@ impl LogFile {
         self.file.read(start, end)
     }
 
+    /// Like [`Self::read`], with secrets overwritten.
+    pub fn read_masked(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
+        self.masking.read(&self.file, start, end)
+    }
+
     /// Reads from up to `lookback` before `start`. Also returns the index of the first character at or after `start`.
     fn read_around(&self, start: u64, lookback: u64, end: u64) -> io::Result<(u64, Bytes, usize)> {
         let wanted = start.saturating_sub(lookback);
-        let (from, raw) = self.read(wanted, end)?;
+        let (from, raw) = self.read_masked(wanted, end)?;
         // What was dropped may have held the beginning of a character.
         let torn = raw.iter().take(3).take_while(|&&byte| from > wanted && byte & 0xC0 == 0x80).count();
         let index = clean::next_character(&raw, raw.len().min(start.saturating_sub(from) as usize));
@@ -134,14 +160,22 @@ impl LogFile {
         start + if self.growing { clean::whole_sequences(raw) } else { raw.len() } as u64
     }
 
-    /// Walks back from the end, line by line, so that only what is kept gets cleaned.
+    /// Masking costs as much as is read, so a small window is tried first.
     fn end(&self, keep: &Keep) -> io::Result<End> {
-        let (start, raw) = self.read_to_end(self.size.saturating_sub(WINDOW))?;
+        let small = (4 * keep.amount + 4096).min(WINDOW);
+        let end = self.end_within(small, keep)?;
+        if end.has_reached_window && small < WINDOW { self.end_within(WINDOW, keep) } else { Ok(end) }
+    }
+
+    /// Walks back from the end, line by line, so that only what is kept gets cleaned.
+    fn end_within(&self, window: u64, keep: &Keep) -> io::Result<End> {
+        let (start, raw) = self.read_to_end(self.size.saturating_sub(window))?;
         let mut kept: Vec<String> = Vec::new();
         let (mut room, mut kept_from, mut starts_mid_line) = (keep.amount as usize, raw.len(), false);
-        let mut all_kept = true;
+        let (mut all_kept, mut has_reached_window) = (true, false);
         for raw_line in clean::lines(&raw).rev() {
             let (line, line_start) = (Line::clean(raw_line), kept_from - raw_line.len());
+            has_reached_window = line_start == 0 && self.size > window;
             if line.text.is_empty() {
                 kept_from = line_start;
                 continue;
@@ -167,7 +201,7 @@ impl LogFile {
         let lines = kept.len() as u64;
         let cut = (start > 0 || !all_kept).then_some(start + kept_from as u64);
         let excerpt = Excerpt { text: kept.into_iter().rev().collect(), cut };
-        Ok(End { excerpt, lines, starts_mid_line, next_offset: self.resume_at(start, &raw) })
+        Ok(End { excerpt, lines, starts_mid_line, has_reached_window, next_offset: self.resume_at(start, &raw) })
     }
 
     fn tail(&self, lines: u64, max_bytes: u64) -> io::Result<Page> {
@@ -210,6 +244,9 @@ impl LogFile {
     }
 
     fn onward(&self, offset: u64, max_bytes: u64) -> io::Result<Page> {
+        if offset > self.size {
+            return Ok(Page { text: String::new(), truncated: false, next_offset: offset });
+        }
         let from = offset.max(self.first_offset());
         let (start, raw) = self.read_aligned(from, self.size.min(from + max_bytes.max(LONGEST_SEQUENCE)))?;
         let missed = if self.first_offset() > offset { start - offset } else { 0 };

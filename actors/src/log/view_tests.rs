@@ -1,6 +1,7 @@
 //! The views of a log: hard cases, and random logs against a naive version.
 
 mod cases;
+mod masking;
 mod naive;
 mod properties;
 
@@ -10,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::{Excerpt, LogFile, Output, View};
 use crate::model::{Status, Task};
+use crate::redact::Redactor;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -18,13 +20,14 @@ const MIB: usize = 1 << 20;
 struct Log {
     file: NamedTempFile,
     task: Task,
+    redactor: Redactor,
 }
 
 impl Log {
     fn finished(raw: impl AsRef<[u8]>) -> Self {
         let (mut file, raw) = (NamedTempFile::new().unwrap(), raw.as_ref());
         file.write_all(raw).unwrap();
-        Self { task: crate::fuzz::task_with(file.path(), raw.len()), file }
+        Self { task: crate::fuzz::task_with(file.path(), raw.len()), file, redactor: Redactor::off() }
     }
 
     /// Makes it the log of a running task that was looked at when it had logged `bytes`.
@@ -40,7 +43,7 @@ impl Log {
 
     fn view(&self, view: View) -> Output {
         view.check(self.task.bytes).unwrap();
-        LogFile::view(&self.task, view).unwrap()
+        LogFile::view(&self.task, view, &self.redactor).unwrap()
     }
 
     /// A tail's text, and apart from it the last line that a cut one must have.
@@ -54,7 +57,7 @@ impl Log {
     }
 
     fn excerpt(&self, chars: usize) -> Excerpt {
-        LogFile::open(&self.task).unwrap().excerpt(chars as u32).unwrap()
+        LogFile::open(&self.task).unwrap().masked(&self.redactor).unwrap().excerpt(chars as u32).unwrap()
     }
 
     /// All of the text, read page by page.

@@ -2,8 +2,13 @@
 //!
 //! A carriage return ends a line too, so every state of a progress bar is matched, whenever the search reads it.
 
+use std::io;
+use std::ops::Range;
+
+use bytes::Bytes;
+
 use super::patterns::Patterns;
-use crate::log::{clean_text, whole_characters, whole_sequences};
+use crate::log::{cleaned, whole_characters, whole_sequences};
 use crate::model::{LinePart, Position, text};
 
 /// How many raw bytes of one line are buffered. A longer line is matched in pieces of this size.
@@ -19,6 +24,8 @@ const KEPT_LINES: usize = 10;
 pub struct Found {
     pub lines: Vec<String>,
     pub more: u64,
+    /// For each of the last lines, until it is masked: its bytes in the log, and where in its text the match begins.
+    sources: Vec<(Range<u64>, usize)>,
 }
 
 impl Found {
@@ -27,19 +34,43 @@ impl Found {
         self.lines.extend(later.lines);
         self.more += later.more + self.lines.len().saturating_sub(KEPT_LINES) as u64;
         self.lines.truncate(KEPT_LINES);
+        self.sources.extend(later.sources);
+        self.sources.truncate(KEPT_LINES);
     }
 
-    fn add(&mut self, line: &str, match_start: usize) {
+    fn add(&mut self, line: &str, match_start: usize, source: Range<u64>) {
         if self.lines.len() == KEPT_LINES {
             self.more += 1;
             return;
         }
-        let lead = line[..match_start].char_indices().nth_back(CHARS_BEFORE_MATCH).map_or(0, |(at, _)| at);
-        self.lines.push(match line.chars().nth(LINE_CHARS) {
-            None => line.to_owned(),
-            Some(_) if lead == 0 => text::abridged(line, LINE_CHARS),
-            Some(_) => format!("…{}", text::abridged(&line[lead..], LINE_CHARS - 1)),
-        });
+        self.lines.push(around_match(line, match_start));
+        self.sources.push((source, match_start));
+    }
+
+    /// Takes the lines that were added since the last call from the log again, masked. They are cut only after that.
+    pub fn mask(&mut self, read_masked: impl FnOnce(u64, u64) -> io::Result<(u64, Bytes)>) {
+        let sources = std::mem::take(&mut self.sources);
+        let (Some((first, _)), Some((last, _))) = (sources.first(), sources.last()) else { return };
+        let (start, raw) = read_masked(first.start, last.end).unwrap_or_default();
+        let unmasked = self.lines.len() - sources.len();
+        for (line, (source, match_start)) in self.lines[unmasked..].iter_mut().zip(sources) {
+            let index = |offset: u64| offset.checked_sub(start).map(|index| index as usize);
+            *line = match index(source.start).zip(index(source.end)).and_then(|(from, to)| raw.get(from..to)) {
+                Some(masked) => around_match(&cleaned(masked), match_start),
+                None => "[the line is no longer in the log]".to_owned(),
+            };
+        }
+    }
+}
+
+/// At most 500 characters of `line`, from shortly before the match.
+pub fn around_match(line: &str, match_start: usize) -> String {
+    let before = &line[..line.floor_char_boundary(match_start)];
+    let lead = before.char_indices().nth_back(CHARS_BEFORE_MATCH).map_or(0, |(at, _)| at);
+    match line.chars().nth(LINE_CHARS) {
+        None => line.to_owned(),
+        Some(_) if lead == 0 => text::abridged(line, LINE_CHARS),
+        Some(_) => format!("…{}", text::abridged(&line[lead..], LINE_CHARS - 1)),
     }
 }
 
@@ -121,16 +152,7 @@ impl Scanner {
     }
 
     fn match_buffer(&mut self, length: usize, patterns: &Patterns, found: &mut Found) {
-        let raw = &self.buffer[..length];
-        let cleaned;
-        let line = match str::from_utf8(raw) {
-            // Most lines have nothing to clean, and cleaning costs far more than matching.
-            Ok(plain) if raw.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\t')) => plain,
-            _ => {
-                cleaned = clean_text(raw);
-                &cleaned
-            }
-        };
+        let line = &*cleaned(&self.buffer[..length]);
         // Where the line was cut, the outermost character is left out, so that `^`, `$` and `\b` do not match there.
         let width = |edge: Option<char>, is_cut: bool| edge.filter(|_| is_cut).map_or(0, char::len_utf8);
         let start = width(line.chars().next(), self.position.part == LinePart::Middle);
@@ -138,7 +160,7 @@ impl Scanner {
         if start < end
             && let Some(at) = patterns.find(line, start..end)
         {
-            found.add(line, at);
+            found.add(line, at, self.position.offset..self.position.offset + length as u64);
             self.move_to(self.next_offset(), LinePart::Matched);
         }
     }

@@ -3,9 +3,11 @@
 //! The matching runs in batches on another thread. A caller never waits long for a batch, and a batch that it stops
 //! waiting for changes nothing: its output still counts as unsearched. So no pattern can delay a stop or a timeout.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -14,8 +16,9 @@ use super::patterns::Patterns;
 use super::scanner::{Found, Scanner};
 use crate::feed::{Progress, Watcher};
 use crate::job::{blocking, persist};
-use crate::log::KeptFile;
+use crate::log::{KeptFile, Masking};
 use crate::model::{LinePart, Overflow, Position, Stream, Task};
+use crate::redact::Redactor;
 
 /// The most that one batch reads of each log.
 const BATCH_BYTES: u64 = 64 * 1024;
@@ -32,6 +35,7 @@ static SLOW_BATCHES: Semaphore = Semaphore::const_new(2);
 
 pub struct Search {
     patterns: Patterns,
+    redactor: Redactor,
     cursors: Vec<Cursor>,
     /// The batch that is running.
     batch: Option<AbortOnDropHandle<Batch>>,
@@ -62,13 +66,15 @@ struct Batch {
 
 impl Search {
     /// Begins at `positions`. A log that has no position is searched from its start.
-    pub fn new(task: &Task, patterns: Patterns, positions: &[Position]) -> Self {
+    ///
+    /// The patterns see the output as it is, and the lines that are found are masked.
+    pub fn new(task: &Task, patterns: Patterns, positions: &[Position], redactor: Redactor) -> Self {
         let cursor = |(stream, path, _): (Stream, &Path, _)| {
             let scanner = Scanner::at(positions.get(stream as usize).copied().unwrap_or_default());
             Cursor { path: path.into(), overflow: task.overflow, scanner, size: 0, tail: None }
         };
         let cursors = task.logs().map(cursor).collect();
-        Self { patterns, cursors, batch: None, found: Found::default(), unsearched_bytes: 0 }
+        Self { patterns, redactor, cursors, batch: None, found: Found::default(), unsearched_bytes: 0 }
     }
 
     pub fn positions(&self) -> Vec<Position> {
@@ -122,7 +128,11 @@ impl Search {
     async fn advance(&mut self, match_tails_now: bool) {
         let running = self.batch.get_or_insert_with(|| {
             let batch = Batch { cursors: self.cursors.clone(), found: Found::default(), skipped_bytes: 0 };
-            AbortOnDropHandle::new(tokio::spawn(batch.run(self.patterns.clone(), match_tails_now)))
+            AbortOnDropHandle::new(tokio::spawn(batch.run(
+                self.patterns.clone(),
+                self.redactor.clone(),
+                match_tails_now,
+            )))
         });
         let Ok(finished) = tokio::time::timeout(STEP_TIME, running).await else { return };
         self.batch = None;
@@ -145,12 +155,15 @@ fn log_sizes(now: &Progress) -> [u64; 2] {
 }
 
 impl Batch {
-    async fn run(mut self, patterns: Patterns, match_tails_now: bool) -> Self {
+    async fn run(mut self, patterns: Patterns, redactor: Redactor, match_tails_now: bool) -> Self {
         let (may_be_slow, now) = (patterns.may_be_slow(), Instant::now());
         let search = move || {
             for cursor in &mut self.cursors {
                 self.skipped_bytes += cursor.search_new_output(&patterns, &mut self.found);
                 cursor.match_tail_if_due(now, match_tails_now, &patterns, &mut self.found);
+                if redactor.is_on() {
+                    self.found.mask(|start, end| cursor.read_masked(start, end, &redactor));
+                }
             }
             self
         };
@@ -172,6 +185,11 @@ async fn on_own_thread(search: impl FnOnce() -> Batch + Clone + Send + Sync + 's
 }
 
 impl Cursor {
+    fn read_masked(&self, start: u64, end: u64, redactor: &Redactor) -> io::Result<(u64, Bytes)> {
+        let masking = Masking { redactor: redactor.clone(), logged: self.size, may_end_midway: true };
+        masking.read(&KeptFile::open(&self.path, self.overflow)?, start, end)
+    }
+
     /// Returns how many bytes it had to skip.
     fn search_new_output(&mut self, patterns: &Patterns, found: &mut Found) -> u64 {
         let wanted = self.scanner.next_offset();

@@ -9,6 +9,7 @@ use super::patterns::Patterns;
 use super::search::Search;
 use crate::feed::Watcher;
 use crate::model::{Position, Result, Status, Task, Timestamp, Untold, WatchRecord};
+use crate::redact::Redactor;
 
 /// The least time between two events of one task.
 const WINDOW: Duration = Duration::from_secs(10);
@@ -32,11 +33,11 @@ pub struct Watch<T> {
 
 impl<T: Fn(Matches) -> F, F: Future<Output = Result<()>>> Watch<T> {
     /// Continues from the last event that was stored.
-    pub async fn resume(task: &Task, record: WatchRecord, store_event: T) -> Result<Self> {
+    pub async fn resume(task: &Task, record: WatchRecord, redactor: Redactor, store_event: T) -> Result<Self> {
         let patterns = Patterns::compile_stored(record.patterns).await?;
         let left = record.told_at.map_or(Duration::ZERO, |at| WINDOW.saturating_sub(Timestamp::now().since(at)));
         Ok(Self {
-            search: Search::new(task, patterns, &record.positions),
+            search: Search::new(task, patterns, &record.positions, redactor),
             window_ends: Instant::now() + left,
             store_event,
         })

@@ -9,6 +9,7 @@ use crate::feed::{End, Watcher};
 use crate::job::blocking;
 use crate::log::{LogFile, Output, View};
 use crate::model::{Error, ErrorCode, Extent, Result, Stream, Task, check_range};
+use crate::redact::Redactor;
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 /// How often a view is taken again, of a log that is dropped faster than it can be looked at.
@@ -24,8 +25,10 @@ impl Supervisor {
                 return self.output_on_node(task, view).await;
             }
             view.check(task.bytes)?;
-            let output =
-                blocking(move || LogFile::view(&task, view).map_err(|error| unreadable(&task, &error))).await?;
+            let output = blocking(move || {
+                LogFile::view(&task, view, &Redactor::off()).map_err(|error| unreadable(&task, &error))
+            })
+            .await?;
             let was_outrun = output.bytes > 0 && output.first_offset == output.bytes && !output.status.is_final();
             if !was_outrun || retries == VIEW_RETRIES {
                 return Ok(output);

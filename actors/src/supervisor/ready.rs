@@ -43,7 +43,8 @@ impl Supervisor {
         let mut matched = None;
         if let Some(patterns) = patterns {
             let starts = [wait.offset, wait.stderr_offset].map(|offset| Position { offset, ..Position::default() });
-            let mut search = Search::new(&found.task, patterns, &starts);
+            let mut search =
+                Search::new(&found.task, patterns, &starts, self.context().redactor_for(&found.task).await);
             self.follow(id, &mut search, deadline).await?;
             if !search.has_found() {
                 // The verdict must be about the very state that is returned, or a last line could slip between them.

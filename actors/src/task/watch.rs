@@ -17,9 +17,12 @@ impl TaskState {
         let Some(stored) = self.record().watch.clone().filter(|_| self.watch.is_none()) else { return };
         let (task, progress, myself) = (self.task(), self.feed().watcher(), self.myself.clone());
         let (task_ended, has_ended) = oneshot::channel();
+        let context = self.context.clone();
         let job = job::spawn(async move {
+            let redactor = context.redactor_for(&task).await;
             let store = |matches| ask(&myself, |reply| Message::Matched(matches, reply));
-            let watch = async { Watch::resume(&task, stored, store).await.ok()?.run(progress, has_ended).await };
+            let watch =
+                async { Watch::resume(&task, stored, redactor, store).await.ok()?.run(progress, has_ended).await };
             // A watch that fails must not keep its task from ending.
             let untold = AssertUnwindSafe(watch).catch_unwind().await.ok().flatten();
             if untold.is_none() {

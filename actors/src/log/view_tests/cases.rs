@@ -143,6 +143,30 @@ fn windows_line_endings_and_a_trailing_return_erase_nothing() {
 }
 
 #[test]
+fn backspace_and_erase_line_are_followed_and_a_cursor_move_joins_no_words() {
+    for (raw, text) in [
+        ("10%\x08\x08\x0899%", "99%"),
+        ("load 10%\x1b[3D99%", "load 99%"),
+        ("b\x08bo\x08old _\x08x", "bold x"),
+        ("abc\x08\x08", "abc"),
+        ("\x08\x08é漢\x08x", "éx"),
+        ("text\r\x1b[K", ""),
+        ("text\x1b[2K", ""),
+        ("text\x1b[1K\rnew", "new"),
+        ("keep this\x1b[5D\x1b[K", "keep"),
+        ("gr\x1b[01;31m\x1b[Ke\x1b[m\x1b[Kp", "grep"),
+        ("a long state\x1b[1Gshort", "short"),
+        ("a long state\x1b[1000Dshort", "short"),
+        (">>> ab\r\x1b[4Cx", ">>> xb"),
+        ("one\x1b[5Ctwo\x1b[40Gthree", "one two three"),
+        ("\x1b[1;1Hone\x1b[2;1H\x1b[2Ktwo\r\x1b[Bthree\rfour", "one two four"),
+        ("one \x1b[Ctwo\x1b[H", "one two"),
+    ] {
+        assert_shown_whole(&Log::finished(format!("{raw}\n")), &format!("{text}\n"));
+    }
+}
+
+#[test]
 fn an_escape_that_never_ends_hides_only_the_rest_of_its_line() {
     let log = Log::finished(format!("a\x1b]0;{}\nb\n", "x".repeat(5000)));
     assert_shown_whole(&log, "a\nb\n");
@@ -162,10 +186,10 @@ fn a_terabyte_log_is_read_only_at_its_ends() {
 
 #[test]
 fn a_log_that_is_gone_says_so() {
-    let Log { file, mut task } = Log::finished("hello\n");
+    let Log { file, mut task, redactor } = Log::finished("hello\n");
     drop(file);
     task.log_evicted = true;
-    let output = LogFile::view(&task, View::tail()).unwrap();
+    let output = LogFile::view(&task, View::tail(), &redactor).unwrap();
     assert!(output.text.contains("evicted") && output.truncated, "{output:?}");
     assert_eq!((output.first_offset, output.next_offset), (6, 6));
 }

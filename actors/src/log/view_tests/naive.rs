@@ -14,7 +14,7 @@ const HIDDEN: [&str; 12] = [
     "\x1b[0m",
     "\x1b[1;38;5;208m",
     "\x1b[?25l",
-    "\x1b[2K",
+    "\x1b[6n",
     "\x1b]0;títle\x07",
     "\x1b]8;;file:///a\x1b\\",
     "\x1b(B",
