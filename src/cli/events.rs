@@ -47,6 +47,9 @@ fn describe(event: &Event, with_session: bool) -> String {
     if let (EventKind::TaskProgressed, Some(task)) = (event.kind, &event.task) {
         words.extend(task.progress.as_deref().map(plain));
     }
+    if let (EventKind::TaskNeedsInput, Some(task)) = (event.kind, &event.task) {
+        words.extend(task.needs_input.as_ref().map(|need| plain(&need.prompt)));
+    }
     if let Some(turn) = &event.turn {
         words.push(format!("{}: {}", if turn.failed { "failed" } else { "succeeded" }, plain(&turn.summary)));
     }

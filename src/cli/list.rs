@@ -15,7 +15,7 @@ type Cell = fn(&Task) -> Option<String>;
 const LAST_COLUMNS: [(&str, Cell); 5] = [
     ("NODE", |task| task.node.as_deref().map(render::plain)),
     ("ATTEMPT", Task::attempt_of_all),
-    ("WAITS FOR", |task| render::ids(&task.waiting_for, render::FEW_IDS)),
+    ("WAITS FOR", render::blocker),
     ("NAME", |task| Some(render::name(task))),
     ("PROGRESS", |task| task.progress.as_deref().filter(|_| !task.status.is_final()).map(render::plain)),
 ];

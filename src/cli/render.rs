@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
-use taskward::{Status, Task, TaskId};
+use taskward::{BlockedKind, ErrorExcerpt, Status, Task, TaskId};
 use taskward_actors::shared::text;
 
 /// Room for the longest path.
@@ -28,7 +28,8 @@ pub fn status(task: &Task) -> String {
         _ => AnsiColor::Red.on_default(),
     };
     let restarting = if task.restart_at.is_some() { " (restarting)" } else { "" };
-    let note = if task.stopping { " (stopping)" } else { restarting };
+    let waiting = if task.needs_input.is_some() { " (needs input)" } else { restarting };
+    let note = if task.stopping { " (stopping)" } else { waiting };
     let unreachable = if task.unreachable { " (unreachable)" } else { "" };
     format!("{style}{}{note}{unreachable}{style:#}", task.status)
 }
@@ -52,6 +53,29 @@ pub fn ids(ids: &[TaskId], most: usize) -> Option<String> {
     Some(if ids.len() > most { format!("{shown} and {} more", ids.len() - most) } else { shown })
 }
 
+/// What keeps it from running, in a few words.
+pub fn blocker(task: &Task) -> Option<String> {
+    let kind = task.blocked_by.as_ref().map(|blocked| blocked.kind);
+    ids(&task.waiting_for, FEW_IDS).or_else(|| {
+        Some(match kind? {
+            BlockedKind::Slot => "a slot".into(),
+            BlockedKind::SessionSlot => "a slot of its session".into(),
+            _ => plain(&task.blocked_by.as_ref()?.to_string()),
+        })
+    })
+}
+
+/// What keeps it from running, in full.
+pub fn blocked_by(task: &Task) -> Option<String> {
+    ids(&task.waiting_for, usize::MAX).or_else(|| Some(plain(&task.blocked_by.as_ref()?.to_string())))
+}
+
+/// The passages that explain a failure, each under its line number, and then the hints. The text is clean already.
+pub fn diagnosis(errors: &[ErrorExcerpt], hints: &[String]) -> String {
+    let errors = errors.iter().map(|excerpt| format!("\nat line {}:\n{}", excerpt.line, excerpt.text.trim_end()));
+    errors.chain(hints.iter().map(|hint| format!("\nhint: {}", plain(hint)))).collect()
+}
+
 /// The command's exit code, or the signal that ended it.
 pub fn exit(task: &Task) -> Option<String> {
     task.signal.map(|signal| signal.to_string()).or(task.exit_code.map(|code| code.to_string()))
@@ -72,7 +96,8 @@ pub fn result(task: &Task) -> String {
     let leftovers = leftovers(task).map(|note| format!("; {note}")).unwrap_or_default();
     let attempt = task.attempt_of_all().map(|attempt| format!(", at attempt {attempt}")).unwrap_or_default();
     let node = task.node.as_deref().map(|node| format!(" on {}", plain(node))).unwrap_or_default();
-    format!("{} ({}) {}{node}{time}{attempt}{reason}{leftovers}", task.id, name(task), status(task))
+    let pipeline = task.hidden_failure().map(|note| format!("; {note}")).unwrap_or_default();
+    format!("{} ({}) {}{node}{time}{attempt}{reason}{pipeline}{leftovers}", task.id, name(task), status(task))
 }
 
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

@@ -17,7 +17,7 @@ Examples:
 Exit codes:
   0 succeeded; the task's own code, or 128 + the signal, if it failed; 124 timed out;
   123 any other end, a cancel too; 75 the wait itself ran out. Ctrl-C stops no task.
-  With --for or --port, 0 means ready, and a task that succeeds without being ready is 123.";
+  With --for or --port, 0 means that it came, and a task that succeeds without that is 123.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -37,6 +37,9 @@ pub struct Args {
     /// Return once this TCP port accepts a connection on loopback
     #[arg(long, conflicts_with = "any", value_parser = clap::value_parser!(u16).range(1..))]
     port: Option<u16>,
+    /// Also return, and exit 75, as soon as a task waits for input
+    #[arg(long, conflicts_with = "any")]
+    until_input: bool,
     /// Give up after this long, and exit 75. The tasks go on
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     timeout: Option<Duration>,
@@ -46,8 +49,8 @@ impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         let deadline = Deadline::after(self.timeout);
         match self.tasks.as_slice() {
-            [only] if self.pattern.is_none() && self.port.is_none() => {
-                print_outcome(caller, &caller.client.find_and_wait(only, &caller.session, deadline)?)
+            [only] if self.pattern.is_none() && self.port.is_none() && !self.until_input => {
+                self.print_outcome(caller, &caller.client.find_and_wait(only, &caller.session, deadline)?)
             }
             _ if self.any => self.wait_for_any(caller, deadline),
             _ => self.wait_for_each(caller, deadline),
@@ -63,11 +66,16 @@ impl Args {
     }
 
     fn wait_for_each(&self, caller: &Caller, deadline: Deadline) -> Result<Exit> {
-        let until = WaitBody { pattern: self.pattern.clone(), port: self.port, ..WaitBody::default() };
+        let until = WaitBody {
+            pattern: self.pattern.clone(),
+            port: self.port,
+            until_input: self.until_input,
+            ..WaitBody::default()
+        };
         let mut overall = Exit::SUCCESS;
         for task in self.targets(caller)? {
             let outcome = caller.client.wait_until(&task.id, &until, deadline)?;
-            let exit = print_outcome(caller, &outcome)?;
+            let exit = self.print_outcome(caller, &outcome)?;
             if overall == Exit::SUCCESS || (exit != Exit::SUCCESS && !outcome.task.status.is_final()) {
                 overall = exit;
             }
@@ -87,7 +95,7 @@ impl Args {
         let mut first = tasks.into_iter().filter(|task| task.status.is_final()).min_by_key(|task| task.ended_at);
         loop {
             if let Some(task) = first {
-                return print_outcome(caller, &caller.client.wait(&task.id, Deadline::now())?);
+                return self.print_outcome(caller, &caller.client.wait(&task.id, Deadline::now())?);
             }
             let Some(event) = events.next_before(deadline)? else {
                 output::hint("no task has ended yet");
@@ -96,18 +104,27 @@ impl Args {
             first = event.task.filter(|task| task.status.is_final() && ids.contains(&task.id));
         }
     }
-}
 
-fn print_outcome(caller: &Caller, outcome: &Outcome) -> Result<Exit> {
-    caller.show(outcome, describe)?;
-    Ok(Exit::of_wait(outcome))
-}
+    fn print_outcome(&self, caller: &Caller, outcome: &Outcome) -> Result<Exit> {
+        caller.show(outcome, |outcome| self.describe(outcome))?;
+        let diagnosis = render::diagnosis(&outcome.errors, &outcome.hints);
+        if !caller.json && !diagnosis.is_empty() {
+            output::hint(format_args!("from the log of {}:{diagnosis}", outcome.task.id));
+        }
+        Ok(Exit::of_wait(outcome))
+    }
 
-fn describe(outcome: &Outcome) -> String {
-    let mut parts = vec![render::result(&outcome.task)];
-    let held_back = outcome.untold.held_back;
-    parts.extend((held_back > 0).then(|| format!("lines that its watch held back: {held_back}")));
-    parts.extend(outcome.ready.map(|ready| if ready { "ready" } else { "not ready" }.to_owned()));
-    parts.extend(outcome.matched.as_deref().map(|line| format!("matched: {}", render::plain(line))));
-    parts.join("; ")
+    fn describe(&self, outcome: &Outcome) -> String {
+        let mut parts = vec![render::result(&outcome.task)];
+        let held_back = outcome.untold.held_back;
+        parts.extend((held_back > 0).then(|| format!("lines that its watch held back: {held_back}")));
+        parts.extend(outcome.task.needs_input.as_ref().map(|need| format!("prompt: {}", render::plain(&need.prompt))));
+        match (outcome.ready, self.port) {
+            (Some(is_ready), Some(_)) => parts.push(if is_ready { "ready" } else { "not ready" }.to_owned()),
+            (Some(false), None) => parts.push("no line matched".to_owned()),
+            _ => {}
+        }
+        parts.extend(outcome.matched.as_deref().map(|line| format!("matched: {}", render::plain(line))));
+        parts.join("; ")
+    }
 }

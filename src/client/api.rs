@@ -10,12 +10,13 @@ use taskward::{
     Claim, CleanFilter, ErrorCode, ListQuery, Notices, Outcome, Output, Pty, Session, SessionChange, Signal, Stream,
     Task, TaskList, Turn,
 };
+use taskward_actors::shared::LogOffsets;
 
 use super::connection::backoff;
 use super::{Client, Deadline, Failure, HttpRequest, Result};
 use crate::http::wire::{
-    AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, InputBody, Notified, SessionList, SignalBody,
-    StopBody, Stopped, TestBody, TrialList, WaitBody,
+    AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, InputBody, Notified, SessionList, ShownBody,
+    SignalBody, StopBody, Stopped, TestBody, TrialList, WaitBody,
 };
 
 const LARGEST_PAGE: u32 = 1000;
@@ -59,11 +60,23 @@ impl Client {
     /// Like [`Client::wait`], with the pattern and port of `until`.
     pub fn wait_until(&self, id: &str, until: &WaitBody, deadline: Deadline) -> Result<Outcome> {
         let client = self.until(deadline);
-        client.retry(|| {
+        let outcome = client.retry(|| {
             let timeout_secs = deadline.left().as_ref().map(Duration::as_secs_f64);
             let body = WaitBody { timeout_secs, ..until.clone() };
             client.call_once(&HttpRequest::new("POST", &["tasks", id, "wait"]).body(&body)?)
-        })
+        });
+        match outcome {
+            // Such a daemon detects no prompts.
+            Err(failure) if failure.is_unknown_field("until_input") => {
+                self.wait_until(id, &WaitBody { until_input: false, ..until.clone() }, deadline)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Returns how far the session has been shown the task's output in all.
+    pub fn note_shown(&self, id: &str, shown: &ShownBody) -> Result<LogOffsets> {
+        self.call(&HttpRequest::new("POST", &["tasks", id, "shown"]).body(shown)?)
     }
 
     /// Like [`Client::wait`], for whatever [`Client::find`] takes. An id costs one request.

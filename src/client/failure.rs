@@ -24,3 +24,10 @@ pub enum Failure {
     #[error(transparent)]
     Other(#[from] anyhow::Error),
 }
+
+impl Failure {
+    /// Whether the daemon is of a release that does not know this field of a request.
+    pub fn is_unknown_field(&self, field: &str) -> bool {
+        matches!(self, Self::Refused(error) if error.message.contains(&format!("unknown field `{field}`")))
+    }
+}

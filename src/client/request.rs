@@ -9,6 +9,8 @@ use serde::Serialize;
 
 use super::{Response, Result};
 
+const USER_AGENT: &str = concat!("taskward/", env!("CARGO_PKG_VERSION"));
+
 pub struct HttpRequest {
     method: &'static str,
     target: String,
@@ -40,7 +42,10 @@ impl HttpRequest {
     pub fn send(&self, mut stream: UnixStream) -> Result<Response> {
         let Self { method, target, last_event_id, body } = self;
         let resume = last_event_id.map(|seq| format!("Last-Event-ID: {seq}\r\n")).unwrap_or_default();
-        let head = format!("{method} {target} HTTP/1.0\r\nContent-Length: {}\r\n{resume}\r\n", body.len());
+        let head = format!(
+            "{method} {target} HTTP/1.0\r\nUser-Agent: {USER_AGENT}\r\nContent-Length: {}\r\n{resume}\r\n",
+            body.len()
+        );
         // The daemon may refuse a large request before it has all of it. The reply, or the lack of one, says what happened.
         let _ = stream.write_all(&[head.as_bytes(), body].concat());
         Response::receive(stream)

@@ -9,7 +9,13 @@ use crate::http::wire::RerunBody;
 
 impl Client {
     pub fn start(&self, request: Request) -> Result<Started> {
-        self.call_start(&start_request(request)?)
+        match self.call_start(&start_request(request.clone())?) {
+            // Such a daemon detects no prompts.
+            Err(failure) if failure.is_unknown_field("until_input") => {
+                self.start(request.with(|r| r.until_input = false))
+            }
+            started => started,
+        }
     }
 
     /// Without a key of the caller's, it makes one up, so that it is safe to send again when the reply is lost.

@@ -262,6 +262,8 @@ fn events(names: Spanned<Vec<String>>) -> Result<Vec<EventKind>, ConfigError> {
     let known = [
         EventKind::TaskStarted,
         EventKind::TaskMatched,
+        EventKind::TaskNeedsInput,
+        EventKind::TaskHeartbeat,
         EventKind::TaskRestarting,
         EventKind::TaskFinished,
         EventKind::TurnFinished,

@@ -30,6 +30,8 @@ pub struct Config {
     /// Whether a command that needs the daemon may start it.
     pub autostart: bool,
     pub on_session_end: OnSessionEnd,
+    /// Whether secrets are masked in results, notices, events and MCP results.
+    pub redact: bool,
     pub limits: Limits,
     pub listen: Option<SocketAddr>,
     pub metrics_listen: Option<SocketAddr>,
@@ -53,6 +55,7 @@ pub enum OnSessionEnd {
 #[serde(deny_unknown_fields)]
 struct Document {
     autostart: Option<bool>,
+    redact: Option<bool>,
     #[serde(default)]
     on_session_end: OnSessionEnd,
     #[serde(default)]
@@ -94,6 +97,7 @@ impl Config {
         document.delivery.check_nats(document.fleet.is_some())?;
         Ok(Self {
             autostart: document.autostart.unwrap_or(true),
+            redact: document.redact.unwrap_or(true),
             on_session_end: document.on_session_end,
             limits: document.limits.resolve()?,
             listen: document.http.listen.map(Into::into),

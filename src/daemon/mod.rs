@@ -110,7 +110,7 @@ impl Daemon {
         let fleet = crate::fleet::Membership::new(config.fleet.as_ref(), &home, &meter);
         let builder = || {
             let builder = Supervisor::builder().folder(home.root()).limits(|limits| *limits = config.limits.clone());
-            let builder = builder.coordinator(fusion::NAME, Fusion);
+            let builder = builder.redact(config.redact).coordinator(fusion::NAME, Fusion);
             #[cfg(feature = "fleet")]
             let builder = fleet.equip(builder);
             delivery::destinations(&config, &home).into_iter().fold(builder, Builder::destination)

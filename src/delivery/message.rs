@@ -7,12 +7,15 @@ use taskward_actors::shared::{DEFAULT_SESSION, text};
 const NAME_CHARS: usize = 60;
 const REASON_CHARS: usize = 200;
 const CUT: &str = "…";
+const GAP: &str = "\n\n";
 
 pub struct Message<'a> {
     pub title: String,
     pub severity: Severity,
     /// One line that is never shortened.
     facts: String,
+    /// Why it failed. This comes before the detail, and keeps its beginning.
+    errors: String,
     detail: Detail<'a>,
 }
 
@@ -46,20 +49,31 @@ impl<'a> Message<'a> {
             Some(Status::Succeeded) | None => Severity::Good,
             Some(_) => Severity::Quiet,
         };
-        Self { title, severity, facts: facts(event), detail }
+        let errors: Vec<&str> = event.errors.iter().map(|excerpt| excerpt.text.trim_end()).collect();
+        Self { title, severity, facts: facts(event), errors: errors.join("\n"), detail }
     }
 
-    /// The facts, and as much of the detail as keeps the whole within `max_bytes`.
+    /// The facts, and as much of the errors and the detail as keeps the whole within `max_bytes`.
     pub fn body(&self, max_bytes: usize) -> String {
         let room = max_bytes.saturating_sub(self.facts.len() + "\n".len());
+        // The end of the output may be what explains the failure, so the errors take at most half.
+        let mut errors = Detail::Prose(&self.errors).within((room / 2).saturating_sub(GAP.len()));
+        if !errors.is_empty() {
+            errors += GAP;
+        }
+        format!("{}\n{errors}{}", self.facts, self.detail.within(room - errors.len())).trim().to_owned()
+    }
+}
+
+impl Detail<'_> {
+    fn within(&self, room: usize) -> String {
         let kept = room.saturating_sub(CUT.len());
-        let detail = match self.detail {
-            Detail::Output(all) | Detail::Prose(all) if all.trim_end().len() <= room => all.to_owned(),
+        match *self {
+            Self::Output(all) | Self::Prose(all) if all.trim_end().len() <= room => all.trim_end().to_owned(),
             _ if kept == 0 => String::new(),
-            Detail::Output(all) => format!("{CUT}{}", &all[all.ceil_char_boundary(all.trim_end().len() - kept)..]),
-            Detail::Prose(all) => format!("{}{CUT}", &all[..all.floor_char_boundary(kept)]),
-        };
-        format!("{}\n{detail}", self.facts).trim().to_owned()
+            Self::Output(all) => format!("{CUT}{}", &all[all.ceil_char_boundary(all.trim_end().len() - kept)..]),
+            Self::Prose(all) => format!("{}{CUT}", &all[..all.floor_char_boundary(kept)]),
+        }
     }
 }
 
@@ -67,6 +81,8 @@ fn task_title(kind: EventKind, task: &Task) -> String {
     let happened = match task.status {
         _ if kind == EventKind::TaskMatched => "matched its watch".into(),
         _ if kind == EventKind::TaskRestarting => "is restarting".into(),
+        _ if kind == EventKind::TaskNeedsInput => "waits for input".into(),
+        _ if kind == EventKind::TaskHeartbeat => "is still running".into(),
         Status::Running => "started".into(),
         Status::TimedOut => "timed out".into(),
         Status::OutputLimit => "reached its output limit".into(),
@@ -78,15 +94,14 @@ fn task_title(kind: EventKind, task: &Task) -> String {
 
 fn facts(event: &Event) -> String {
     let task = event.task.as_ref();
-    let duration = event
-        .duration()
-        .filter(|_| !matches!(event.kind, EventKind::TaskStarted | EventKind::TaskMatched | EventKind::TaskRestarting));
+    let duration = event.duration().filter(|_| matches!(event.kind, EventKind::TaskFinished | EventKind::TurnFinished));
     let held_back = event.untold.held_back;
     let restarted =
         task.and_then(|task| task.previous_attempt.as_ref()).filter(|_| event.kind == EventKind::TaskRestarting);
     let reason = restarted.map(|attempt| &attempt.reason).or(task.map(|task| &task.reason));
     let facts = [
         reason.and_then(Option::as_deref).map(|reason| text::abridged(reason, REASON_CHARS)),
+        task.and_then(Task::hidden_failure).map(|note| text::abridged(&note, REASON_CHARS)),
         task.and_then(Task::attempt_of_all).map(|attempt| format!("attempt {attempt}")),
         duration.filter(|duration| !duration.is_zero()).map(|duration| format!("took {}", text::duration(duration))),
         (held_back > 0).then(|| format!("matches held back: {held_back}")),
@@ -101,7 +116,19 @@ mod tests {
     use super::*;
 
     fn body(detail: Detail, max_bytes: usize) -> String {
-        Message { title: String::new(), severity: Severity::Good, facts: "facts".into(), detail }.body(max_bytes)
+        body_with_errors("", detail, max_bytes)
+    }
+
+    fn body_with_errors(errors: &str, detail: Detail, max_bytes: usize) -> String {
+        let (facts, errors) = ("facts".into(), errors.into());
+        Message { title: String::new(), severity: Severity::Good, facts, errors, detail }.body(max_bytes)
+    }
+
+    #[test]
+    fn errors_come_first_and_leave_the_output_half_of_the_room() {
+        let body = |max_bytes| body_with_errors("error: no such file", Detail::Output("one two three\n"), max_bytes);
+        assert_eq!(body(100), "facts\nerror: no such file\n\none two three");
+        assert_eq!(body(26), "facts\nerror…\n\n…o three");
     }
 
     #[test]
@@ -119,6 +146,7 @@ mod tests {
             let all: String = (0..random.usize(..20)).filter_map(|_| random.choice(['a', 'é', '🦀', '\n'])).collect();
             let max_bytes = random.usize(5..50);
             assert!(body(Detail::Output(&all), max_bytes).len() <= max_bytes, "{all:?} in {max_bytes}");
+            assert!(body_with_errors(&all, Detail::Output(&all), max_bytes).len() <= max_bytes, "{all:?}");
             assert!(body(Detail::Prose(&all), max_bytes).len() <= max_bytes, "{all:?} in {max_bytes}");
         }
     }

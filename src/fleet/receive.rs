@@ -81,7 +81,7 @@ impl Fleet {
             _ => false,
         };
         let supervisor = self.supervisor().await;
-        supervisor.hear(id, News::From(node.clone(), report)).await?;
+        supervisor.apply_news(id, News::From(node.clone(), report)).await?;
         // If NATS loses a claim, a worker can take a request that was withdrawn, or that another worker has taken.
         if is_unfinished
             && let Ok(task) = supervisor.task(id).await

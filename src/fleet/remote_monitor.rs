@@ -121,7 +121,7 @@ impl Fleet {
             None => return (location, history),
         };
         for task in tasks.iter().filter(|task| task.unreachable != is_silent) {
-            let _ = self.supervisor().await.hear(&task.id, News::Silent(is_silent)).await;
+            let _ = self.supervisor().await.apply_news(&task.id, News::Silent(is_silent)).await;
         }
         if let (Location::Node(node), true) = (&location, is_silent && self.has_joined())
             && self.is_forgotten(node).await == Ok(true)
@@ -156,7 +156,7 @@ impl Fleet {
                     }
                     other => other,
                 };
-                supervisor.hear(&task.id, News::From(node.into(), report)).await?;
+                supervisor.apply_news(&task.id, News::From(node.into(), report)).await?;
             }
         }
         Ok(ended)
@@ -186,7 +186,7 @@ impl Fleet {
             };
             if history.overdue.contains(&task.id) {
                 let news = self.withdraw(task, Status::Lost, &reason).await?;
-                self.supervisor().await.hear(&task.id, news).await?;
+                self.supervisor().await.apply_news(&task.id, news).await?;
             }
             gone.insert(task.id.clone());
         }
@@ -200,7 +200,7 @@ impl Fleet {
             if task.node.as_deref() == Some(node) {
                 self.send_stop(node, &task).await?;
                 let reason = format!("its node {node} was silent, and was forgotten");
-                supervisor.hear(&task.id, News::Over(Status::Lost, reason)).await?;
+                supervisor.apply_news(&task.id, News::Over(Status::Lost, reason)).await?;
                 lost.push(supervisor.task(&task.id).await?);
             }
         }

@@ -156,12 +156,13 @@ pub fn for_node(request: Request) -> Request {
     request.with(|request| {
         (request.pool, request.session, request.idempotency_key, request.labels, request.after) = Default::default();
         (request.wait_secs, request.survive, request.notify, request.wake, request.queue) = Default::default();
+        request.until_input = false;
     })
 }
 
 /// A task without the long texts that its submitter has already.
 pub fn without_texts(mut task: Task) -> Task {
-    (task.command, task.name, task.description) = Default::default();
+    (task.command, task.masked_command, task.name, task.description) = Default::default();
     task.labels.clear();
     task
 }

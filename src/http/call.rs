@@ -1,10 +1,11 @@
 //! Parsing a request strictly. An unknown field or parameter is an error that names it.
 
 use axum::extract::{FromRequestParts, RawPathParams, Request};
-use axum::http::HeaderMap;
+use axum::http::header::USER_AGENT;
+use axum::http::{HeaderMap, Version};
 use axum::response::{IntoResponse, Response};
 use serde::de::{DeserializeOwned, IgnoredAny};
-use taskward::{Error, ErrorCode, Result};
+use taskward::{Error, ErrorCode, Event, EventKind, Result};
 
 use super::app::App;
 use super::reply::error_response;
@@ -21,6 +22,7 @@ pub struct Call<Q = Empty, B = Empty> {
     pub query: Q,
     pub body: B,
     connection: Connection,
+    version: Version,
 }
 
 /// Parses the request, and runs `handler` on it.
@@ -45,7 +47,15 @@ impl<Q: DeserializeOwned, B: DeserializeOwned> Call<Q, B> {
         let path_parameter = path.iter().map(|(_, value)| value).collect();
         let query = parse_query(head.uri.query().unwrap_or_default())?;
         let connection = head.extensions.remove().expect("the server adds the connection to each request");
-        Ok(Self { app, path_parameter, headers: head.headers, query, body: parse_json(&body)?, connection })
+        Ok(Self {
+            app,
+            path_parameter,
+            headers: head.headers,
+            query,
+            body: parse_json(&body)?,
+            connection,
+            version: head.version,
+        })
     }
 }
 
@@ -55,6 +65,12 @@ impl<Q, B> Call<Q, B> {
     /// It fails if the daemon has room only for short calls. Otherwise the call is dropped when the caller hangs up.
     pub fn begin_waiting(&self) -> Result<()> {
         self.connection.begin_waiting()
+    }
+
+    /// Says which events the caller can parse. The first release's program fails on a kind that it does not know.
+    pub fn readable_events(&self) -> impl Fn(&Event) -> bool + Copy + use<Q, B> {
+        let is_first_release = self.version == Version::HTTP_10 && !self.headers.contains_key(USER_AGENT);
+        move |event| !(is_first_release && matches!(event.kind, EventKind::TaskNeedsInput | EventKind::TaskHeartbeat))
     }
 }
 

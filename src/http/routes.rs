@@ -32,6 +32,7 @@ pub fn all() -> Vec<Route> {
         route(POST, "/v1/tasks/{id}/input", "sendInput", tasks::input, "Gives input to a running task, all of it or none"),
         route(POST, "/v1/tasks/{id}/resize", "resizeTerminal", tasks::resize, "Changes the size of a running task's terminal"),
         route(GET, "/v1/tasks/{id}/output", "getOutput", logs::output, "Reads a bounded view of the output, as clean text"),
+        route(POST, "/v1/tasks/{id}/shown", "noteShown", tasks::note_shown, "Notes how far a session has read the output, and returns the furthest"),
         route(GET, "/v1/tasks/{id}/log", "getLog", logs::raw, "Reads the raw log; takes a Range header"),
         route(POST, "/v1/stop", "stopAll", tasks::stop_all, "Stops every task of every session"),
         route(POST, "/v1/clean", "cleanTasks", tasks::clean, "Removes final tasks with their logs and events"),

@@ -34,6 +34,26 @@ pub struct WaitBody {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub port: Option<u16>,
+    /// Also return as soon as the task waits for input, at a prompt that no earlier wait has consumed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub until_input: bool,
+}
+
+/// How much of a task's output a session has been shown.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShownBody {
+    /// The session.
+    pub session: String,
+    /// It has seen the log up to this byte. Default: 0, which changes nothing.
+    #[serde(default)]
+    pub offset: u64,
+    /// The same for a separate stderr.
+    #[serde(default)]
+    pub stderr_offset: u64,
+    /// True if it knows of any prompt at the end of that output, and so needs no notice of it.
+    #[serde(default)]
+    pub with_prompt: bool,
 }
 
 /// How to stop tasks.

@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 use rmcp::model::JsonObject;
 use taskward::{Claim, Notices, Outcome, Task};
-use taskward_actors::shared::DEFAULT_SESSION;
 use taskward_actors::shared::text::MAX_NAME_CHARS;
+use taskward_actors::shared::{DEFAULT_SESSION, LogOffsets};
 
-use crate::client::{Client, Deadline};
+use crate::client::{self, Client, Deadline};
 use crate::conversation::{self, NoticeTiming};
 use crate::home::Home;
-use crate::http::wire::WaitBody;
+use crate::http::wire::{ShownBody, WaitBody};
 
 /// How long notices stay claimed for a reply that is never written.
 pub const LEASE_SECS: u64 = 10;
@@ -78,10 +78,33 @@ impl Agent {
         Ok(self.client.wait_until(&task.id, &look, Deadline::now())?)
     }
 
+    /// Records that its session has seen the output up to `through`, and returns how far it has in all.
+    ///
+    /// With `with_prompt`, it gets no notice of a prompt at the end of that output.
+    pub fn note_shown(&self, id: &str, through: LogOffsets, with_prompt: bool) -> client::Result<LogOffsets> {
+        let LogOffsets { offset, stderr_offset } = through;
+        self.client.note_shown(id, &ShownBody { session: self.session.clone(), offset, stderr_offset, with_prompt })
+    }
+
+    /// For a reply that shows a task's latest output. A failure costs only some output that counts as new once more.
+    pub fn note_all_shown(&self, task: &Task) {
+        if !task.status.is_final() {
+            let _ = self.note_shown(&task.id, LogOffsets::end_of(task), false);
+        }
+    }
+
     /// A failure here must not lose the tool's result, so it only leaves the notices pending.
-    pub fn claim_notices(&self) -> Notices {
+    pub fn claim_notices(&self, max_bytes: usize) -> Notices {
         let mut claim = Claim::default();
         (claim.max_chars, claim.lease_secs) = (Some(NOTICES_CHARS), Some(LEASE_SECS));
-        self.client.claim(&self.session, claim).unwrap_or_default()
+        claim.max_bytes = Some(max_bytes as u64);
+        let claimed = self.client.claim(&self.session, claim.clone()).or_else(|failure| {
+            if !failure.is_unknown_field("max_bytes") {
+                return Err(failure);
+            }
+            (claim.max_chars, claim.max_bytes) = (Some((max_bytes / char::MAX_LEN_UTF8) as u64), None);
+            self.client.claim(&self.session, claim)
+        });
+        claimed.unwrap_or_default()
     }
 }

@@ -117,8 +117,10 @@ impl Announcer {
     fn announce(&self, notice: &Event) -> Result<()> {
         let Some(task) = &notice.task else { return Ok(()) };
         let meta = json!({"task_id": task.id, "status": task.status, "event": notice.kind});
-        let message =
-            CustomNotification::new(METHOD, Some(json!({"content": guidance::channel_message(task), "meta": meta})));
+        let message = CustomNotification::new(
+            METHOD,
+            Some(json!({"content": guidance::channel_message(notice.kind, task), "meta": meta})),
+        );
         Ok(self.runtime.block_on(self.host.send_notification(ServerNotification::CustomNotification(message)))?)
     }
 }

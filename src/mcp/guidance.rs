@@ -1,6 +1,6 @@
 //! What a model is told to expect, and to do next. It must be true: an agent that trusts a promise ends its turn.
 
-use taskward::{ErrorCode, Request, Status, Task};
+use taskward::{ErrorCode, EventKind, Request, Status, Task};
 use taskward_actors::shared::text;
 
 use crate::client::Failure;
@@ -42,7 +42,7 @@ pub fn for_start(task: &Task, timing: NoticeTiming, kind: Kind) -> String {
     let next = match kind {
         Kind::Job => None,
         Kind::Service => Some("To know when it is ready, call bg_wait with `port` or `pattern`. End it with bg_stop."),
-        Kind::Interactive => Some("Await its prompt with bg_wait and `pattern`, then type with bg_input."),
+        Kind::Interactive => Some("bg_wait returns at its prompt; then type with bg_input."),
     };
     // Only a job ends by itself, so only its end is worth ending a turn or waiting for.
     let end = match (timing, kind == Kind::Job) {
@@ -68,6 +68,7 @@ pub fn for_result(task: &Task) -> String {
     if task.status == Status::TimedOut {
         sentences.push("To give it longer, run it again with a larger timeout, or as a `service`.".to_owned());
     }
+    sentences.extend(task.hidden_failure().map(|note| format!("Note that {note}.")));
     if task.status == Status::Skipped {
         sentences.push("It never ran. bg_logs shows the output of the task that its reason names last.".to_owned());
     }
@@ -82,17 +83,19 @@ pub fn for_result(task: &Task) -> String {
 }
 
 /// For the channel. It holds none of the task's own text, which the host would not escape.
-pub fn channel_message(task: &Task) -> String {
+pub fn channel_message(kind: EventKind, task: &Task) -> String {
     let Task { id, status, .. } = task;
-    if status.is_final() {
-        format!(
-            "Background task {id} has ended: {status}. Unless you have its result already, bg_wait returns it at once."
-        )
-    } else {
-        format!(
-            "Background task {id} printed a line that you watch for. Call bg_status, and its notice will come along."
-        )
-    }
+    let happened = match kind {
+        EventKind::TaskFinished => {
+            return format!(
+                "Background task {id} has ended: {status}. Unless you have its result already, bg_wait returns it at once."
+            );
+        }
+        EventKind::TaskNeedsInput => "seems to wait for input",
+        EventKind::TaskHeartbeat => "is still running",
+        _ => "printed a line that you watch for",
+    };
+    format!("Background task {id} {happened}. Call bg_status, and its notice will come along.")
 }
 
 /// The daemon's messages are written for any client, so this adds which tool to use.

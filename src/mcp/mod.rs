@@ -6,6 +6,7 @@ mod guidance;
 mod report;
 mod schema;
 mod server;
+mod task_facts;
 mod tools;
 mod transport;
 

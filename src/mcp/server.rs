@@ -25,6 +25,10 @@ use crate::home::Home;
 const FIRST_PROGRESS: Duration = Duration::from_secs(1);
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 const ERROR_CHARS: usize = 2000;
+/// Hosts cut a longer result, the strictest of them at about 40,000 bytes.
+const RESULT_BYTES: usize = 32_000;
+/// This always leaves room for some notices.
+const REPORT_BYTES: usize = 27_000;
 
 pub struct Server {
     resolver: AgentResolver,
@@ -106,28 +110,30 @@ fn answer(
     after: &AfterReply,
 ) -> CallToolResult {
     let cancellable = Agent { client: agent.client.cancellable(canceller), ..agent.clone() };
-    let outcome = (tool.call)(arguments, &cancellable);
+    let outcome = (tool.call)(arguments, &cancellable).map(|report| report.fit(REPORT_BYTES));
+    let mut own_text = match &outcome {
+        Ok(report) => report.text(),
+        Err(error) => text::abridged(&guidance::for_error(error), ERROR_CHARS),
+    };
+    own_text.truncate(own_text.floor_char_boundary(REPORT_BYTES));
+    let room = RESULT_BYTES - own_text.len() - "\n".len();
     let failure = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
     let daemon_answers = matches!(failure, None | Some(Failure::Refused(_)));
     // After the tool, which has consumed the notice of any result that it shows.
-    let Notices { text, claim, .. } = if daemon_answers { cancellable.claim_notices() } else { Notices::default() };
+    let Notices { text, claim, .. } = if daemon_answers { cancellable.claim_notices(room) } else { Notices::default() };
     if let Some(claim) = claim {
         // If this fails, or is never reached, the notices come back when the claim lapses.
         after.set(move || drop(agent.client.acknowledge(&agent.session, claim.clone())));
     }
-    result(outcome, text)
+    result(outcome.ok(), own_text, text)
 }
 
 /// Some hosts show a model only the text and others only the structure, so each of them is complete.
-fn result(outcome: anyhow::Result<Report>, notices: String) -> CallToolResult {
+fn result(report: Option<Report>, own_text: String, notices: String) -> CallToolResult {
     let notices = Some(notices).filter(|text| !text.is_empty());
-    let blocks = |first: String| [first].into_iter().chain(notices.clone()).map(ContentBlock::text).collect();
-    match outcome {
-        Ok(report) => {
-            let mut result = CallToolResult::success(blocks(report.text()));
-            result.structured_content = serde_json::to_value(Report { notices, ..report }).ok();
-            result
-        }
-        Err(error) => CallToolResult::error(blocks(text::abridged(&guidance::for_error(&error), ERROR_CHARS))),
-    }
+    let blocks = [own_text].into_iter().chain(notices.clone()).map(ContentBlock::text).collect();
+    let Some(report) = report else { return CallToolResult::error(blocks) };
+    let mut result = CallToolResult::success(blocks);
+    result.structured_content = serde_json::to_value(Report { notices, ..report }).ok();
+    result
 }

@@ -139,6 +139,13 @@ impl Task {
         Some(self.ended_at.unwrap_or_else(Timestamp::now).since(self.started_at?))
     }
 
+    /// Its `pipe_status` as a phrase.
+    #[doc(hidden)]
+    pub fn hidden_failure(&self) -> Option<String> {
+        let codes: Vec<String> = self.pipe_status.as_ref()?.iter().map(i32::to_string).collect();
+        Some(format!("a command in its last pipeline failed (exit codes {})", codes.join(" | ")))
+    }
+
     /// The task with `bytes`, `first_offset` and `log_path` telling of this log.
     #[doc(hidden)]
     pub fn seen_by(mut self, stream: Stream) -> Result<Self> {

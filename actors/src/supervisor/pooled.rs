@@ -27,7 +27,7 @@ const LAST_CHANCE: Duration = Duration::from_secs(1);
 #[doc(hidden)]
 impl Supervisor {
     /// Applies news of a pooled task, and returns once it is stored. News of a final or unknown task is passed over.
-    pub async fn hear(&self, id: &str, news: News) -> Result<()> {
+    pub async fn apply_news(&self, id: &str, news: News) -> Result<()> {
         let answer = match self.live(id).await? {
             Some(live) => live.actor.ask(|reply| task::Message::News(Box::new(news), reply)).await,
             None => None,
@@ -116,7 +116,7 @@ impl Supervisor {
         let (mut answer, bytes) = pools.call(node, task, call).await?;
         if !task.status.is_final() {
             let _ = self
-                .hear(&task.id, News::From(node.clone(), Report::Seen(Box::new(answer.outcome.task.clone()))))
+                .apply_news(&task.id, News::From(node.clone(), Report::Seen(Box::new(answer.outcome.task.clone()))))
                 .await;
         }
         answer.outcome.task = task.clone().merged(answer.outcome.task);

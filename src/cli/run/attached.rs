@@ -21,12 +21,14 @@ pub fn run(caller: &Caller, request: Request) -> Result<Exit> {
         caller.show(&ended, |_| String::new())?;
         ended.task
     } else {
-        stream(&caller.client, started.task, attachment, deadline)?
+        let ended = stream(&caller.client, started.task, attachment, deadline)?;
+        ended.hints.iter().filter(|hint| !started.hints.contains(hint)).for_each(output::hint);
+        ended.task
     };
     if !task.status.is_final() {
         let handed_back =
             format!("task {0} was handed back {1}; `taskward wait {0}` gets its result", task.id, task.status);
-        if !deadline.has_passed() {
+        if !deadline.has_passed() && task.needs_input.is_none() {
             bail!("the daemon was shut down, and {handed_back}");
         }
         output::hint(handed_back);
@@ -39,7 +41,8 @@ pub fn run(caller: &Caller, request: Request) -> Result<Exit> {
 /// A daemon that gets SIGTERM hands the task back. This then waits for it through the next daemon.
 fn wait_for_end(client: &Client, attachment: Attachment, deadline: Deadline) -> client::Result<Started> {
     let started = attachment.finish()?;
-    if started.task.status.is_final() || deadline.has_passed() || client.stop_cause() == Some(StopCause::Requested) {
+    let was_expected = started.task.status.is_final() || started.task.needs_input.is_some() || deadline.has_passed();
+    if was_expected || client.stop_cause() == Some(StopCause::Requested) {
         return Ok(started);
     }
     output::hint(format_args!("waiting for the daemon to restart; Ctrl-C no longer stops task {}", started.task.id));
@@ -53,7 +56,11 @@ fn wait_for_end(client: &Client, attachment: Attachment, deadline: Deadline) -> 
 fn needs_no_explanation(task: &Task) -> bool {
     let has_exited = task.pid.is_some() && task.exit_code.is_some();
     let is_own_status = task.status == Status::Succeeded || (task.status == Status::Failed && has_exited);
-    is_own_status && task.capture_complete && task.leftover_processes == 0 && task.attempt <= 1
+    is_own_status
+        && task.capture_complete
+        && task.leftover_processes == 0
+        && task.attempt <= 1
+        && task.pipe_status.is_none()
 }
 
 enum Progress {
@@ -64,7 +71,7 @@ enum Progress {
 }
 
 /// Prints the logs until the attachment has ended, and all that was logged by then is out.
-fn stream(client: &Client, task: Task, attachment: Attachment, deadline: Deadline) -> Result<Task> {
+fn stream(client: &Client, task: Task, attachment: Attachment, deadline: Deadline) -> Result<Started> {
     let (sender, progress) = mpsc::channel();
     for stream in [Stream::Stdout].into_iter().chain(task.stderr.is_some().then_some(Stream::Stderr)) {
         let (client, task, sender) = (client.clone(), task.clone(), sender.clone());
@@ -82,17 +89,19 @@ fn stream(client: &Client, task: Task, attachment: Attachment, deadline: Deadlin
             Progress::Printed(stream, offset) => printed[stream as usize] = offset,
             Progress::LogEnded(Some(failure @ Failure::Sink(_))) => return Err(failure.into()),
             Progress::LogEnded(failure) => log_failure = failure.or(log_failure),
-            Progress::Detached(started) => ended = Some((*started)?.task),
+            Progress::Detached(started) => ended = Some((*started)?),
         }
-        if let Some(task) = ended.take_if(|task| printed.iter().zip(sizes(task)).all(|(&out, size)| out >= size)) {
-            return Ok(task);
+        if let Some(ended) =
+            ended.take_if(|ended| printed.iter().zip(sizes(&ended.task)).all(|(&out, size)| out >= size))
+        {
+            return Ok(ended);
         }
     }
-    let Some(task) = ended else { bail!(Failure::ConnectionLost) };
+    let Some(ended) = ended else { bail!(Failure::ConnectionLost) };
     let cause = log_failure.map(|failure| format!(": {failure:#}")).unwrap_or_default();
-    let [printed, logged] = [printed, sizes(&task)].map(|both| both.iter().sum::<u64>());
+    let [printed, logged] = [printed, sizes(&ended.task)].map(|both| both.iter().sum::<u64>());
     output::hint(format_args!("only {printed} of its {logged} bytes of output were printed{cause}"));
-    Ok(task)
+    Ok(ended)
 }
 
 fn print_log(client: &Client, task: Task, stream: Stream, progress: &mpsc::Sender<Progress>) {

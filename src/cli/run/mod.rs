@@ -41,7 +41,9 @@ impl Args {
         // No notice follows such a result, so it must be printed now.
         if !caller.json {
             let end = started.output.as_deref().unwrap_or_default();
-            output::hint(format_args!("{}\n{end}", render::result(&started.task)));
+            let errors = render::diagnosis(&started.errors, &[]);
+            let heading = if errors.is_empty() { "" } else { "\nat the end:" };
+            output::hint(format_args!("{}{errors}{heading}\n{end}", render::result(&started.task)));
         }
         Ok(Exit::of(&started.task))
     }
@@ -64,6 +66,7 @@ fn print_hints(started: &Started) {
     if let Some(awaited) = render::ids(&started.task.waiting_for, render::FEW_IDS) {
         output::hint(format_args!("the task is queued, and waits for {awaited}"));
     } else if started.task.status == Status::Queued && started.task.pool.is_none() {
-        output::hint("no slot is free, so the task is queued");
+        let blocker = render::blocked_by(&started.task).map(|what| format!(": it waits for {what}"));
+        output::hint(format_args!("no slot is free, so the task is queued{}", blocker.unwrap_or_default()));
     }
 }

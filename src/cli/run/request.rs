@@ -16,6 +16,9 @@ pub struct Flags {
     /// Stay attached for at most this long. A task that ends in that time sends no notice
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
     wait_secs: Option<u64>,
+    /// Stop staying attached as soon as it waits for input
+    #[arg(long, requires = "wait_secs")]
+    until_input: bool,
     /// A name to find it by [default: the start of the command]
     #[arg(long)]
     name: Option<String>,
@@ -77,6 +80,9 @@ pub struct Flags {
     /// Be told of lines of output that match, at most once in 10 s; may be repeated
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     watch: Vec<String>,
+    /// Be told of its new output this often while it runs, at least 60s apart
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    heartbeat: Option<u64>,
     /// If this session has used the key before, return that task and start nothing
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
@@ -112,6 +118,8 @@ impl Flags {
         request.wake = self.no_wake.then_some(false);
         request.notice_chars = self.notice_chars;
         request.watch = self.watch;
+        request.heartbeat_secs = self.heartbeat;
+        request.until_input = self.until_input;
         request.idempotency_key = self.idempotency_key;
         self.streams.apply(&mut request)?;
         Ok(request)

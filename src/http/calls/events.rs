@@ -2,11 +2,12 @@
 
 use axum::http::HeaderValue;
 use axum::response::{IntoResponse, Response, Sse, sse};
-use futures_util::stream;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, future};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taskward::{Event, Result, Subscription};
+use taskward::{Event, Result};
 
 use crate::http::call::{Call, invalid};
 use crate::http::reply::Reply;
@@ -22,7 +23,11 @@ pub struct EventsQuery {
 pub async fn stream(call: Call<EventsQuery>) -> Result<Events> {
     let after = call.headers.get("last-event-id").filter(|id| !id.is_empty()).map(parse_seq).transpose()?;
     call.begin_waiting()?;
-    call.app.supervisor.subscribe_after(after, call.query.session.as_deref()).await.map(Events)
+    let subscription = call.app.supervisor.subscribe_after(after, call.query.session.as_deref()).await?;
+    let (after, is_readable) = (subscription.after(), call.readable_events());
+    let events =
+        stream::unfold(subscription, async |mut subscription| Some((subscription.next().await?, subscription)));
+    Ok(Events { after, events: events.filter(move |event| future::ready(is_readable(event))).boxed() })
 }
 
 fn parse_seq(id: &HeaderValue) -> Result<u64> {
@@ -31,17 +36,17 @@ fn parse_seq(id: &HeaderValue) -> Result<u64> {
 }
 
 /// It has no keep-alive, which would wake an idle daemon.
-pub struct Events(Subscription);
+pub struct Events {
+    after: u64,
+    events: BoxStream<'static, Event>,
+}
 
 impl IntoResponse for Events {
     fn into_response(self) -> Response {
-        let after = self.0.after();
-        let messages = stream::unfold(self.0, |mut subscription| async move {
-            let event = subscription.next().await?;
-            let message = sse::Event::default().id(event.seq.to_string()).event(event.kind.to_string());
-            Some((message.json_data(&event), subscription))
-        });
-        ([(SEQ_HEADER, after)], Sse::new(messages)).into_response()
+        let message = |event: Event| {
+            sse::Event::default().id(event.seq.to_string()).event(event.kind.to_string()).json_data(event)
+        };
+        ([(SEQ_HEADER, self.after)], Sse::new(self.events.map(message))).into_response()
     }
 }
 

@@ -7,14 +7,18 @@ use crate::http::call::Call;
 use crate::http::wire::{AckBody, Acknowledged, DeliveryList, Empty, Notified, TestBody, TrialList};
 
 pub async fn peek(call: Call) -> Result<Json<Notices>> {
-    call.app.supervisor.inbox(&call.path_parameter).peek().await.map(Json)
+    let mut notices = call.app.supervisor.inbox(&call.path_parameter).peek().await?;
+    notices.notices.retain(call.readable_events());
+    Ok(Json(notices))
 }
 
 pub async fn claim(call: Call<Empty, Claim>) -> Result<Json<Notices>> {
     if call.body.wait_secs.is_some_and(|secs| secs > 0) {
         call.begin_waiting()?;
     }
-    call.app.supervisor.inbox(&call.path_parameter).claim(call.body).await.map(Json)
+    let mut notices = call.app.supervisor.inbox(&call.path_parameter).claim(call.body.clone()).await?;
+    notices.notices.retain(call.readable_events());
+    Ok(Json(notices))
 }
 
 pub async fn acknowledge(call: Call<Empty, AckBody>) -> Result<Json<Acknowledged>> {

@@ -7,9 +7,10 @@ use axum::Json;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::{CleanFilter, ErrorCode, ListQuery, Outcome, Pty, Result, Scope, Task, TaskList, Wait};
+use taskward_actors::shared::LogOffsets;
 
 use crate::http::call::{Call, invalid};
-use crate::http::wire::{Cleaned, Empty, ExtendBody, InputBody, SignalBody, StopBody, Stopped, WaitBody};
+use crate::http::wire::{Cleaned, Empty, ExtendBody, InputBody, ShownBody, SignalBody, StopBody, Stopped, WaitBody};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -84,6 +85,7 @@ pub async fn wait(call: Call<NameLookup, WaitBody>) -> Result<Json<Outcome>> {
     let mut wait = Wait::default();
     wait.consume = call.body.consume.unwrap_or(wait.consume);
     (wait.pattern, wait.port) = (call.body.pattern.clone(), call.body.port);
+    wait.until_input = call.body.until_input;
     let start = |field: &str, offset: Option<u64>| match (offset, &call.body.pattern) {
         (Some(_), None) => {
             Err(invalid(format!("{field}: says where to search for `pattern`; give that too, or leave this out")))
@@ -109,6 +111,12 @@ pub async fn wait(call: Call<NameLookup, WaitBody>) -> Result<Json<Outcome>> {
         Some(error) if !outcome.task.status.is_final() && outcome.ready != Some(true) => Err(error),
         _ => Ok(Json(outcome)),
     }
+}
+
+pub async fn note_shown(call: Call<NameLookup, ShownBody>) -> Result<Json<LogOffsets>> {
+    let ShownBody { session, offset, stderr_offset, with_prompt } = &call.body;
+    let through = LogOffsets { offset: *offset, stderr_offset: *stderr_offset };
+    call.app.supervisor.note_shown(&call.task_id().await?, session, through, *with_prompt).await.map(Json)
 }
 
 pub async fn stop(call: Call<NameLookup, StopBody>) -> Result<Json<Task>> {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::{Outcome, Output, Stream};
+use taskward_actors::shared::LogOffsets;
 
 use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Report, Tool, deadline};
 use crate::client::{self, Client, Deadline};
@@ -57,12 +58,17 @@ prompt: the call then returns exactly when the reply is complete. A terminal ech
         let before = client.input(id, text.unwrap_or_default().as_bytes(), close)?;
 
         (until.offset, until.consume) = (Some(before.bytes), Some(before.session == agent.session));
-        until.stderr_offset = before.stderr.map(|log| log.bytes);
-        let Outcome { task, ready, .. } = await_reply(client, id, until, deadline).context(SENT)?;
+        (until.stderr_offset, until.until_input) = (before.stderr.map(|log| log.bytes), true);
+        let Outcome { task, ready, errors, hints, .. } = await_reply(client, id, until, deadline).context(SENT)?;
         let Output { text, truncated, next_offset, .. } =
             client.output(id, Stream::Stdout, Some(before.bytes), None, OUTPUT_BYTES).context(SENT)?;
-        let report = Report::of(&task);
-        let late = "The reply has not matched yet. Do not send the input again: call bg_wait with `pattern` and with \
+        if !task.status.is_final() {
+            let through = LogOffsets { offset: next_offset, ..LogOffsets::end_of(&task) };
+            // With no answer at all, a new wait for input would be news. A failure costs only a notice too many.
+            let _ = agent.note_shown(id, through, next_offset > before.bytes);
+        }
+        let report = Report::of(&task).explained(errors, hints);
+        let late = "No line has matched yet. Do not send the input again: call bg_wait with `pattern` and with \
                     next_offset as `offset`.";
         let guidance = report.guidance.or_else(|| (ready == Some(false)).then(|| late.to_owned()));
         Ok(Report {
@@ -81,7 +87,7 @@ fn await_reply(client: &Client, id: &str, until: WaitBody, deadline: Deadline) -
     if until.pattern.is_some() {
         return client.wait_until(id, &until, deadline);
     }
-    let end = WaitBody { consume: until.consume, ..WaitBody::default() };
+    let end = WaitBody { consume: until.consume, until_input: true, ..WaitBody::default() };
     let mut seen = client.wait_until(id, &WaitBody { pattern: Some(".".to_owned()), ..until }, deadline)?;
     while !seen.task.status.is_final() && !deadline.has_passed() {
         let bytes = seen.task.bytes;

@@ -7,6 +7,7 @@ mod run;
 mod status;
 mod stop;
 mod wait;
+mod wait_for_several;
 
 use std::time::Duration;
 
@@ -97,14 +98,20 @@ fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<Report> {
 }
 
 fn report_start(agent: &Agent, started: Started, timing: NoticeTiming, kind: Kind) -> Result<Report> {
-    let Started { task, hints, output, output_cut, .. } = started;
+    let Started { task, hints, output, output_cut, errors, .. } = started;
     let report = match output {
         // It could not be spawned, or was very quick.
-        None if task.status.is_final() => Report::of_outcome(agent.take_result(&task)?),
-        _ => Report { output, output_cut, ..Report::of(&task) },
+        None if task.status.is_final() => {
+            let mut result = agent.take_result(&task)?;
+            result.hints.splice(..0, hints);
+            Report::of_outcome(result)
+        }
+        _ => {
+            output.as_ref().inspect(|_| agent.note_all_shown(&task));
+            Report { output, output_cut, ..Report::of(&task) }.explained(errors, hints)
+        }
     };
-    let guidance = report.guidance.or_else(|| Some(guidance::for_start(&task, timing, kind)));
-    Ok(Report { guidance, hints: Some(hints).filter(|hints| !hints.is_empty()), ..report })
+    Ok(Report { guidance: report.guidance.or_else(|| Some(guidance::for_start(&task, timing, kind))), ..report })
 }
 
 fn deadline(field: &str, secs: u64) -> Result<Deadline> {

@@ -39,6 +39,12 @@ pub struct Run {
     wait_secs: Option<u64>,
     /// Regular expressions. A line of output that matches one sends you a notice while it runs, at most once in 10 s.
     watch: Option<Vec<String>>,
+    /// Sends you a notice with its new output this often while it runs. Default: never.
+    #[schemars(range(min = 60))]
+    heartbeat_secs: Option<u64>,
+    /// How many characters from the end of its output its result has. Default: 2,000.
+    #[schemars(range(max = 50_000))]
+    notice_chars: Option<u32>,
     /// False: no notice when it ends. Default: true.
     notify: Option<bool>,
     /// False: its notice waits for your next turn, and does not start one. Default: true.
@@ -70,8 +76,8 @@ Starts a shell command as a background task, and returns at once with its id, st
 it for anything slow or endless: builds, test suites, CI watchers (`gh pr checks --watch`), servers, REPLs.
 
 The reply's guidance says how you will learn of the end: by being woken, on your next turn, or only through bg_wait. \
-Follow it, and never sleep or poll. The notice has the status, the exit code and the end of the output. It is final, \
-and needs no status call.
+Follow it, and never sleep or poll. The notice has the status, the exit code, the errors and the end of the output. \
+It is final, and needs no status call. A task that waits for input sends a notice too.
 
 For a server, set `service`, then bg_wait with `port` or `pattern` until it is ready. For an interactive program, set \
 `pty`, then use bg_input. For a command that is probably quick, set `wait_secs` to get its result in this reply.
@@ -108,6 +114,9 @@ impl Run {
         request.stdin = (stdin != Stdin::default() || request.pty.is_some()).then_some(stdin);
         let wait_secs = check_range("wait_secs", self.wait_secs.unwrap_or(0), 0, MAX_WAIT_SECS)?;
         request.wait_secs = (wait_secs > 0).then_some(wait_secs);
+        request.until_input = wait_secs > 0;
+        request.heartbeat_secs = self.heartbeat_secs;
+        request.notice_chars = self.notice_chars;
         request.watch = self.watch.unwrap_or_default();
         request.notify = self.notify;
         request.wake = self.wake;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use taskward::ListQuery;
 
 use super::{Agent, Effect, Report, Tool};
-use crate::mcp::report::Summary;
+use crate::mcp::task_facts::Summary;
 
 const MAX_LISTED: usize = 50;
 

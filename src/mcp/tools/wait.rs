@@ -1,8 +1,12 @@
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use taskward::{Outcome, Output, Stream};
+use taskward_actors::shared::LogOffsets;
 
-use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool, deadline};
+use super::wait_for_several::{MAX_TASKS, wait_for_several};
+use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Report, Tool, deadline};
+use crate::client::Deadline;
 use crate::http::wire::WaitBody;
 
 /// Some hosts give up on a call after a minute. This leaves room to answer within 50 s.
@@ -11,11 +15,18 @@ const DEFAULT_SECS: u64 = 45;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Wait {
-    /// The task's id or name.
-    task: String,
-    /// Wait until a line of output matches this regular expression. Earlier output counts too.
+    /// The task's id or name. Give this or `tasks`.
+    task: Option<String>,
+    /// Several ids or names, to wait until all of those tasks have ended.
+    #[schemars(length(min = 1, max = MAX_TASKS))]
+    tasks: Option<Vec<String>>,
+    /// With `tasks`: return as soon as one has ended.
+    any: Option<bool>,
+    /// Wait until a line of output matches this regular expression. Earlier output counts too, unless you set `new_only`.
     pattern: Option<String>,
-    /// Search for `pattern` only from this byte on: an earlier reply's next_offset or bytes.
+    /// True: search and show only output that you have not been shown. For a watcher's next "PASS".
+    new_only: Option<bool>,
+    /// Search and show output only from this byte on: an earlier reply's next_offset or bytes.
     offset: Option<u64>,
     /// Wait until this local TCP port takes connections.
     #[schemars(range(min = 1))]
@@ -27,27 +38,91 @@ pub struct Wait {
 
 impl Tool for Wait {
     const NAME: &str = "bg_wait";
-    const TITLE: &str = "Wait for a background task";
+    const TITLE: &str = "Wait for background tasks";
     const DESCRIPTION: &str = "\
-Blocks until a background task ends, and returns its status, exit code and the end of its output. That result is final, \
-and no notice follows. With `pattern` or `port` it returns as soon as the task is ready, or ends. Use this in place of \
-sleep and of polling. If the time runs out the task goes on, and you may call again. Neither that nor cancelling the \
-call stops the task.";
+Blocks until a background task ends, and returns its status, exit code, errors and the end of its output. That result is \
+final, and no notice follows. It returns early when a line matches `pattern`, when `port` is ready, or when the task \
+waits for input. With `tasks` it waits for several. Use this in place of sleep and of polling. If the time runs out the \
+task goes on, and you may call again. Neither that nor cancelling the call stops the task.";
     const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<Report> {
         let deadline = deadline("timeout_secs", self.timeout_secs.unwrap_or(DEFAULT_SECS))?;
-        let task = agent.find(&self.task)?;
-        let until = WaitBody { pattern: self.pattern, offset: self.offset, port: self.port, ..WaitBody::default() };
-        let outcome = agent.client.wait_until(&task.id, &until, deadline)?;
-        let advice = match (outcome.task.status.is_final(), outcome.ready) {
-            (true, Some(false)) => Some("It ended before it was ready. This result is final."),
-            (true, _) => None,
-            (false, Some(true)) => Some("It is ready, and goes on running."),
-            (false, Some(false)) => Some("It is not ready yet, and goes on. Check its output, or call bg_wait again."),
-            (false, None) => Some("The wait ran out, and the task goes on. Call bg_wait again to keep waiting."),
+        let is_new_only = self.new_only == Some(true);
+        ensure!(!is_new_only || self.offset.is_none(), "give either `new_only` or `offset`, not both");
+        let concerns_one_task = self.pattern.is_some() || self.port.is_some() || self.offset.is_some() || is_new_only;
+        match (&self.task, self.tasks.as_deref()) {
+            (Some(task), None) | (None, Some([task])) if concerns_one_task || self.tasks.is_none() => {
+                self.wait_for_one(agent, task, deadline)
+            }
+            (None, Some(_)) if concerns_one_task => {
+                bail!("`pattern`, `port`, `offset` and `new_only` are for one task; give `task` in place of `tasks`")
+            }
+            (None, Some(tasks)) => wait_for_several(agent, tasks, self.any == Some(true), deadline),
+            _ => bail!("give either `task`, with an id or a name, or `tasks`, with several"),
+        }
+    }
+}
+
+impl Wait {
+    fn wait_for_one(&self, agent: &Agent, reference: &str, deadline: Deadline) -> Result<Report> {
+        let task = agent.find(reference)?;
+        let start = match self.new_only {
+            Some(true) => Some(agent.note_shown(&task.id, LogOffsets::default(), false)?),
+            _ => self.offset.map(|offset| LogOffsets { offset, stderr_offset: 0 }),
         };
-        let report = Report::of_outcome(outcome);
-        Ok(Report { guidance: advice.map(str::to_owned).or(report.guidance), ..report })
+        if let Some(offset) = self.offset {
+            ensure!(
+                offset <= task.bytes,
+                "offset: {offset} is past the end of the log, which has {} bytes",
+                task.bytes
+            );
+        }
+        let search_start = start.filter(|_| self.pattern.is_some());
+        let until = WaitBody {
+            pattern: self.pattern.clone(),
+            offset: search_start.map(|start| start.offset),
+            stderr_offset: search_start.map(|start| start.stderr_offset),
+            port: self.port,
+            until_input: true,
+            ..WaitBody::default()
+        };
+        let outcome = agent.client.wait_until(&task.id, &until, deadline)?;
+        agent.note_all_shown(&outcome.task);
+
+        let advice = self.advice(&outcome);
+        let mut report = Report { awaited_port: self.port.is_some(), ..Report::of_outcome(outcome) };
+        report.guidance =
+            [advice.map(str::to_owned), report.guidance].into_iter().flatten().reduce(|a, b| a + " " + &b);
+        let Some(start) = start else { return Ok(report) };
+        let Output { text, truncated, next_offset, .. } =
+            agent.client.output(&task.id, Stream::Stdout, Some(start.offset), None, OUTPUT_BYTES)?;
+        // Of more new output than fits, the end says most.
+        if truncated && self.offset.is_none() {
+            return Ok(report);
+        }
+        Ok(Report {
+            output: Some(text),
+            output_cut: Some(start.offset).filter(|&bytes| bytes > 0),
+            truncated: Some(truncated),
+            next_offset: Some(next_offset),
+            ..report
+        })
+    }
+
+    fn advice(&self, Outcome { task, ready, .. }: &Outcome) -> Option<&'static str> {
+        Some(match (task.status.is_final(), *ready, self.port.is_some()) {
+            (true, Some(false), true) => "It ended before it was ready.",
+            (true, Some(false), false) => "It ended, and no line matched.",
+            (true, ..) => return None,
+            (false, Some(true), true) => "It is ready, and goes on running.",
+            (false, Some(true), false) => "A line matched, and the task goes on running.",
+            (false, ..) if task.needs_input.is_some() => return None,
+            (false, Some(false), true) => "It is not ready yet, and goes on. Check its output, or call bg_wait again.",
+            (false, Some(false), false) => {
+                "No line has matched yet, and it goes on. Check its output, or call bg_wait again."
+            }
+            (false, None, _) => "The wait ran out, and the task goes on. Call bg_wait again to keep waiting.",
+        })
     }
 }
