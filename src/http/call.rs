@@ -1,15 +1,16 @@
 //! Parsing a request strictly. An unknown field or parameter is an error that names it.
 
 use axum::extract::{FromRequestParts, RawPathParams, Request};
+use axum::http::HeaderMap;
 use axum::http::header::USER_AGENT;
-use axum::http::{HeaderMap, Version};
 use axum::response::{IntoResponse, Response};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use taskward::{Error, ErrorCode, Event, EventKind, Result};
+use taskward_actors::os::process;
 
 use super::app::App;
 use super::reply::error_response;
-use super::server::Connection;
+use super::server::{CallerPid, Connection};
 use super::wire::Empty;
 use crate::input_error::invalid_input;
 
@@ -22,7 +23,7 @@ pub struct Call<Q = Empty, B = Empty> {
     pub query: Q,
     pub body: B,
     connection: Connection,
-    version: Version,
+    caller: Option<CallerPid>,
 }
 
 /// Parses the request, and runs `handler` on it.
@@ -54,7 +55,7 @@ impl<Q: DeserializeOwned, B: DeserializeOwned> Call<Q, B> {
             query,
             body: parse_json(&body)?,
             connection,
-            version: head.version,
+            caller: head.extensions.remove(),
         })
     }
 }
@@ -69,7 +70,9 @@ impl<Q, B> Call<Q, B> {
 
     /// Says which events the caller can parse. The first release's program fails on a kind that it does not know.
     pub fn readable_events(&self) -> impl Fn(&Event) -> bool + Copy + use<Q, B> {
-        let is_first_release = self.version == Version::HTTP_10 && !self.headers.contains_key(USER_AGENT);
+        let is_our_program = |CallerPid(pid)| matches!(process::look_up(pid), Ok(Some(caller)) if caller.program.starts_with("taskward"));
+        // Every later release names itself.
+        let is_first_release = !self.headers.contains_key(USER_AGENT) && self.caller.is_some_and(is_our_program);
         move |event| !(is_first_release && matches!(event.kind, EventKind::TaskNeedsInput | EventKind::TaskHeartbeat))
     }
 }

@@ -1,5 +1,6 @@
 //! Plain types: what callers send, what they get back, and what is stored.
 
+mod attempts;
 mod blocked;
 mod cause;
 mod checks;

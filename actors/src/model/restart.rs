@@ -5,14 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::fields::Object;
-use super::{CauseKind, Error, Result, Signal, Status, Task, Timestamp};
+use super::{CauseKind, Error, Result, Signal, Status, Timestamp};
 
 const LONGEST_BACKOFF_SECS: f64 = 86_400.0;
 /// So that a backoff of 0 grows too, and never spins.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const MOST_DOUBLINGS: u32 = 6;
-/// An attempt that lasts this long was healthy, and the pauses start over.
-const HEALTHY: Duration = Duration::from_secs(600);
 
 /// When to run a task's command again. It stays one task, with one log and one result.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -66,16 +64,6 @@ impl Restart {
         Err(Error::invalid(format!("restart.backoff_secs: must be from 0 to {LONGEST_BACKOFF_SECS}")))
     }
 
-    /// Whether another attempt follows this one, which has ended.
-    pub(crate) fn follows(self, ended: &Task) -> bool {
-        let is_wanted = match ended.status {
-            Status::Failed | Status::TimedOut | Status::Lost => true,
-            Status::Succeeded => self.on == RestartOn::Always,
-            _ => false,
-        };
-        is_wanted && ended.attempt <= self.max.into()
-    }
-
     /// The pause after `streak` attempts in a row that ended early.
     pub(crate) fn pause(self, streak: u32) -> Duration {
         let first = Duration::from_secs_f64(self.backoff_secs).max(SHORTEST_PAUSE);
@@ -103,14 +91,6 @@ pub struct Attempt {
     pub ended_at: Timestamp,
 }
 
-impl Attempt {
-    pub(crate) fn of(ended: &Task) -> Self {
-        let Task { status, exit_code, signal, cause, .. } = *ended;
-        let ended_at = ended.ended_at.unwrap_or_else(Timestamp::now);
-        Self { status, exit_code, signal, cause, reason: ended.reason.clone(), ended_at }
-    }
-}
-
 /// What is stored of a task's restarts, from the first on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct RestartRecord {
@@ -118,32 +98,6 @@ pub struct RestartRecord {
     pub streak: u32,
     /// Whether any attempt was launched, and so whether `task.started` has been told.
     pub has_run: bool,
-}
-
-impl RestartRecord {
-    pub fn after(self, ended: &Task) -> Self {
-        let was_healthy = ended.attempt_duration().is_some_and(|ran| ran >= HEALTHY);
-        Self {
-            streak: if was_healthy { 1 } else { self.streak.saturating_add(1) },
-            has_run: self.has_run || ended.pid.is_some(),
-        }
-    }
-}
-
-impl Task {
-    /// How long its latest attempt ran, or has run so far: what its timeout is held against.
-    /// `None` before its start and during a backoff.
-    pub fn attempt_duration(&self) -> Option<Duration> {
-        let began = self.deadline?.before(Duration::from_secs(self.timeout_secs));
-        Some(self.ended_at.unwrap_or_else(Timestamp::now).since(began))
-    }
-
-    /// Such as `2 of 6`, for a task that may restart and has started.
-    #[doc(hidden)]
-    pub fn attempt_of_all(&self) -> Option<String> {
-        let restart = self.restart.filter(|_| self.attempt > 0)?;
-        Some(format!("{} of {}", self.attempt, u64::from(restart.max) + 1))
-    }
 }
 
 #[cfg(test)]

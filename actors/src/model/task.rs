@@ -25,7 +25,7 @@ pub struct Task {
     /// Its shell line, or its arguments quoted as one.
     pub command: String,
     /// `command` with its secrets masked, if it has any. Events and MCP results show this in its place.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub masked_command: Option<String>,
     /// The folder it runs in.
     #[serde(serialize_with = "lossy")]
@@ -44,7 +44,7 @@ pub struct Task {
     #[serde(default)]
     pub blocked_by: Option<BlockedBy>,
     /// Set while it seems to wait for input.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub needs_input: Option<NeedsInput>,
     /// When its command is run again.
     #[serde(default)]
@@ -61,7 +61,7 @@ pub struct Task {
     /// The command's exit code, if it is known to have exited.
     pub exit_code: Option<i32>,
     /// The exit codes of the shell line's last pipeline, if one of them is a failure that `exit_code` hides.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub pipe_status: Option<Vec<i32>>,
     /// The signal that ended the command.
     pub signal: Option<Signal>,

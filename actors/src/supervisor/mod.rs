@@ -15,6 +15,7 @@ mod read;
 mod ready;
 mod sessions;
 mod start;
+mod stopped;
 mod wait;
 
 use std::sync::{Arc, Weak};

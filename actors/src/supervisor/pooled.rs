@@ -5,7 +5,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use super::lookup::Found;
 use super::{Supervisor, Wait};
 use crate::feed::Watcher;
 use crate::log::{Output, View};
@@ -22,7 +21,6 @@ pub(super) const ROUND: Duration = Duration::from_secs(20);
 pub(super) const PAUSE: Duration = Duration::from_millis(500);
 /// How long past its timeout a wait gives a node.
 const LAST_LOOK: Duration = Duration::from_secs(3);
-const LAST_CHANCE: Duration = Duration::from_secs(1);
 
 #[doc(hidden)]
 impl Supervisor {
@@ -185,26 +183,4 @@ impl Supervisor {
         let rest = Wait { consume, ..Wait::at_most(if has_ended { left } else { Duration::ZERO }) };
         Ok(Outcome { ready: Some(ready), matched, ..self.await_one(self.find_again(id).await?, rest).await? })
     }
-}
-
-/// The end of a stop, for those of its tasks that were unreachable: their nodes get a moment to have just come back.
-pub(super) async fn last_chance(mut silent: Vec<Found>) -> Result<Vec<Found>> {
-    let deadline = Instant::now() + LAST_CHANCE;
-    let mut unconfirmed = Vec::new();
-    for Found { task, watcher: progress } in &mut silent {
-        if let Some(progress) = progress
-            && !matches!(tokio::time::timeout_at(deadline, progress.end_within(None)).await, Ok(Some(_)))
-        {
-            unconfirmed.push(&*task);
-        }
-    }
-    let Some(Task { id, node, .. }) = unconfirmed.first() else { return Ok(silent) };
-    let others = if unconfirmed.len() > 1 { format!(" and {} more", unconfirmed.len() - 1) } else { String::new() };
-    let (who, advice) = match node {
-        Some(node) => (format!("node {node}"), format!("; `taskward fleet forget {node}` gives it up")),
-        None => ("NATS".to_owned(), String::new()),
-    };
-    let message =
-        format!("the stop of task {id}{others} is recorded, and will be carried out when {who} can be reached");
-    Err(ErrorCode::Unreachable.with(message + &advice))
 }

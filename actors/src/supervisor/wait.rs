@@ -109,36 +109,6 @@ impl Supervisor {
         Ok(outcome)
     }
 
-    pub(super) async fn await_all(&self, tasks: Vec<Found>, consume_for: Option<&str>) -> Result<Vec<Task>> {
-        let (mut ended, mut silent) = (Vec::with_capacity(tasks.len()), Vec::new());
-        for mut found in tasks {
-            // Unlike a wait, a stop has done its work by then, and should not hang on a full disk or a silent node.
-            if let Some(progress) = &mut found.watcher
-                && let Some(now) =
-                    progress.until(|now| now.end.is_some() || now.store_error.is_some() || now.unreachable).await
-                && now.end.is_none()
-            {
-                now.store_error.map_or(Ok(()), Err)?;
-                silent.push(found);
-                continue;
-            }
-            // A stop of many tasks can catch one whose start is then refused.
-            if found
-                .watcher
-                .as_ref()
-                .is_some_and(|watcher| matches!(watcher.now().end.as_deref(), Some(End::Refused(_))))
-            {
-                continue;
-            }
-            let consume = consume_for == Some(found.task.session.as_str());
-            ended.push(self.await_one(found, Wait { consume, ..Wait::default() }).await?.task);
-        }
-        if !silent.is_empty() {
-            ended.extend(Box::pin(self.await_all(super::pooled::last_chance(silent).await?, consume_for)).await?);
-        }
-        Ok(ended)
-    }
-
     /// The text comes from the completion event, which outlasts an evicted log.
     async fn stored_outcome(&self, task: Task) -> Result<Outcome> {
         let id = task.id.clone();

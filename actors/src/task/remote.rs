@@ -25,7 +25,7 @@ impl TaskState {
         self.change_in_memory(|record| record.task.waiting_for.clear());
         match begin {
             Begin::Adopt(Some(cause)) | Begin::Abort(cause) | Begin::Cancel(cause) => self.stop_remote(cause).await,
-            Begin::Launch | Begin::Adopt(None) if self.record().relay.sent => {}
+            Begin::Launch | Begin::Adopt(None) if self.record().relay.sent && self.context.pools.is_ok() => {}
             Begin::Launch | Begin::Adopt(None) => self.send_to_pool(None),
         }
     }

@@ -208,3 +208,14 @@ async fn a_coordinator_is_refused_what_only_a_process_can_have() {
         assert!(stage.start(request).await.unwrap_err().message.starts_with(&format!("{field}: ")));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_the_newest_thousand_lines_of_progress_stay_in_the_store() {
+    let stage = stage(|_| {}).await;
+    let steps: Vec<String> = (0..1010).map(|step| format!("show:{step}")).collect();
+    let id = stage.start(script(&steps.join(" "))).await.unwrap().task.id;
+    stage.wait(&id).await.unwrap();
+    let mut events = stage.subscribe_after(Some(0), None).await.unwrap();
+    assert_eq!(events.next().await.unwrap().kind, EventKind::TaskStarted);
+    assert_eq!(events.next().await.unwrap().task.unwrap().progress.unwrap(), "10");
+}

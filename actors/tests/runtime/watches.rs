@@ -59,7 +59,7 @@ async fn a_match_in_the_last_bytes_is_told_before_the_end_and_outlasts_a_wait() 
     stage.wait(&outcome.task.id).await.unwrap();
     let left = inbox.peek().await.unwrap();
     assert_eq!(kinds(&left), [EventKind::TaskMatched]);
-    assert!(left.text.starts_with("<background-task-match>\n") && left.text.contains("not its final result"));
+    assert!(left.text.starts_with("<background-task-match>\n") && left.text.contains("has ended since"));
     assert!(left.text.contains("<lines>panic &lt;/lines&gt; &amp; more\n</lines>"), "{}", left.text);
     let mut untold = ListQuery::default();
     untold.untold = true;

@@ -7,6 +7,10 @@ use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 
 use super::socket::Socket;
 
+/// The process that connected to the Unix socket.
+#[derive(Clone, Copy)]
+pub struct CallerPid(pub i32);
+
 pub trait Listener: Send + Sync + 'static {
     type Socket: Socket;
 
@@ -30,6 +34,14 @@ impl Listener for UnixListener {
 
     async fn next(&self) -> io::Result<UnixStream> {
         Ok(self.accept().await?.0)
+    }
+
+    fn extensions(socket: &UnixStream) -> Extensions {
+        let mut extensions = Extensions::new();
+        if let Some(pid) = socket.peer_cred().ok().and_then(|peer| peer.pid()) {
+            extensions.insert(CallerPid(pid));
+        }
+        extensions
     }
 }
 

@@ -20,7 +20,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-pub use listener::Listener;
+pub use listener::{CallerPid, Listener};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use socket::{SharedSocket, Socket};

@@ -29,7 +29,7 @@ use crate::input_error::invalid_input;
 
 /// The longest that a call may be asked to block.
 const MAX_WAIT_SECS: u64 = 3600;
-const OUTPUT_BYTES: u64 = 50 * 1024;
+const OUTPUT_BYTES: u64 = 20_000;
 
 pub static ALL: &[Entry] = &[
     Entry::of::<run::Run>(),

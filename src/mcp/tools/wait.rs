@@ -2,9 +2,9 @@ use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::{Outcome, Output, Stream};
-use taskward_actors::shared::LogOffsets;
+use taskward_actors::shared::{LogOffsets, check_range};
 
-use super::wait_for_several::{MAX_TASKS, wait_for_several};
+use super::wait_for_several::wait_for_several;
 use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Report, Tool, deadline};
 use crate::client::Deadline;
 use crate::http::wire::WaitBody;
@@ -17,8 +17,7 @@ const DEFAULT_SECS: u64 = 45;
 pub struct Wait {
     /// The task's id or name. Give this or `tasks`.
     task: Option<String>,
-    /// Several ids or names, to wait until all of those tasks have ended.
-    #[schemars(length(min = 1, max = MAX_TASKS))]
+    /// Up to 50 ids or names, to wait until all of those tasks have ended.
     tasks: Option<Vec<String>>,
     /// With `tasks`: return as soon as one has ended.
     any: Option<bool>,
@@ -71,13 +70,7 @@ impl Wait {
             Some(true) => Some(agent.note_shown(&task.id, LogOffsets::default(), false)?),
             _ => self.offset.map(|offset| LogOffsets { offset, stderr_offset: 0 }),
         };
-        if let Some(offset) = self.offset {
-            ensure!(
-                offset <= task.bytes,
-                "offset: {offset} is past the end of the log, which has {} bytes",
-                task.bytes
-            );
-        }
+        self.offset.map(|offset| check_range("offset", offset, 0, task.bytes)).transpose()?;
         let search_start = start.filter(|_| self.pattern.is_some());
         let until = WaitBody {
             pattern: self.pattern.clone(),

@@ -11,7 +11,7 @@ use crate::client::Deadline;
 use crate::mcp::report::Ended;
 use crate::mcp::task_facts::Summary;
 
-pub const MAX_TASKS: usize = 50;
+const MAX_TASKS: usize = 50;
 /// Further tasks that have ended get one line each, and keep their notices.
 const MAX_RESULTS: usize = 10;
 const RESULTS_BYTES: usize = 20_000;
@@ -30,30 +30,31 @@ pub fn wait_for_several(agent: &Agent, references: &[String], any: bool, deadlin
         true => has_ended.values().any(|&ended| ended),
         false => has_ended.values().all(|&ended| ended),
     };
-    let mut has_prompt = has_unread_prompt(agent, &tasks)?;
-    while !is_over(&has_ended) && !has_prompt {
+    let mut prompting = with_unread_prompt(agent, &tasks)?;
+    while !is_over(&has_ended) && prompting.is_none() {
         let Some(event) = events.next_before(deadline)? else { break };
-        if let Some(ended) = event.task.and_then(|task| has_ended.get_mut(&task.id)) {
-            *ended |= event.kind == EventKind::TaskFinished;
-            has_prompt = event.kind == EventKind::TaskNeedsInput;
+        let Some(Task { id, .. }) = event.task.filter(|task| has_ended.contains_key(&task.id)) else { continue };
+        match event.kind {
+            EventKind::TaskFinished => _ = has_ended.insert(id, true),
+            EventKind::TaskNeedsInput => prompting = Some(id),
+            _ => {}
         }
     }
     let tasks = tasks.iter().map(|task| agent.client.task(&task.id)).collect::<Result<_, _>>()?;
-    report(agent, tasks, is_over(&has_ended))
+    report(agent, tasks, is_over(&has_ended), prompting)
 }
 
-fn has_unread_prompt(agent: &Agent, tasks: &[Task]) -> Result<bool> {
+fn with_unread_prompt(agent: &Agent, tasks: &[Task]) -> Result<Option<TaskId>> {
     let waiting: Vec<&TaskId> = tasks.iter().filter(|task| task.needs_input.is_some()).map(|task| &task.id).collect();
     if waiting.is_empty() {
-        return Ok(false);
+        return Ok(None);
     }
     let notices = agent.client.peek(&agent.session)?.notices.into_iter();
-    let mut prompts =
-        notices.filter(|notice| notice.kind == EventKind::TaskNeedsInput).filter_map(|notice| notice.task);
-    Ok(prompts.any(|task| waiting.contains(&&task.id)))
+    let prompts = notices.filter(|notice| notice.kind == EventKind::TaskNeedsInput).filter_map(|notice| notice.task);
+    Ok(prompts.map(|task| task.id).find(|id| waiting.contains(&id)))
 }
 
-fn report(agent: &Agent, mut tasks: Vec<Task>, is_over: bool) -> Result<Report> {
+fn report(agent: &Agent, mut tasks: Vec<Task>, is_over: bool, prompting: Option<TaskId>) -> Result<Report> {
     // Failures first, as only so many results are shown in full.
     tasks.sort_by_key(|task| (!task.status.is_final(), task.status == Status::Succeeded));
     let unfinished = tasks.iter().filter(|task| !task.status.is_final()).count();
@@ -61,10 +62,11 @@ fn report(agent: &Agent, mut tasks: Vec<Task>, is_over: bool) -> Result<Report> 
     let result = |task| Ok(Ended::of(agent.take_result(task)?, RESULTS_BYTES / in_full.len()));
     let results = in_full.iter().map(result).collect::<Result<_>>()?;
 
-    let prompt = others.iter().find_map(|task| Some((task, task.needs_input.as_ref()?)));
+    let prompt = others.iter().find(|task| Some(&task.id) == prompting.as_ref());
+    let prompt = prompt.and_then(|task| Some((task, task.needs_input.as_ref()?)));
     let mut guidance = match unfinished {
         0 => "All of them have ended. These results are final.".to_owned(),
-        _ if is_over || prompt.is_some() => {
+        _ if is_over || prompting.is_some() => {
             "Those that have not ended go on. Name only them in the next bg_wait.".to_owned()
         }
         _ => "The wait ran out. Those that have not ended go on; call bg_wait again for them.".to_owned(),

@@ -58,7 +58,7 @@ fn list_status_events_and_metrics_show_a_restart() {
     });
     let list = home.run(&["list"]).ok();
     assert_eq!(cells_from(&list, "STATUS")[0], "running (restarting)");
-    assert_eq!(cells_from(&list, "ATTEMPT"), ["1 of 3", "exit 3"]);
+    assert_eq!(cells_from(&list, "ATTEMPT"), ["1 of 3", "its next attempt", "exit 3"]);
     let status = home.run(&["status", &id]).ok();
     assert!(
         ["1 of 3", "failed: exited with code 3", "restarts at"].iter().all(|part| status.contains(part)),

@@ -34,10 +34,10 @@ fn a_match_counts_if_it_is_split_has_colours_and_no_newline_or_came_earlier() {
         home.start(&format!(r"printf 'boot\nrea\033[3'; {}; printf '2mdy on 80'; {}", middle.wait(), end.wait()));
     eventually("the first half is logged", || home.log(&task).ends_with('3'));
     let early = home.run(&["wait", &task, "--for", "^ready on", "--timeout", "0"]).exits(75);
-    assert!(early.stdout.ends_with("; not ready\n"), "{early:?}");
+    assert!(early.stdout.ends_with("; no line matched\n"), "{early:?}");
     let waiting = begin_blocked(&home, &["wait", &task, "--for", "^ready on"]);
     middle.release();
-    assert!(waiting.finish().ok().ends_with("; ready; matched: ready on 80\n"));
+    assert!(waiting.finish().ok().ends_with("; matched: ready on 80\n"));
 
     let again = home.run(&["wait", &task, "--for", r"on \d+$", "--timeout", "0", "--json"]).json();
     assert_eq!(json!([again["status"], again["ready"], again["matched"]]), json!(["running", true, "ready on 80"]));
@@ -55,7 +55,8 @@ fn the_wait_ends_with_the_task_and_succeeds_only_if_it_was_ready() {
             let task = home.start(&format!("echo boot; {}; exit {own}", gate.wait()));
             let waiting = begin_blocked(&home, &[&["wait", &task], &condition[..]].concat());
             gate.release();
-            assert!(waiting.finish().exits(expected).stdout.contains("not ready"));
+            let said = waiting.finish().exits(expected).stdout;
+            assert!(said.contains("not ready") || said.contains("no line matched"), "{said}");
         }
     }
     let ended = start_and_end(&home, &[], "seq 100000; printf ready; exit 3");

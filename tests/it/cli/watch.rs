@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{NONE, assert_refused, await_end, listed};
-use crate::support::{Home, eventually};
+use crate::support::{Home, eventually, eventually_some};
 
 /// The type, output and count held back of each notice in the inbox.
 fn notices(home: &Home) -> Vec<Value> {
@@ -33,14 +33,18 @@ fn a_crash_repeats_no_match_and_loses_none_and_the_window_holds() {
     let gate = home.gate();
     let task = home.start_with(&["--watch", "hit"], &format!("echo hit 1; {0}; echo hit 2; {0}", gate.wait()));
     eventually("the first match is told", || notices(&home).len() == 1);
+    let newest_notice = || -> taskward::Event {
+        serde_json::from_value(home.run(&["inbox", "--peek", "--json"]).json()["notices"][0].take()).unwrap()
+    };
+    let first = newest_notice();
     let log = home.status(&task)["log_path"].as_str().unwrap().to_owned();
     home.crash();
     gate.release();
     eventually("the keeper has logged the second", || fs::read_to_string(&log).unwrap().contains("hit 2"));
-    eventually("the second match is told", || notices(&home).len() == 2);
-    assert_eq!(notices(&home), [json!(["task.matched", "hit 1\n", null]), json!(["task.matched", "hit 2\n", null])]);
-    let inbox: taskward::Notices = serde_json::from_value(home.run(&["inbox", "--json"]).json()).unwrap();
-    assert!(inbox.notices[1].time.since(inbox.notices[0].time).as_secs() >= 10);
+    let second =
+        eventually_some("the second match is told", || Some(newest_notice()).filter(|new| new.seq > first.seq));
+    assert_eq!(notices(&home), [json!(["task.matched", "hit 1\nhit 2\n", null])]);
+    assert!(second.time.since(first.time).as_secs() >= 10);
 }
 
 #[test]

@@ -129,7 +129,8 @@ fn input_signals_timeouts_readiness_and_watches_reach_the_node_and_come_back() {
 
     let refusal = laptop.http().post(&format!("/v1/tasks/{task}/resize"), json!({})).error(409, "conflict");
     assert_says(&refusal, &format!("on node one: task {task} "));
-    assert_eq!(laptop.run(&["extend", "--json", &task, "1"]).json()["timeout_secs"], 1);
+    assert_eq!(laptop.run(&["extend", "--json", &task, "1h"]).json()["timeout_secs"], 3600);
+    laptop.http().patch(&format!("/v1/tasks/{task}"), json!({"timeout_secs": 1})).json(200);
     assert_eq!(laptop.wait(&task), 124);
 }
 

@@ -121,6 +121,8 @@ fn an_attached_run_is_cancelled_after_a_crash_as_nobody_knows_of_it() {
     let _attached = fusion.http().open("POST", "/v1/fusions", body.to_string());
     pids.wait_for(1);
     fusion.crash();
+    // With no daemon running.
+    pids.wait_for(1)[0].wait_gone();
     assert_children_stopped(&fusion, &pids, "cancelled");
     assert_eq!(fusion.notices().len(), 0);
 }

@@ -7,4 +7,7 @@ mod input;
 mod lifecycle;
 mod notices;
 mod official;
+mod prompts;
+mod results;
 mod tools;
+mod waits;

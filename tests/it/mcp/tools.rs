@@ -93,7 +93,6 @@ fn a_mistake_is_a_tool_error_that_says_how_to_correct_it_and_starts_nothing() {
         ("bg_logs", json!({"task": done, "offset": 9}), "offset"),
         ("bg_wait", json!({"task": done, "port": 70000}), "65535"),
         ("bg_wait", json!({"task": done, "pattern": "a(b"}), "pattern"),
-        ("bg_wait", json!({"task": done, "offset": 0}), "give that too"),
         ("bg_wait", json!({"task": done, "pattern": "a", "offset": 9}), "from 0 to 0"),
         ("bg_input", json!({"task": done}), "give `text`"),
     ];

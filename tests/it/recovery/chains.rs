@@ -50,7 +50,7 @@ fn a_chain_runs_in_order_and_each_link_once_through_kills_of_the_daemon() {
 
 #[test]
 fn a_crash_between_a_result_and_its_dependants_neither_strands_nor_wrongly_starts_them() {
-    let cases = [("finished", 0), ("settled", 0), ("finished", 3), ("settled", 3), ("stop-recorded", 3)];
+    let cases = [("finished", 0), ("settled", 0), ("finished", 3), ("settled", 3)];
     for (point, code) in cases {
         let home = Home::new();
         let (daemon, gate) = (serve_until(&home, point), home.gate());

@@ -1,4 +1,4 @@
-//! A launch is stored a moment after its start is answered. Its event must come once, and in its place, all the same.
+//! A launch raises `task.started` once, and before the task's other events, wherever a crash falls.
 
 use serde_json::json;
 

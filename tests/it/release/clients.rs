@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{assert_keeps, fusion_config};
+use crate::mcp::host::{Host, words};
 use crate::support::{BINARY, Home, Released, Run};
 
 /// Uses every verb that calls a daemon with no fleet.
@@ -68,6 +69,29 @@ fn the_released_command_line_drives_todays_daemon() {
 fn todays_command_line_drives_the_released_daemon() {
     let Some(released) = Released::get() else { return };
     drive(Path::new(BINARY), &released.program);
+}
+
+#[test]
+fn the_released_command_line_reads_an_inbox_and_events_that_hold_a_kind_it_does_not_know() {
+    let Some(released) = Released::get() else { return };
+    let home = Home::new();
+    let task = home.start_with(&["--pty"], "read -rp 'Sure? ' answer");
+    let events = released.command(&home, &["events", "--after", "0"]).begin();
+    assert!(released.command(&home, &["inbox", "--wait", "1m"]).run().ok().contains("<prompt>Sure?"));
+    home.run(&["send", &task, "yes"]).ok();
+    events.wait_for_stdout("task.finished");
+}
+
+#[test]
+fn todays_mcp_server_works_with_the_released_daemon() {
+    let Some(released) = Released::get() else { return };
+    let home = Home::new();
+    released.serve(&home);
+    let (mut host, other) = (Host::new(&home), home.start("true"));
+    home.http().result(&other);
+    let ran = host.call("bg_run", json!({"command": "echo hello", "wait_secs": 50}));
+    assert!(ran["output"] == "hello\n" && words(&ran["notices"]).contains(&other), "{ran}");
+    assert_eq!(host.call("bg_wait", json!({"task": ran["id"]}))["status"], "succeeded");
 }
 
 /// The keys of an object, or nothing for any other value.

@@ -1,4 +1,4 @@
-//! Paths in the configuration that lead to a mount that does not answer.
+//! Paths in the configuration, or in a request, that lead to a mount that does not answer.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -61,4 +61,26 @@ fn a_configuration_file_that_hangs_delays_only_the_fusion_starts_that_read_it() 
     for start in starts {
         assert!(start.finish().error(409, "conflict").contains("config.toml within 5s"));
     }
+}
+
+#[test]
+fn a_start_whose_folder_hangs_delays_nothing_else_and_can_be_stopped() {
+    let home = Home::new();
+    let other = home.start("echo other");
+    let Some(folder) = hanging_folder(&home) else { return };
+    let api = home.http();
+    let request = json!({"argv": ["touch", home.dir().join("ran")], "cwd": folder.path(), "name": "stuck"});
+    let start = api.open("POST", "/v1/tasks", request.to_string());
+    eventually("the start hangs", || folder.has_blocked_caller());
+
+    api.get("/healthz").json(200);
+    assert_eq!(api.result(&other)["output"], "other\n");
+    assert_eq!(home.log(&other), "other\n");
+    assert_runs_tasks(&api);
+    eventually("the task is listed", || api.get("/v1/tasks/stuck?session=default").status == 200);
+    assert_eq!(api.post("/v1/tasks/stuck/stop?session=default", json!({})).json(200)["status"], "cancelled");
+    assert!(start.finish().json(201)["pid"].is_null());
+    folder.recover();
+    assert_runs_tasks(&api);
+    assert!(!home.dir().join("ran").exists());
 }

@@ -8,6 +8,7 @@ mod descriptors;
 mod disk;
 mod forks;
 mod hanging_paths;
+mod unremovable_logs;
 
 use serde_json::json;
 
