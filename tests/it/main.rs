@@ -13,6 +13,7 @@ mod idle;
 mod imports;
 mod launchers;
 mod mcp;
+mod prompts;
 mod recovery;
 mod release;
 mod slow_patterns;

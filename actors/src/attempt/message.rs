@@ -30,6 +30,8 @@ pub enum Message {
     /// Timers carry a serial number, as one that was replaced may have fired already.
     Timer(u64),
     Deadline(u64),
+    /// A wait for input has begun or ended. The serial number is that of the watch, which input replaces.
+    Prompt(u64, Option<NeedsInput>),
     /// A detach has waited for the launcher long enough.
     DetachNow,
     /// The task actor fails on this.

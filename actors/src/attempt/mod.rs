@@ -9,6 +9,7 @@ mod conclusion;
 mod discard;
 mod large_pipe;
 mod message;
+mod prompts;
 mod runner;
 
 pub use begin::Begin;

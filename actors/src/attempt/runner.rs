@@ -10,6 +10,7 @@ use super::capture::Capture;
 use super::conclusion::conclude;
 use super::discard::discard;
 use super::message::{Message, Report};
+use super::prompts::PromptWatch;
 use crate::context::Context;
 use crate::input::{InputClient, InputRequest, NO_TERMINAL};
 use crate::job::{self, Job, Reply, Sender};
@@ -19,7 +20,8 @@ use crate::launcher::{LaunchRequests, Launched, OutputPipe, Process, wake};
 use crate::life::process::{Effect, Event, Phase, ProcessLife};
 use crate::log::LogWriter;
 use crate::meter::Meter;
-use crate::model::{Cause, CauseKind, Record, Status};
+use crate::model::{Cause, CauseKind, NeedsInput, Record, Status};
+use crate::os::activity::InputSource;
 use crate::os::process;
 
 /// How long a detach waits for a launcher that has not answered. Leaving earlier is no worse than a crash.
@@ -54,6 +56,7 @@ pub struct Runner {
     started: Instant,
     timer: Timer,
     deadline: Timer,
+    prompts: Prompts,
     /// Messages that need the process, which the launcher has not given yet.
     held: Vec<Message>,
     jobs: Vec<Job>,
@@ -63,6 +66,14 @@ pub struct Runner {
 struct Timer {
     serial: u64,
     _job: Option<Job>,
+}
+
+struct Prompts {
+    source: InputSource,
+    serial: u64,
+    watch: Option<Job>,
+    /// Whether the last report was of a wait.
+    is_waiting: bool,
 }
 
 impl Timer {
@@ -90,6 +101,7 @@ impl Runner {
             started: Instant::now(),
             timer: Timer::default(),
             deadline: Timer::default(),
+            prompts: Prompts { source: InputSource::None, serial: 0, watch: None, is_waiting: false },
             held: Vec::new(),
             jobs: Vec::new(),
             mailbox,
@@ -143,7 +155,10 @@ impl Runner {
                 let late = self.started.elapsed().saturating_sub(timeout);
                 self.time_out(Cause::timed_out(timeout, late)).await;
             }
-            Message::Timer(_) | Message::Deadline(_) | Message::Panicked(_) => {}
+            Message::Prompt(serial, need) if serial == self.prompts.serial && self.prompts.watch.is_some() => {
+                self.report_wait(need)
+            }
+            Message::Timer(_) | Message::Deadline(_) | Message::Prompt(..) | Message::Panicked(_) => {}
 
             Message::Timeout(timeout) => {
                 self.record.task.timeout_secs = timeout.as_secs();
@@ -180,7 +195,12 @@ impl Runner {
     }
 
     /// A reply that is dropped means that the task has ended.
-    fn send_input(&self, request: InputRequest, reply: Reply<()>) {
+    fn send_input(&mut self, request: InputRequest, reply: Reply<()>) {
+        // Before the reply, so that the caller never sees the wait that it has just answered.
+        if self.prompts.source != InputSource::None && matches!(request, InputRequest::Input { .. }) {
+            self.report_wait(None);
+            self.watch_for_prompts();
+        }
         let refusal = match (&self.input, &request) {
             (Some(input), _) => {
                 wake(self.record.identity.keeper);
@@ -195,13 +215,33 @@ impl Runner {
         job::answer(reply, Err(InputClient::refusal(&self.record.task.id, refusal)));
     }
 
+    /// Starts the watch, in place of any earlier one.
+    fn watch_for_prompts(&mut self) {
+        let Some(command) = self.record.identity.command.filter(|_| !self.life.is_stopping()) else { return };
+        self.prompts.serial += 1;
+        let (mailbox, serial) = (self.mailbox.clone(), self.prompts.serial);
+        let watch = PromptWatch {
+            context: self.context.clone(),
+            feed: self.meter.feed.clone(),
+            command,
+            source: self.prompts.source,
+            report: move |need| mailbox.send(Message::Prompt(serial, need)),
+        };
+        self.prompts.watch = Some(self.mailbox.supervise(Message::Panicked, watch.run()));
+    }
+
+    fn report_wait(&mut self, need: Option<NeedsInput>) {
+        self.prompts.is_waiting = need.is_some();
+        self.reports.send(Report::NeedsInput(need));
+    }
+
     fn set_deadline(&mut self) {
         let left = self.record.timeout().saturating_sub(self.started.elapsed());
         self.deadline.set(&self.mailbox, left, Message::Deadline);
     }
 
     async fn take_over(&mut self, launched: Launched) {
-        let Launched { pid, outputs, input, process, facts, running_for, identity, hints } = launched;
+        let Launched { pid, outputs, input, stdin_pipe, process, facts, running_for, identity, hints } = launched;
         crate::crash::point("greeted");
         self.process = process;
         self.record.task.pid = pid.or(self.record.task.pid);
@@ -240,6 +280,12 @@ impl Runner {
         if let Some(event) = capture_ended {
             self.advance(event).await;
         }
+        self.prompts.source = if self.record.task.pty {
+            InputSource::Terminal
+        } else {
+            stdin_pipe.map_or(InputSource::None, InputSource::Pipe)
+        };
+        self.watch_for_prompts();
     }
 
     /// Returns how the capture ended, if it could not begin.
@@ -270,6 +316,9 @@ impl Runner {
         let effects = self.life.on(event);
         if self.life.is_stopping() && !self.meter.feed.now().stopping {
             self.meter.feed.change(|progress| progress.stopping = true);
+        }
+        if self.life.is_stopping() && self.prompts.watch.take().is_some() && self.prompts.is_waiting {
+            self.report_wait(None);
         }
         if self.life.phase() == Phase::Launching && self.life.is_stopping() {
             self.launch_requests.stop.cancel();
@@ -327,6 +376,7 @@ impl Runner {
     /// The capture ends before the link closes, so that the log never has two writers.
     fn detach(&mut self) {
         self.capture = None;
+        self.prompts.watch = None;
         self.jobs.clear();
         if !self.kept {
             self.order(Process::kill);

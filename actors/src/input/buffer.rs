@@ -4,11 +4,15 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 
 use super::protocol::Answer;
 use crate::model::{MAX_INPUT, Size};
 use crate::os::poller::Poller;
 use crate::os::{pipe, terminal};
+
+/// A command that leaves this much unread gets no more answers to its queries, which would take the room for input.
+const MOST_UNREAD_FOR_ANSWERS: usize = 4096;
 
 pub struct InputBuffer {
     /// A pipe's write end or a terminal's master. `None` once it is closed.
@@ -53,6 +57,18 @@ impl InputBuffer {
         self.waiting.extend(text.iter().chain(&end));
         (self.within_line, self.closing) = (within_line && !close, close && !self.is_terminal);
         Ok(())
+    }
+
+    /// Takes the terminal's own answers to queries.
+    pub fn accept_answers(&mut self, answers: &str) {
+        if self.target.is_some() && self.waiting.len() < MOST_UNREAD_FOR_ANSWERS {
+            self.waiting.extend(answers.as_bytes());
+        }
+    }
+
+    /// The inode of the pipe, if more can be sent through it.
+    pub fn open_pipe(&self) -> Option<u64> {
+        Some(self.target.as_ref().filter(|_| !self.is_terminal && !self.closing)?.metadata().ok()?.ino())
     }
 
     /// Writes as much as the command has room for.

@@ -6,7 +6,9 @@
 
 mod buffer;
 mod client;
+mod cursor;
 mod protocol;
+mod queries;
 mod server;
 mod terminal_relay;
 

@@ -64,8 +64,11 @@ impl InputServer {
             self.held.push_back(event);
         }
         self.serve_client();
-        self.buffer.write(&self.poller);
         self.relay.take_if(|relay| !relay.relay(&self.poller));
+        if let Some(answers) = self.relay.as_mut().and_then(|relay| relay.due_answers(&self.poller)) {
+            self.buffer.accept_answers(&answers);
+        }
+        self.buffer.write(&self.poller);
         if self.relay.as_ref().is_some_and(TerminalRelay::is_flushing) {
             return vec![];
         }
@@ -87,6 +90,11 @@ impl InputServer {
         self.relay.is_some()
     }
 
+    /// The inode of the command's stdin, if that is a pipe and more can be sent.
+    pub fn open_pipe(&self) -> Option<u64> {
+        self.buffer.open_pipe()
+    }
+
     fn serve_client(&mut self) {
         let Some((socket, mut reader)) = self.client.take() else { return };
         if !reader.fill(&socket).unwrap_or_else(|error| error.kind() == io::ErrorKind::WouldBlock) {
@@ -101,8 +109,11 @@ impl InputServer {
     }
 
     fn answer(&mut self, request: InputRequest) -> Answer {
-        match (request, &self.relay) {
-            (InputRequest::Input { text, close }, _) => self.buffer.accept(bytes_of(Some(&text)), close),
+        match (request, &mut self.relay) {
+            (InputRequest::Input { text, close }, Some(relay)) => {
+                self.buffer.accept(&relay.filter_input(bytes_of(Some(&text))), close)
+            }
+            (InputRequest::Input { text, close }, None) => self.buffer.accept(bytes_of(Some(&text)), close),
             (InputRequest::Resize(size), Some(relay)) => {
                 relay.resize(size).map_err(|error| format!("has a broken terminal: {error}"))
             }

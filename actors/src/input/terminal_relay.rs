@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeWriter, Read, Write};
 use std::os::fd::OwnedFd;
+use std::time::Instant;
 
+use super::queries::Responder;
 use crate::model::Pty;
-use crate::os::poller::Poller;
+use crate::os::poller::{Poller, PollerTimer};
 use crate::os::terminal::{self, Terminal};
 
 /// A pipe takes a write of this size whole or not at all.
@@ -22,16 +24,43 @@ pub struct TerminalRelay {
     /// What has been read, and has had no room in the pipe.
     piece: Vec<u8>,
     to_flush: usize,
+    responder: Responder,
+    answers_timer: Option<PollerTimer>,
 }
 
 impl TerminalRelay {
     pub fn new(Terminal { master, slave }: Terminal, output: PipeWriter, poller: &Poller) -> io::Result<Self> {
         poller.add(&master).and_then(|()| poller.add(&output))?;
-        Ok(Self { master: master.into(), slave: Some(slave), output, piece: Vec::new(), to_flush: 0 })
+        let responder = Responder::new(terminal::size(&master)?);
+        Ok(Self {
+            master: master.into(),
+            slave: Some(slave),
+            output,
+            piece: Vec::new(),
+            to_flush: 0,
+            responder,
+            answers_timer: None,
+        })
     }
 
-    pub fn resize(&self, size: Pty) -> io::Result<()> {
-        terminal::resize(&self.master, size)
+    pub fn resize(&mut self, size: Pty) -> io::Result<()> {
+        terminal::resize(&self.master, size).map(|()| self.responder.resize(size))
+    }
+
+    /// Returns `text` without the answers to queries that have been answered already.
+    pub fn filter_input(&mut self, text: &[u8]) -> Vec<u8> {
+        self.responder.filter_input(text)
+    }
+
+    /// The answers to the command's queries that are to be typed now.
+    pub fn due_answers(&mut self, poller: &Poller) -> Option<String> {
+        let now = Instant::now();
+        let answers = self.responder.take_answers(now, || terminal::echoes(&self.master));
+        self.answers_timer = None;
+        let Err(Some(wait)) = answers else { return answers.ok() };
+        self.answers_timer = poller.notify_after(wait).ok();
+        // With no timer, an early answer is better than none.
+        self.answers_timer.is_none().then(|| self.responder.take_answers(now + wait, || false).ok()).flatten()
     }
 
     pub fn begin_flush(&mut self) {
@@ -54,7 +83,10 @@ impl TerminalRelay {
             if self.piece.is_empty() {
                 let mut piece = [0; PIECE_BYTES];
                 match self.master.read(&mut piece) {
-                    Ok(length @ 1..) => self.piece.extend(&piece[..length]),
+                    Ok(length @ 1..) => {
+                        self.responder.scan(&piece[..length]);
+                        self.piece.extend(&piece[..length]);
+                    }
                     Err(error) if error.kind() == ErrorKind::WouldBlock => {
                         self.to_flush = 0;
                         poller.notify_when_readable(&self.master);

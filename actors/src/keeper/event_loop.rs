@@ -19,6 +19,7 @@ use super::running_command::RunningCommand;
 use super::setup::{KeeperSetup, identify};
 use super::tree::ProcessTree;
 use crate::command::{self, Spawned};
+use crate::input::InputServer;
 use crate::json_lines;
 use crate::life::process::{Event, Facts};
 use crate::model::{Cause, Leftovers, Moment, ProcessId, ProcessIdentity, Stream};
@@ -112,6 +113,7 @@ impl Keeper {
             running_for: self.command.began.elapsed(),
             has_input: false,
             lendable_outputs: Some(self.command.outputs.len()),
+            stdin_pipe: self.command.input.as_ref().and_then(InputServer::open_pipe),
         }
     }
 

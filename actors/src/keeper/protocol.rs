@@ -110,4 +110,7 @@ pub struct KeeperState {
     /// How many output pipes the keeper has. `None` for a keeper that can neither watch nor lend them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lendable_outputs: Option<usize>,
+    /// The inode of the command's stdin, if that is a pipe and more can be sent. The first release does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stdin_pipe: Option<u64>,
 }

@@ -50,6 +50,7 @@ impl Launcher for Direct {
             }
         };
         let input = server.as_mut().map(InputServer::connect).transpose()?;
+        let stdin_pipe = server.as_ref().and_then(InputServer::open_pipe);
         let reporter = match server {
             Some(server) => serve_input(server, reporter)?,
             None => reporter,
@@ -59,6 +60,7 @@ impl Launcher for Direct {
             pid: identity.command.map(|command| command.pid.cast_unsigned()),
             outputs: outputs.into_iter().map(Into::into).collect(),
             input,
+            stdin_pipe,
             identity,
             process: Some(Box::new(tree.watch_in_background(reporter))),
             ..Launched::with_facts(Facts::default())

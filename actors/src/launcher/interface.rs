@@ -83,6 +83,8 @@ pub struct Launched {
     pub(crate) outputs: Vec<OutputPipe>,
     /// To its input server, if it has one.
     pub(crate) input: Option<UnixStream>,
+    /// The inode of its stdin, if that is a pipe and more can be sent.
+    pub(crate) stdin_pipe: Option<u64>,
     pub(crate) process: Option<Box<dyn Process>>,
     /// What has happened to it so far.
     pub(crate) facts: Facts,
@@ -104,7 +106,17 @@ impl Launched {
 
     pub(super) fn with_facts(facts: Facts) -> Self {
         let (running_for, identity, hints) = Default::default();
-        Self { pid: None, outputs: vec![], input: None, process: None, facts, running_for, identity, hints }
+        Self {
+            pid: None,
+            outputs: vec![],
+            input: None,
+            stdin_pipe: None,
+            process: None,
+            facts,
+            running_for,
+            identity,
+            hints,
+        }
     }
 
     /// A run of which no process is left to wait for.

@@ -24,7 +24,7 @@ const MOST_LISTED_DESCENDANTS: usize = 200;
 /// Adds what the keeper says of the command.
 pub fn with_keeper_state(launched: Launched, state: KeeperState) -> Launched {
     let pid = state.identity.command.map(|command| command.pid.cast_unsigned());
-    Launched { pid, running_for: state.running_for, identity: state.identity, ..launched }
+    Launched { pid, stdin_pipe: state.stdin_pipe, running_for: state.running_for, identity: state.identity, ..launched }
 }
 
 /// A keeper that has said `Hello`, and the descriptors that the supervisor keeps of those that came with it.

@@ -5,6 +5,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("Taskward runs on Linux only");
 
+pub mod activity;
 pub mod descriptors;
 pub mod exec;
 pub mod family;

@@ -2,16 +2,20 @@
 
 use std::io;
 use std::num::NonZeroUsize;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use polling::{Event, Events};
+use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime};
 
 /// More than an input server watches.
 const MOST_EVENTS: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
 /// Becomes readable when one of its descriptors is ready. Each request to be notified fires once.
 pub struct Poller(polling::Poller);
+
+/// Makes a [`Poller`] readable after a delay.
+pub struct PollerTimer(OwnedFd);
 
 impl Poller {
     pub fn new() -> io::Result<Self> {
@@ -31,6 +35,20 @@ impl Poller {
 
     pub fn notify_when_writable(&self, descriptor: impl AsFd) {
         let _ = self.0.modify(descriptor, Event::writable(0));
+    }
+
+    /// Dropping the timer cancels it. `delay` must not be zero.
+    pub fn notify_after(&self, delay: Duration) -> io::Result<PollerTimer> {
+        let timer = PollerTimer(timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?);
+        let it_value = delay.try_into().map_err(io::Error::other)?;
+        timerfd_settime(
+            &timer.0,
+            TimerfdTimerFlags::empty(),
+            &Itimerspec { it_interval: Default::default(), it_value },
+        )?;
+        self.add(&timer.0)?;
+        self.notify_when_readable(&timer.0);
+        Ok(timer)
     }
 
     /// Drops the notifications that have fired.

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Winsize};
-use rustix::termios::{tcgetattr, tcsetattr, tcsetwinsize};
+use rustix::termios::{tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
 
 use crate::model::Pty;
 
@@ -34,6 +34,16 @@ pub fn open(size: Pty) -> io::Result<Terminal> {
 pub fn resize(master: impl AsFd, Pty { rows, cols }: Pty) -> io::Result<()> {
     let cells = |count: u32| count.try_into().unwrap_or(u16::MAX);
     Ok(tcsetwinsize(master, Winsize { ws_row: cells(rows), ws_col: cells(cols), ws_xpixel: 0, ws_ypixel: 0 })?)
+}
+
+pub fn size(master: impl AsFd) -> io::Result<Pty> {
+    let size = tcgetwinsize(master)?;
+    Ok(Pty { rows: size.ws_row.into(), cols: size.ws_col.into() })
+}
+
+/// Whether what is typed now would be shown.
+pub fn echoes(master: impl AsFd) -> bool {
+    tcgetattr(master).is_ok_and(|mode| mode.local_modes.contains(LocalModes::ECHO))
 }
 
 /// The keys that end a reader's input. Within a line, the first EOF character only hands that line over.

@@ -7,6 +7,7 @@ use rustix::termios::{LocalModes, tcgetattr};
 use taskward::Pty;
 use taskward_actors::os::terminal;
 
+use super::queries::ASK;
 use crate::support::{Home, Run, Running, eventually};
 
 const SHELL: &str = "echo hello; while read -r line; do eval \"$line\"; done";
@@ -78,4 +79,31 @@ fn it_needs_a_terminal_at_both_ends() {
     let home = Home::new();
     assert!(home.run(&["attach", &home.start("sleep 1000")]).exits(125).stderr.contains("has no terminal"));
     assert!(home.run(&["attach", &home.start_with(&["--pty"], SHELL)]).exits(125).stderr.contains("not a terminal"));
+}
+
+#[test]
+fn a_query_gets_one_answer_while_attached_and_one_after_that() {
+    let home = Home::new();
+    let line = format!(r#"{ASK}; ask [6n R; echo hello; while read -r word; do ask [6n R; echo "$word:$got."; done"#);
+    let task = home.start_with(&["--pty"], &line);
+    super::wait_for_log(&home, &task, "hello");
+    let (seat, attach) = Seat::take(&home, &task);
+    // The answer to the query that was shown again comes first. On a slow machine the keeper may answer the next.
+    seat.press("\x1b[5;5R");
+    for round in 1.. {
+        seat.press(&format!("round{round}\r"));
+        eventually("it has asked", || attach.stdout().matches("\x1b[6n").count() > round);
+        seat.press("\x1b[7;77R");
+        eventually("it has its answer", || attach.stdout().ends_with(".\r\n"));
+        if attach.stdout().ends_with(" [7;77.\r\n") {
+            break;
+        }
+        assert!(round < 20, "the attached terminal never got to answer");
+    }
+    seat.press("\x1d");
+    attach.finish().exits(0);
+    home.run(&["send", &task, "alone"]).ok();
+    super::wait_for_log(&home, &task, "alone: [1;1 ");
+    let log = home.log(&task);
+    assert!(!log.contains("5;5") && !log.contains("Ralone") && !log.contains("Rround"), "{log:?}");
 }

@@ -20,6 +20,7 @@ macro_rules! on_launchers {
 mod attach;
 mod idle;
 mod input;
+mod queries;
 mod stderr;
 mod tail;
 mod terminal;
