@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::dashboards::console::Link;
-use crate::support::{Home, eventually};
+use crate::support::Home;
 
-/// Longer than the period of any useful poll.
-const QUIET: Duration = Duration::from_secs(3);
+/// Longer than the period of any useful poll, and than any pause between two checks for a prompt.
+const QUIET: Duration = Duration::from_secs(10);
+/// Those checks go on for about half a minute.
+const SETTLED_BY: Duration = Duration::from_secs(120);
 
 /// How often all threads of these processes have gone to sleep.
 fn sleeps(pids: &[i32]) -> u64 {
@@ -32,6 +34,7 @@ fn a_daemon_with_running_tasks_and_waiting_callers_and_its_keepers_do_not_wake()
         home.start_with(&flags, &format!("{}; sleep 600", keepers.publish("$PPID")));
         home.start_with(&[&flags[..], &["--launcher=direct"]].concat(), "sleep 600");
     }
+    home.start_with(&["--pty"], "read -p 'Name: ' name");
     let http = home.http();
     let _callers = [
         http.open("POST", &format!("/v1/tasks/{id}/wait"), ""),
@@ -45,14 +48,15 @@ fn a_daemon_with_running_tasks_and_waiting_callers_and_its_keepers_do_not_wake()
     assert!(console.iter_mut().all(|stream| stream.head().status == 200));
     let pids: Vec<i32> = keepers.wait_for(3).iter().map(|keeper| keeper.pid).chain([daemon.pid]).collect();
 
-    let (mut seen, mut since) = (0, Instant::now());
-    eventually("nothing wakes", || {
+    let (mut seen, mut since, began) = (0, Instant::now(), Instant::now());
+    while since.elapsed() <= QUIET {
+        assert!(began.elapsed() < SETTLED_BY, "they keep waking");
+        std::thread::sleep(Duration::from_millis(100));
         let now = sleeps(&pids);
         if now != std::mem::replace(&mut seen, now) {
             since = Instant::now();
         }
-        since.elapsed() > QUIET
-    });
+    }
     assert!(seen > 0);
     home.run(&["stop", &id]).ok();
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use super::handoff::Handoff;
 use super::message::Message;
 use crate::context::Context;
 use crate::job::{Sender, persist};
@@ -45,13 +46,15 @@ impl Begin {
             Self::Abort(cause) => recover(&context, &*launcher, &record, Some(cause), reporter).await.0,
             Self::Cancel(cause) => Launched::over(Facts::unlaunched(cause)),
         };
+        let keeps_pane = launched.identity.pane == record.identity.pane;
+        let launched = Box::new(Handoff::new(launched, launcher.outlives_supervisor()));
         // The last attempt's pane goes only now, as tmux would end its session with its last pane.
         if let (Some(last), 2..) = (&record.identity.pane, record.task.attempt)
-            && launched.identity.pane.as_ref() != Some(last)
+            && !keeps_pane
         {
             Box::pin(tmux::close_pane(last, &record.task.id)).await;
         }
-        mailbox.send(Message::Launched(Box::new(launched)));
+        mailbox.send(Message::Launched(launched));
         while let Some(event) = reports.recv().await.map(|event| *event) {
             let is_last = matches!(event, Event::Emptied(..));
             mailbox.send(Message::Life(event));

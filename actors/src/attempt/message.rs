@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use super::handoff::Handoff;
 use crate::input::InputRequest;
 use crate::job::Reply;
-use crate::launcher::Launched;
 use crate::life::process::Event;
 use crate::log::Full;
 use crate::model::{Cause, NeedsInput, Outcome, ProcessIdentity, Signal};
@@ -25,7 +25,7 @@ pub enum Message {
     Detach,
 
     // From the attempt's own jobs.
-    Launched(Box<Launched>),
+    Launched(Box<Handoff>),
     Life(Event),
     /// Timers carry a serial number, as one that was replaced may have fired already.
     Timer(u64),

@@ -7,6 +7,7 @@ mod begin;
 mod capture;
 mod conclusion;
 mod discard;
+mod handoff;
 mod large_pipe;
 mod message;
 mod prompts;

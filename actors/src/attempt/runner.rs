@@ -144,8 +144,8 @@ impl Runner {
             }
             Message::Signal(_) | Message::Input(..) | Message::HandBack(_) if launching => self.held.push(message),
 
-            Message::Launched(launched) if launching => self.take_over(*launched).await,
-            Message::Launched(late) => late.process.into_iter().for_each(|mut process| process.kill()),
+            Message::Launched(launched) if launching => self.take_over(launched.accept()).await,
+            Message::Launched(late) => late.accept().process.into_iter().for_each(|mut process| process.kill()),
             Message::Stop(cause) => self.advance(Event::Stop(cause)).await,
             Message::Life(Event::Stop(cause)) if cause.status == Status::TimedOut => self.time_out(cause).await,
             Message::Life(event) => self.advance(event).await,
