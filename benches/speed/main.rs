@@ -12,6 +12,7 @@
 //! Only `library` measures code in this harness. For the other rows, `cargo bench --profile dev` saves a slow build.
 
 mod daemon;
+mod errors;
 mod fleet;
 #[path = "../../tests/it/support/hanging_folder.rs"]
 mod hanging_folder;
@@ -44,6 +45,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("tail", latency::tail),
     ("flood", latency::flood),
     ("inbox", latency::inbox),
+    ("errors", errors::errors),
     ("fleet", fleet::fleet),
     ("scale/adoption", scale::adoption),
     ("scale/stop", scale::stop),

@@ -4,6 +4,7 @@ mod cli;
 mod config;
 mod dashboards;
 mod deliveries;
+mod errors;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod fusion;

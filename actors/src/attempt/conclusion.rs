@@ -1,13 +1,16 @@
 //! The last steps of an attempt, from its complete facts to its result.
 
+use std::fs;
 use std::sync::Arc;
 
 use super::message::Report;
 use crate::context::Context;
+use crate::diagnosis;
+use crate::job::blocking;
 use crate::launcher::{kill_without_keeper, tmux};
 use crate::life::process::Facts;
-use crate::log::{self, Excerpt, LogFile};
-use crate::model::{Outcome, Record};
+use crate::log::{self, LogFile};
+use crate::model::{Outcome, Record, Task, ending_hints, pipe_status};
 
 /// `record` has the final sizes of the logs. `had_output` says whether the launcher ever gave a pipe.
 pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, had_output: bool) -> Report {
@@ -31,7 +34,20 @@ pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, h
     if let Some(pane) = identity.pane.filter(|_| facts.cause.is_some()) {
         Box::pin(tmux::close_pane(&pane, &task.id)).await;
     }
+    task.pipe_status = take_pipe_status(&task).await;
     let redactor = context.redactor_for(&task).await;
-    let Excerpt { text, cut } = LogFile::excerpt_of(&task, config.notice_chars, &redactor).await;
-    Report::Ended { outcome: Box::new(Outcome::new(task, text, cut)), can_restart }
+    let output = LogFile::excerpt_of(&task, config.notice_chars, &redactor).await;
+    let hints = ending_hints(&task, &output.text);
+    let errors = Box::pin(diagnosis::errors_of(&task, &output, &hints, config.notice_chars, redactor)).await;
+    Report::Ended {
+        outcome: Box::new(Outcome { errors, hints, ..Outcome::new(task, output.text, output.cut) }),
+        can_restart,
+    }
+}
+
+/// Reads and removes what the task's shell wrote of its last pipeline.
+async fn take_pipe_status(task: &Task) -> Option<Vec<i32>> {
+    let file = pipe_status::file_of(task)?;
+    let written = blocking(move || fs::read_to_string(&file).inspect(|_| drop(fs::remove_file(&file)))).await;
+    pipe_status::with_hidden_failure(&written.ok()?, task.exit_code?)
 }

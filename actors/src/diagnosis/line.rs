@@ -3,7 +3,7 @@
 use memchr::{memchr, memrchr};
 
 /// The most of a line that is classed or shown.
-pub const LINE_CHARS: usize = 400;
+pub const LINE_CHARS: usize = 600;
 const ESCAPE: u8 = 0x1b;
 
 /// Puts into `plain` the start of the line's last state, without colours.
@@ -20,6 +20,7 @@ pub fn strip(raw: &[u8], plain: &mut Vec<u8>) {
         rest = &rest[..at];
     }
     append_text(rest, plain);
+    plain.truncate(plain.trim_ascii_end().len());
 }
 
 fn append_text(mut raw: &[u8], plain: &mut Vec<u8>) {
@@ -37,12 +38,27 @@ fn append_text(mut raw: &[u8], plain: &mut Vec<u8>) {
 }
 
 fn hash(seed: u64, byte: &u8) -> u64 {
-    (seed.rotate_left(5) ^ u64::from(*byte)).wrapping_mul(0x517c_c1b7_2722_0a95)
+    seed.wrapping_mul(257).wrapping_add((*byte).into())
 }
 
-/// Equal for lines that differ only in their numbers.
+/// Equal for lines that differ only in their numbers. A 0 differs from other numbers, as "0 failed" must.
 pub fn shape(line: &[u8]) -> u64 {
-    line.iter().filter(|byte| !byte.is_ascii_digit()).fold(0, hash)
+    let (mut shape, mut in_number) = (0, false);
+    for byte in line {
+        match byte {
+            b'0'..=b'9' if in_number => continue,
+            b'1'..=b'9' => shape = hash(shape, &b'1'),
+            _ => shape = hash(shape, byte),
+        }
+        in_number = byte.is_ascii_digit();
+    }
+    shape
+}
+
+/// In columns of one byte. pytest's marks in the margin count as white space.
+pub fn indent(line: &[u8]) -> usize {
+    let text = line.strip_prefix(b"E  ").or(line.strip_prefix(b">  ")).unwrap_or(line);
+    line.len() - text.trim_ascii_start().len()
 }
 
 /// Equal for lines that differ only in names, paths and values, as one message about many places does.
@@ -53,15 +69,4 @@ pub fn message(line: &[u8]) -> u64 {
             || word.first().is_some_and(u8::is_ascii_alphabetic) && word[1..].iter().all(u8::is_ascii_lowercase)
     };
     line.split(u8::is_ascii_whitespace).filter(is_prose).flatten().fold(0, hash)
-}
-
-/// The room that `text` takes in a notice, where XML's own characters are escaped.
-pub fn escaped_chars(text: &[u8]) -> usize {
-    let chars = |byte: &u8| match byte {
-        b'<' | b'>' => "&lt;".len(),
-        b'&' => "&amp;".len(),
-        0x80..0xC0 => 0,
-        _ => 1,
-    };
-    text.iter().map(chars).sum()
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{OsText, Pty, Record, Request, Stdin, TaskConfig, TaskId};
+use super::{OsText, Pty, Record, Request, Stdin, TaskConfig, TaskId, pipe_status};
 
 /// Tells a task its id.
 pub const TASK_ID_VARIABLE: &str = "TASKWARD_TASK_ID";
@@ -69,7 +69,14 @@ impl Launch {
         env.insert(TASK_ID_VARIABLE.into(), (&*record.task.id).into());
         env.insert(TASK_SESSION_VARIABLE.into(), (&*record.task.session).into());
         let argv = match request.command {
-            Some(line) => vec![SHELL.as_os_str().into(), "-c".into(), "--".into(), line],
+            Some(line) => {
+                // Only bash has `PIPESTATUS`.
+                let line = match pipe_status::file_of(&record.task).filter(|_| SHELL.ends_with("bash")) {
+                    Some(file) => pipe_status::recording(line, &file),
+                    None => line,
+                };
+                vec![SHELL.as_os_str().into(), "-c".into(), "--".into(), line]
+            }
             None => request.argv.unwrap_or_default(),
         };
         Self {

@@ -1,9 +1,11 @@
 //! What the author of a background task should hear about a request that is allowed, but is likely a mistake.
 
+mod ending;
 mod shell;
 #[cfg(test)]
 mod tests;
 
+pub use self::ending::ending_hints;
 use self::shell::{Command, Ending};
 use super::{Leftovers, Request};
 

@@ -74,3 +74,26 @@ fn a_line_that_no_shell_would_take_is_read_to_its_end() {
     let deep = "$(".repeat(60_000) + "nohup a";
     assert_hints(&[&deep, ")))) nohup a 'open", "nohup a \\", "nohup a <<"], &[NOHUP]);
 }
+
+#[test]
+fn a_last_complaint_about_the_terminal_or_an_unanswered_prompt_is_noticed() {
+    let complaints = [
+        "the input device is not a TTY\n",
+        "Name: Traceback (most recent call last):\n  File \"<string>\", line 1\nEOFError: EOF when reading a line\n",
+        "Do you want to continue? [Y/n] Abort.\n",
+        "package name: (demo) ",
+    ];
+    complaints.iter().for_each(|output| assert!(ending::complains(output), "{output}"));
+    let went_on = format!("stdin: is not a tty\n{}error: no\n", "step\n".repeat(20));
+    ["", "error: expected one of: \n", &went_on]
+        .iter()
+        .for_each(|output| assert!(!ending::complains(output), "{output}"));
+}
+
+#[test]
+fn only_a_read_of_the_tasks_own_input_waits_for_an_answer() {
+    assert!(ending::reads_an_answer("read -rsp 'Password: ' x && login"));
+    for line in ["echo read", "ls | while read -r x; do false; done", "read -r x <file"] {
+        assert!(!ending::reads_an_answer(line), "{line}");
+    }
+}
