@@ -13,7 +13,7 @@ use crate::input::InputRequest;
 use crate::json_lines::{self, LineReader};
 use crate::keeper::protocol::{KeeperReport, LaunchSpec, Order};
 use crate::life::process::{Event, ProcessLife};
-use crate::log::{LogFile, View, clean_text, moves_cursor};
+use crate::log::{LogFile, Output, Part, View, clean_text, moves_cursor};
 use crate::model::{Leftovers, Request, Status, Task, hints};
 use crate::redact::Redactor;
 
@@ -38,6 +38,11 @@ pub(crate) fn task_with(log: &Path, bytes: usize) -> Task {
     serde_json::from_value(task).unwrap()
 }
 
+pub(crate) fn view_of(task: &Task, view: View, redactor: &Redactor) -> Output {
+    let Part::Window(window) = view.part else { panic!("{view:?} needs a supervisor") };
+    LogFile::open(task).unwrap().masked(redactor).unwrap().window(window, view.max_bytes).unwrap()
+}
+
 /// Every view is clean and within its size, and pages leave nothing out. The first two bytes choose the sizes.
 fn views(input: &[u8]) {
     let [size, lines, raw @ ..] = input else { return };
@@ -46,7 +51,7 @@ fn views(input: &[u8]) {
     file.write_all(raw).unwrap();
     let status = if is_running { Status::Running } else { Status::Succeeded };
     let task = Task { status, ..task_with(file.path(), raw.len()) };
-    let read = |view: View| LogFile::view(&task, view.max_bytes(size), &Redactor::off()).unwrap();
+    let read = |view: View| view_of(&task, view.max_bytes(size), &Redactor::off());
 
     let (tail, ends) = (read(View::last_lines(u64::from(lines & 0x7f))), read(View::ends()));
     let note = if tail.truncated { tail.text.rfind("[showing ").unwrap() } else { tail.text.len() };
@@ -66,7 +71,7 @@ fn views(input: &[u8]) {
     }
     let redactor = Redactor::new(&[("TOKEN".into(), "secret value".into())].into());
     for view in [View::tail(), View::ends(), View::offset(0)] {
-        let masked = LogFile::view(&task, view.max_bytes(size), &redactor).unwrap().text;
+        let masked = view_of(&task, view.max_bytes(size), &redactor).text;
         assert!(!masked.contains("secret value") || moves_cursor(raw), "{masked:?}");
     }
     if !is_running {

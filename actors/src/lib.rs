@@ -57,7 +57,7 @@ pub mod api {
     pub use crate::keeper::use_keeper;
     pub use crate::launcher::{Launched, Launcher, Process, Reporter};
     pub use crate::life::process::Exit;
-    pub use crate::log::{Output, View};
+    pub use crate::log::{Grep, Output, View};
     pub use crate::model::{Attempt, BlockedBy, BlockedKind, CauseKind, ErrorExcerpt, NeedsInput, Restart, RestartOn};
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use crate::crash::point as crash_point;
-use crate::log::{Output, View};
+use crate::log::{Grep, Output, View};
 pub use crate::model::check_name;
 use crate::model::{Error, Event, OsText, Outcome, Pty, Request, Result, Signal, Status, Stream, Task};
 
@@ -83,6 +83,7 @@ pub enum Call {
         port: Option<u16>,
     },
     Output(View),
+    Grep(Grep),
     /// One piece of the raw log. With `follow`, the node waits a while for one.
     Read {
         stream: Stream,

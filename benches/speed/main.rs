@@ -26,6 +26,7 @@ mod race;
 mod rate;
 mod records;
 mod scale;
+mod search;
 mod space;
 mod stalls;
 
@@ -39,6 +40,7 @@ type Benchmark = fn() -> Result<Vec<Figure>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("race", race::against_task_spooler),
     ("capture", race::capture),
+    ("search", search::against_ripgrep),
     ("library", rate::library),
     ("http", rate::http),
     ("history", history::calls),

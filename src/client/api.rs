@@ -7,8 +7,8 @@ use std::time::Duration;
 use backon::BlockingRetryable;
 use serde::de::DeserializeOwned;
 use taskward::{
-    Claim, CleanFilter, ErrorCode, ListQuery, Notices, Outcome, Output, Pty, Session, SessionChange, Signal, Stream,
-    Task, TaskList, Turn,
+    Claim, CleanFilter, ErrorCode, ListQuery, Notices, Outcome, Pty, Session, SessionChange, Signal, Task, TaskList,
+    Turn,
 };
 use taskward_actors::shared::LogOffsets;
 
@@ -89,24 +89,6 @@ impl Client {
         }
         // Resolved once, as a name may mean a newer task by the time of a reconnection.
         self.wait(&self.find(reference, session)?.id, deadline)
-    }
-
-    /// The `tail` view, or this many last lines.
-    pub fn tail(&self, id: &str, stream: Stream, lines: Option<u64>) -> Result<Output> {
-        self.call(&HttpRequest::new("GET", &["tasks", id, "output"]).query((("stream", stream), ("lines", lines)))?)
-    }
-
-    /// Clean text from `offset` on, or else the last `lines`, within `max_bytes`.
-    pub fn output(
-        &self,
-        id: &str,
-        stream: Stream,
-        offset: Option<u64>,
-        lines: Option<u64>,
-        max_bytes: u64,
-    ) -> Result<Output> {
-        let query = (("stream", stream), ("offset", offset), ("lines", lines), ("max_bytes", max_bytes));
-        self.call(&HttpRequest::new("GET", &["tasks", id, "output"]).query(query)?)
     }
 
     /// Each of the stops returns once its tasks are final, and consumes their notices in the session `reader`.

@@ -1,14 +1,58 @@
 use std::io;
 
 use anyhow::anyhow;
-use taskward::{Stream, Task};
+use serde::Serialize;
+use taskward::{Output, Stream, Task};
 
 use super::{Client, Failure, HttpRequest, Result};
 
 /// After this many replies in a row with none of the bytes that are due, the fault is the log's and not a crash.
 const MAX_EMPTY_REPLIES: u32 = 6;
 
+/// The query of `GET /v1/tasks/{id}/output`.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct ViewQuery<'a> {
+    pub stream: Stream,
+    pub view: Option<&'a str>,
+    pub offset: Option<u64>,
+    pub from_line: Option<u64>,
+    pub lines: Option<u64>,
+    pub pattern: Option<&'a str>,
+    pub context: Option<u64>,
+    pub max_bytes: Option<u64>,
+    pub redact: Option<&'a str>,
+}
+
 impl Client {
+    pub fn view(&self, id: &str, query: ViewQuery) -> Result<Output> {
+        self.call(&HttpRequest::new("GET", &["tasks", id, "output"]).query(query)?)
+    }
+
+    /// A view that is masked like results and notices.
+    pub fn view_for_model(&self, id: &str, query: ViewQuery) -> Result<Output> {
+        match self.view(id, ViewQuery { redact: Some("auto"), ..query }) {
+            // A daemon of the first release still runs. It masks no result or notice either.
+            Err(Failure::Refused(error)) if error.message.contains("unknown field `redact`") => {
+                let mut output = self.view(id, query)?;
+                output.text.insert_str(0, "[secrets are not masked until the daemon is restarted]\n");
+                Ok(output)
+            }
+            output => output,
+        }
+    }
+
+    /// Text for a model from `offset` on, or else the last `lines`, within `max_bytes`.
+    pub fn output(
+        &self,
+        id: &str,
+        stream: Stream,
+        offset: Option<u64>,
+        lines: Option<u64>,
+        max_bytes: u64,
+    ) -> Result<Output> {
+        self.view_for_model(id, ViewQuery { stream, offset, lines, max_bytes: Some(max_bytes), ..ViewQuery::default() })
+    }
+
     /// Gives `sink` the raw log from `offset`: all that `task` shows as logged, or with `follow` all until it is final.
     ///
     /// Each piece comes with its offset. A reply that breaks off is resumed with no repeat, and with no gap but for what

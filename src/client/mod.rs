@@ -23,6 +23,7 @@ pub use connection::Client;
 pub use deadline::Deadline;
 pub use environment::inherit_environment;
 pub use failure::{Failure, Result};
+pub use log::ViewQuery;
 use request::HttpRequest;
 use response::Response;
 pub use start::Attachment;

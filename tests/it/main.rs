@@ -21,3 +21,4 @@ mod slow_patterns;
 mod strain;
 mod streams;
 mod support;
+mod views;

@@ -36,7 +36,7 @@ fn of_both(stdout: &Task, stderr: &Task, chars: u32, redactor: &Redactor) -> Exc
     let second = of_one(stderr, room - length(&of_one(stdout, share, redactor)), redactor);
     let Excerpt { mut text, cut } = of_one(stdout, if share == 0 { 0 } else { room - length(&second) }, redactor);
     if share > 0 {
-        super::reader::end_line(&mut text);
+        super::view::end_line(&mut text);
         text += STDERR_HEADING;
     }
     Excerpt { text: text + &second.text, cut: cut.into_iter().chain(second.cut).reduce(|a, b| a + b) }

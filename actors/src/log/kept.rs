@@ -23,6 +23,11 @@ impl KeptFile {
         log.find_front().map(|()| log)
     }
 
+    /// For a copy of a log, whose front had been dropped up to `first_offset`.
+    pub fn copied(file: File, first_offset: u64) -> Self {
+        Self { file, drops: false, first_offset: first_offset.into() }
+    }
+
     fn find_front(&self) -> io::Result<()> {
         if self.drops {
             self.first_offset.fetch_max(hole::first_data(&self.file)?, Ordering::Relaxed);

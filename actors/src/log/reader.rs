@@ -1,13 +1,14 @@
-//! Reading a view of a log. None takes more than about 1 MiB, however long the log is.
+//! Reading a log, and the views of it that take no more than about 1 MiB, however long it is.
 
 use super::clean::{self, Line, clean_text};
 use super::kept::KeptFile;
 use super::masked::Masking;
-use super::view::{Output, Part, View, WINDOW};
+use super::view::{Output, WINDOW, Window, end_line};
 use crate::model::{Size, Status, Task};
 use crate::redact::Redactor;
 use bytes::Bytes;
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 
 /// How far a page may run past a tiny `max_bytes` to hold one whole character or escape sequence.
@@ -21,6 +22,7 @@ pub struct LogFile {
     size: u64,
     growing: bool,
     masking: Masking,
+    empty_view: Output,
 }
 
 /// The end of a log, for a notice.
@@ -63,7 +65,14 @@ impl LogFile {
     pub fn of(task: &Task, file: KeptFile) -> Self {
         let has_exited = matches!(task.status, Status::Succeeded | Status::Failed) && task.signal.is_none();
         let masking = Masking { redactor: Redactor::off(), logged: task.bytes, may_end_midway: !has_exited };
-        Self { file, path: task.log_path.clone(), size: task.bytes, growing: !task.status.is_final(), masking }
+        Self {
+            file,
+            path: task.log_path.clone(),
+            size: task.bytes,
+            growing: !task.status.is_final(),
+            masking,
+            empty_view: Output::of(task),
+        }
     }
 
     /// Masks all views from now on.
@@ -80,21 +89,55 @@ impl LogFile {
         self.file.first_offset().min(self.size)
     }
 
-    /// Reads `view` of the task's log, or says that the log is gone.
-    pub fn view(task: &Task, view: View, redactor: &Redactor) -> io::Result<Output> {
-        let (page, first_offset, has_dropped) = match Self::open(task).and_then(|log| log.masked(redactor)) {
-            Ok(log) => (log.page(view)?, log.first_offset(), log.first_offset() > 0),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let how = if task.log_evicted { "was evicted" } else { "has been removed" };
-                let text = format!("[the log of {} {how}; a wait still returns its end]\n", Size(task.bytes));
-                (Page { text, truncated: task.bytes > 0, next_offset: task.bytes }, task.bytes, false)
-            }
-            Err(error) => return Err(error),
+    /// Where views end.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.masking.redactor
+    }
+
+    /// A view with no text, that ends where the log does.
+    pub fn output(&self) -> Output {
+        let first_offset = self.first_offset();
+        let capture_complete = self.empty_view.capture_complete && first_offset == 0;
+        Output { first_offset, next_offset: self.size, capture_complete, ..self.empty_view.clone() }
+    }
+
+    /// Every view of a log that is no longer there.
+    pub fn gone(task: &Task) -> Output {
+        let how = if task.log_evicted { "was evicted" } else { "has been removed" };
+        let note = format!("the log of {} {how}; a wait still returns its end", Size(task.bytes));
+        Output { truncated: task.bytes > 0, first_offset: task.bytes, ..Output::of(task).cut(note) }
+    }
+
+    pub fn window(&self, window: Window, max_bytes: u64) -> io::Result<Output> {
+        let Page { text, truncated, next_offset } = match window {
+            Window::Tail { lines } => self.tail(lines, max_bytes),
+            Window::Ends => self.ends(max_bytes),
+            Window::From { offset } => self.onward(offset, max_bytes),
+        }?;
+        Ok(Output { text, truncated, next_offset, ..self.output() })
+    }
+
+    /// All the bytes that a masked [`Self::window`] may read.
+    pub fn read_by(task: &Task, window: Window, max_bytes: u64) -> Vec<Range<u64>> {
+        let onward = |start: u64| start..start + max_bytes;
+        let last = |length: u64| task.bytes.saturating_sub(length)..task.bytes;
+        let shown = match window {
+            Window::Tail { .. } => vec![last(WINDOW)],
+            Window::Ends => vec![onward(task.first_offset), last(max_bytes)],
+            Window::From { offset } => vec![onward(offset.max(task.first_offset)), last(0)],
         };
-        let Page { text, truncated, next_offset } = page;
-        let Task { bytes, status, .. } = *task;
-        let capture_complete = task.capture_complete && !has_dropped;
-        Ok(Output { text, truncated, bytes, first_offset, next_offset, capture_complete, status })
+        // Once for a secret that may be half written, once for escape sequences, and once for the masking itself.
+        let widened = shown.into_iter().map(|range| (0..3).fold(range, |range, _| Masking::with_margins(range)));
+        widened.map(|range| range.start.min(task.bytes)..range.end.min(task.bytes)).collect()
+    }
+
+    /// The length of `raw`, which reaches the log's end, without a character that is still being written.
+    pub fn settled_length(&self, raw: &[u8]) -> usize {
+        if self.growing { clean::whole_characters(raw) } else { raw.len() }
     }
 
     /// The last `chars` characters of cleaned text.
@@ -137,26 +180,14 @@ impl LogFile {
     /// Reads to the log's end, holding back a character that is still being written.
     ///
     /// An escape sequence across `start` is read whole, as its second half alone would pass for text.
-    fn read_to_end(&self, start: u64) -> io::Result<(u64, Bytes)> {
+    pub(super) fn read_to_end(&self, start: u64) -> io::Result<(u64, Bytes)> {
         let (from, raw, index) = self.read_around(start, LONGEST_SEQUENCE, self.size)?;
         let skip = if from > start { index } else { clean::whole_sequences(&raw[..index]) };
-        let (start, mut raw) = (from + skip as u64, raw.slice(skip..));
-        if self.growing {
-            raw.truncate(clean::whole_characters(&raw));
-        }
-        Ok((start, raw))
-    }
-
-    fn page(&self, view: View) -> io::Result<Page> {
-        match view.part {
-            Part::Tail { lines } => self.tail(lines, view.max_bytes),
-            Part::Ends => self.ends(view.max_bytes),
-            Part::From { offset } => self.onward(offset, view.max_bytes),
-        }
+        Ok((from + skip as u64, raw.slice(skip..skip + self.settled_length(&raw[skip..]))))
     }
 
     /// The offset at which a reader of `raw`, which begins at `start` and reaches the log's end, should go on.
-    fn resume_at(&self, start: u64, raw: &[u8]) -> u64 {
+    pub(super) fn resume_at(&self, start: u64, raw: &[u8]) -> u64 {
         start + if self.growing { clean::whole_sequences(raw) } else { raw.len() } as u64
     }
 
@@ -277,10 +308,4 @@ impl LogFile {
 
 fn dropped_note(bytes: u64) -> String {
     if bytes == 0 { String::new() } else { format!("[{bytes} earlier bytes were dropped]\n") }
-}
-
-pub(super) fn end_line(text: &mut String) {
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
 }

@@ -43,7 +43,7 @@ impl Log {
 
     fn view(&self, view: View) -> Output {
         view.check(self.task.bytes).unwrap();
-        LogFile::view(&self.task, view, &self.redactor).unwrap()
+        crate::fuzz::view_of(&self.task, view, &self.redactor)
     }
 
     /// A tail's text, and apart from it the last line that a cut one must have.

@@ -7,7 +7,7 @@ use regex_automata::Input;
 use regex_automata::meta::{BuildError, Regex};
 use regex_automata::nfa::thompson::WhichCaptures;
 use regex_syntax::ast::parse::Parser;
-use regex_syntax::hir::{Hir, HirKind};
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
 
 use super::cost::{ClassCost, expanded_length};
 use crate::job::blocking;
@@ -32,12 +32,25 @@ impl Patterns {
         blocking(move || Self::new(&sources).map_err(|why| Error::invalid(format!("{field}: {why}")))).await
     }
 
+    /// For text of many lines, each of which is still matched alone.
+    pub async fn compile_for_blocks(field: &'static str, source: String) -> Result<Self> {
+        let compile = move || {
+            Self::check(std::slice::from_ref(&source))?;
+            Self::from_parsed(&[within_line(parse(&source)?)])
+        };
+        blocking(compile).await.map_err(|why| Error::invalid(format!("{field}: {why}")))
+    }
+
     /// For the patterns of a task that was accepted already, perhaps by a release with looser limits.
     pub(super) async fn compile_stored(sources: Vec<String>) -> Result<Self> {
         blocking(move || Self::build(&sources).map_err(Error::invalid)).await
     }
 
     pub(super) fn new(sources: &[String]) -> Result<Self, String> {
+        Self::check(sources).and_then(|()| Self::build(sources))
+    }
+
+    fn check(sources: &[String]) -> Result<(), String> {
         if sources.len() > MAX_PATTERNS {
             return Err(format!("give at most {MAX_PATTERNS} patterns; `a|b` joins two"));
         }
@@ -48,14 +61,17 @@ impl Patterns {
         for source in sources {
             cost.add(&Parser::new().parse(source).map_err(|error| syntax_error(source, &error.into()))?)?;
         }
-        Self::build(sources)
+        Ok(())
     }
 
     fn build(sources: &[String]) -> Result<Self, String> {
-        let parsed = sources.iter().map(|source| parse(source)).collect::<Result<Vec<_>, _>>()?;
+        Self::from_parsed(&sources.iter().map(|source| parse(source)).collect::<Result<Vec<_>, _>>()?)
+    }
+
+    fn from_parsed(parsed: &[Hir]) -> Result<Self, String> {
         // Groups are never read, and would each take memory for every state of the automaton.
         let config = Regex::config().nfa_size_limit(Some(MAX_COMPILED_BYTES)).which_captures(WhichCaptures::Implicit);
-        let regex = Regex::builder().configure(config).build_many_from_hir(&parsed);
+        let regex = Regex::builder().configure(config).build_many_from_hir(parsed);
         let length = parsed.iter().map(expanded_length).fold(0, u64::saturating_add);
         Ok(Self {
             regex: Arc::new(regex.map_err(|error| build_error(&error))?),
@@ -92,6 +108,34 @@ fn needs_line_break(pattern: &Hir) -> bool {
         HirKind::Concat(parts) => parts.iter().any(needs_line_break),
         HirKind::Alternation(choices) => choices.iter().all(needs_line_break),
         _ => false,
+    }
+}
+
+/// The pattern, changed so that no match crosses a newline and its anchors match at each line's ends.
+fn within_line(pattern: Hir) -> Hir {
+    let each = |parts: Vec<Hir>| parts.into_iter().map(within_line).collect();
+    match pattern.into_kind() {
+        HirKind::Empty => Hir::empty(),
+        HirKind::Literal(text) if text.0.contains(&b'\n') => Hir::fail(),
+        HirKind::Literal(text) => Hir::literal(text.0),
+        HirKind::Class(class) => {
+            // A class of bytes has only ASCII, as the parser refuses what could match invalid UTF-8.
+            let mut class = match class {
+                Class::Unicode(class) => class,
+                Class::Bytes(class) => class.to_unicode_class().unwrap_or_else(ClassUnicode::empty),
+            };
+            class.difference(&ClassUnicode::new([ClassUnicodeRange::new('\n', '\n')]));
+            Hir::class(Class::Unicode(class))
+        }
+        HirKind::Look(Look::Start) => Hir::look(Look::StartLF),
+        HirKind::Look(Look::End) => Hir::look(Look::EndLF),
+        HirKind::Look(look) => Hir::look(look),
+        HirKind::Repetition(repeated) => {
+            Hir::repetition(Repetition { sub: within_line(*repeated.sub).into(), ..repeated })
+        }
+        HirKind::Capture(group) => within_line(*group.sub),
+        HirKind::Concat(parts) => Hir::concat(each(parts)),
+        HirKind::Alternation(choices) => Hir::alternation(each(choices)),
     }
 }
 

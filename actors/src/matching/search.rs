@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::{Semaphore, oneshot};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::patterns::Patterns;
 use super::scanner::{Found, Scanner};
+use super::threads::run_batch;
 use crate::feed::{Progress, Watcher};
-use crate::job::{blocking, persist};
 use crate::log::{KeptFile, Masking};
 use crate::model::{LinePart, Overflow, Position, Stream, Task};
 use crate::redact::Redactor;
@@ -30,8 +29,6 @@ const STEP_TIME: Duration = Duration::from_millis(50);
 /// How long an unfinished line may wait for its end, so that it is reported whole. This also keeps a line that grows a
 /// byte at a time from being matched again for each byte.
 const TAIL_DELAY: Duration = Duration::from_millis(50);
-/// Limits the processor time that all searches with slow patterns take together.
-static SLOW_BATCHES: Semaphore = Semaphore::const_new(2);
 
 pub struct Search {
     patterns: Patterns,
@@ -57,7 +54,6 @@ struct Cursor {
 }
 
 /// A copy of the cursors that another thread advances, with what it finds on the way.
-#[derive(Clone)]
 struct Batch {
     cursors: Vec<Cursor>,
     found: Found,
@@ -156,7 +152,7 @@ fn log_sizes(now: &Progress) -> [u64; 2] {
 
 impl Batch {
     async fn run(mut self, patterns: Patterns, redactor: Redactor, match_tails_now: bool) -> Self {
-        let (may_be_slow, now) = (patterns.may_be_slow(), Instant::now());
+        let (same_patterns, now) = (patterns.clone(), Instant::now());
         let search = move || {
             for cursor in &mut self.cursors {
                 self.skipped_bytes += cursor.search_new_output(&patterns, &mut self.found);
@@ -167,21 +163,8 @@ impl Batch {
             }
             self
         };
-        if may_be_slow { on_own_thread(search).await } else { blocking(search).await }
+        run_batch(&same_patterns, search).await
     }
-}
-
-/// Runs a slow batch outside tokio's blocking pool, which other calls need and which a shutdown waits for.
-async fn on_own_thread(search: impl FnOnce() -> Batch + Clone + Send + Sync + 'static) -> Batch {
-    let start = || async {
-        let (permit, search, (sender, result)) = (SLOW_BATCHES.acquire().await, search.clone(), oneshot::channel());
-        let run = move || {
-            let _permit = permit;
-            let _ = sender.send(search());
-        };
-        std::thread::Builder::new().name("slow-search".into()).spawn(run).map(|_| result)
-    };
-    persist("start a thread for a search", start).await.await.expect("the search did not panic")
 }
 
 impl Cursor {

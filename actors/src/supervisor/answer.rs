@@ -23,6 +23,7 @@ impl Supervisor {
                 of(self.wait_with(id, Wait { pattern, offset, stderr_offset, port, ..wait(timeout) }).await?)
             }
             Call::Output(view) => Answer { view: Some(self.output(id, view).await?), ..bare(self.task(id).await?) },
+            Call::Grep(grep) => Answer { view: Some(self.grep(id, grep).await?), ..bare(self.task(id).await?) },
             Call::Read { stream, offset, follow } => {
                 let mut log = match follow {
                     true => self.follow_stream(id, stream, offset).await?,

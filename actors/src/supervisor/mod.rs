@@ -7,6 +7,7 @@ mod folder_check;
 mod input;
 mod lookup;
 mod node_log;
+mod node_views;
 mod notices;
 mod overview;
 mod pooled;
@@ -16,6 +17,7 @@ mod ready;
 mod sessions;
 mod start;
 mod stopped;
+mod views;
 mod wait;
 
 use std::sync::{Arc, Weak};

@@ -131,8 +131,7 @@ impl Supervisor {
         let status = task.status;
         if task.started_at.is_none() {
             view.check(0)?;
-            let (text, truncated, bytes, first_offset, next_offset) = Default::default();
-            return Ok(Output { text, truncated, bytes, first_offset, next_offset, capture_complete: true, status });
+            return Ok(Output::of(&task));
         }
         let view = self.call_node(&task, Call::Output(view)).await?.0.view;
         let view = view.ok_or_else(|| ErrorCode::Conflict.with("the node's answer has no view"))?;

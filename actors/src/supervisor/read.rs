@@ -1,3 +1,5 @@
+//! A task's raw output.
+
 use std::io;
 use std::sync::Arc;
 
@@ -7,36 +9,12 @@ use super::Supervisor;
 use super::node_log::NodeLog;
 use crate::feed::{End, Watcher};
 use crate::job::blocking;
-use crate::log::{LogFile, Output, View};
+use crate::log::LogFile;
 use crate::model::{Error, ErrorCode, Extent, Result, Stream, Task, check_range};
-use crate::redact::Redactor;
 
 const CHUNK_BYTES: u64 = 256 * 1024;
-/// How often a view is taken again, of a log that is dropped faster than it can be looked at.
-const VIEW_RETRIES: u32 = 8;
 
 impl Supervisor {
-    /// A bounded view of the task's output, as clean text. It consumes no notice.
-    pub async fn output(&self, id: &str, view: View) -> Result<Output> {
-        let mut retries = 0;
-        loop {
-            let task = self.task(id).await?.seen_by(view.stream)?;
-            if task.pool.is_some() {
-                return self.output_on_node(task, view).await;
-            }
-            view.check(task.bytes)?;
-            let output = blocking(move || {
-                LogFile::view(&task, view, &Redactor::off()).map_err(|error| unreadable(&task, &error))
-            })
-            .await?;
-            let was_outrun = output.bytes > 0 && output.first_offset == output.bytes && !output.status.is_final();
-            if !was_outrun || retries == VIEW_RETRIES {
-                return Ok(output);
-            }
-            retries += 1;
-        }
-    }
-
     /// The task's raw output from byte `offset`, as far as it is logged now.
     pub async fn read_log(&self, id: &str, offset: u64) -> Result<LogReader> {
         self.read_stream(id, Stream::Stdout, offset).await
@@ -152,7 +130,7 @@ impl LogReader {
     }
 }
 
-fn unreadable(task: &Task, error: &io::Error) -> Error {
+pub(super) fn unreadable(task: &Task, error: &io::Error) -> Error {
     if error.kind() != io::ErrorKind::NotFound {
         return Error::storage(format_args!("read {}", task.log_path.display()), error);
     }

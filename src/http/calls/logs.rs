@@ -12,7 +12,7 @@ use http_range_header::{EndPosition, StartPosition, SyntacticallyCorrectRange, p
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taskward::{Error, LogReader, Output, Result, Stream, View};
+use taskward::{Error, Grep, LogReader, Output, Result, Stream, View};
 
 use super::tasks::TaskQuery;
 use crate::http::call::{Call, invalid};
@@ -26,12 +26,20 @@ const RAW_BYTES: &str = "application/octet-stream";
 pub struct OutputQuery {
     /// Lets `id` be a task's name: the newest of that name in this session.
     session: Option<String>,
-    /// Default: `tail`, unless `offset` is given.
+    /// Default: `tail`, unless `offset`, `from_line` or `pattern` is given.
     view: Option<ViewName>,
     /// Reads onward from this byte. Go on from the reply's `next_offset`.
     offset: Option<u64>,
-    /// How many lines the tail has.
+    /// Reads or searches onward from this line, counted from 1. Go on from the reply's `next_line`.
+    from_line: Option<u64>,
+    /// How many lines to read from `from_line`, or else how many the tail has.
     lines: Option<u64>,
+    /// The regular expression that `view=grep` searches each line for.
+    pattern: Option<String>,
+    /// How many lines to show before and after each match, up to 100.
+    context: Option<u64>,
+    /// Whether to mask secrets. `auto` does unless the configuration has `redact = false`. Default: `false`.
+    redact: Option<Redact>,
     /// The view's size, up to 1 MiB.
     max_bytes: Option<u64>,
     /// Which log, of a task whose stderr is separate.
@@ -44,6 +52,17 @@ pub struct OutputQuery {
 enum ViewName {
     Tail,
     Ends,
+    Errors,
+    Grep,
+    Screen,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Redact {
+    True,
+    False,
+    Auto,
 }
 
 impl TaskQuery for OutputQuery {
@@ -52,17 +71,56 @@ impl TaskQuery for OutputQuery {
     }
 }
 
+impl OutputQuery {
+    /// For a search, this is where it begins.
+    fn view(&self) -> Result<View> {
+        let name = self.view.or(self.pattern.as_ref().map(|_| ViewName::Grep));
+        let is_grep = matches!(name, Some(ViewName::Grep));
+        for (is_misplaced, why) in [
+            (is_grep && self.pattern.is_none(), "pattern: is needed for `view=grep`"),
+            (!is_grep && self.pattern.is_some(), "pattern: goes only with `view=grep`"),
+            (!is_grep && self.context.is_some(), "context: goes only with `pattern`"),
+        ] {
+            if is_misplaced {
+                return Err(invalid(why));
+            }
+        }
+        let view = match (name, self.offset, self.from_line, self.lines) {
+            (None | Some(ViewName::Tail), None, None, lines) => lines.map_or(View::tail(), View::last_lines),
+            (None, None, Some(first), None) => View::from_line(first),
+            (None, None, Some(first), Some(count)) => View::lines(first, count),
+            (None, Some(offset), None, None) => View::offset(offset),
+            (Some(ViewName::Grep), None, first, None) => View::from_line(first.unwrap_or(1)),
+            (Some(ViewName::Ends), None, None, None) => View::ends(),
+            (Some(ViewName::Errors), None, None, None) => View::errors(),
+            (Some(ViewName::Screen), None, None, None) => View::screen(),
+            (_, Some(_), ..) => {
+                return Err(invalid(
+                    "offset: is a view of its own; leave out `view`, `pattern`, `from_line` and `lines`",
+                ));
+            }
+            (_, _, Some(_), _) if !is_grep => return Err(invalid("from_line: goes with no `view` but `grep`")),
+            _ => return Err(invalid("lines: goes only with `view=tail`, or with `from_line` and no `pattern`")),
+        };
+        let view = self.max_bytes.map_or(view, |max_bytes| view.max_bytes(max_bytes)).stream(self.stream);
+        Ok(match self.redact {
+            Some(Redact::True) => view.redact(true),
+            Some(Redact::Auto) => view.redact_as_configured(),
+            Some(Redact::False) | None => view,
+        })
+    }
+}
+
 pub async fn output(call: Call<OutputQuery>) -> Result<Json<Output>> {
-    let view = match (call.query.view, call.query.offset, call.query.lines) {
-        (None | Some(ViewName::Tail), None, None) => View::tail(),
-        (None | Some(ViewName::Tail), None, Some(lines)) => View::last_lines(lines),
-        (Some(ViewName::Ends), None, None) => View::ends(),
-        (None, Some(offset), None) => View::offset(offset),
-        (_, Some(_), _) => return Err(invalid("offset: is a view of its own; leave out `view` and `lines`")),
-        (Some(ViewName::Ends), None, Some(_)) => return Err(invalid("lines: goes only with `view=tail`")),
+    let (view, supervisor) = (call.query.view()?, &call.app.supervisor);
+    let id = call.task_id().await?;
+    let output = match &call.query.pattern {
+        Some(pattern) => {
+            supervisor.grep(&id, Grep::new(pattern).context(call.query.context.unwrap_or(0)).within(view)).await
+        }
+        None => supervisor.output(&id, view).await,
     };
-    let view = call.query.max_bytes.map_or(view, |max_bytes| view.max_bytes(max_bytes));
-    call.app.supervisor.output(&call.task_id().await?, view.stream(call.query.stream)).await.map(Json)
+    output.map(Json)
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use anstyle::{Ansi256Color, RgbColor};
 use serde::Serialize;
-use vte::ansi::{self, Attr, Handler, Processor};
+use vte::ansi::{self, Attr, Handler, LineClearMode, Processor};
 
 const MAX_LINES: usize = 5000;
 /// A longer line is broken.
@@ -104,6 +104,10 @@ struct LineBuffer {
     open: Line,
     open_chars: usize,
     after_carriage_return: bool,
+    /// How far the cursor has moved back. What is drawn there replaces the rest of the line.
+    chars_back: usize,
+    /// Whether the cursor has moved away from the last word.
+    is_apart: bool,
     /// How many more characters this piece may draw. One short sequence can repeat a character 65,535 times.
     chars_left: usize,
 }
@@ -115,14 +119,27 @@ impl LineBuffer {
             self.gap = true;
         }
         self.lines.push_back(std::mem::take(&mut self.open));
-        (self.open_chars, self.after_carriage_return) = (0, false);
+        (self.open_chars, self.after_carriage_return, self.chars_back) = (0, false, 0);
+    }
+
+    fn erase_from_cursor(&mut self) {
+        if std::mem::take(&mut self.after_carriage_return) {
+            (self.open, self.open_chars, self.chars_back) = (Line::new(), 0, 0);
+        }
+        for _ in 0..std::mem::take(&mut self.chars_back) {
+            self.open.pop_if(|span| span.text.pop().is_some() && span.text.is_empty());
+            self.open_chars -= 1;
+        }
     }
 
     fn draw(&mut self, c: char) {
         let Some(chars_left) = self.chars_left.checked_sub(1) else { return };
-        if std::mem::take(&mut self.after_carriage_return) {
-            (self.open, self.open_chars) = (Line::new(), 0);
-        } else if self.open_chars == LINE_CHARS {
+        self.erase_from_cursor();
+        let follows_word = self.open.last().is_some_and(|span| !span.text.ends_with(' '));
+        if std::mem::take(&mut self.is_apart) && follows_word && c != ' ' {
+            self.draw(' ');
+        }
+        if self.open_chars == LINE_CHARS {
             self.end_line();
         }
         (self.chars_left, self.open_chars) = (chars_left, self.open_chars + 1);
@@ -156,6 +173,28 @@ impl Handler for LineBuffer {
     /// npm and others redraw with this in place of a carriage return.
     fn goto_col(&mut self, column: usize) {
         self.after_carriage_return |= column == 0;
+    }
+
+    fn backspace(&mut self) {
+        self.move_backward(1);
+    }
+
+    fn move_backward(&mut self, count: usize) {
+        self.chars_back = (self.chars_back + count).min(self.open_chars);
+    }
+
+    fn move_forward(&mut self, count: usize) {
+        self.is_apart = count > self.chars_back;
+        self.chars_back = self.chars_back.saturating_sub(count);
+    }
+
+    fn goto(&mut self, _: i32, _: usize) {
+        (self.is_apart, self.chars_back, self.after_carriage_return) = (true, 0, false);
+    }
+
+    fn clear_line(&mut self, mode: LineClearMode) {
+        self.after_carriage_return |= !matches!(mode, LineClearMode::Right);
+        self.erase_from_cursor();
     }
 
     fn terminal_attribute(&mut self, attribute: Attr) {
@@ -203,6 +242,12 @@ mod tests {
         for size in [1, 2, 3, 7, 1000] {
             assert_eq!(parsed(raw.as_bytes(), size), expected, "in pieces of {size}");
         }
+    }
+
+    #[test]
+    fn backspace_and_erase_line_are_followed_and_a_cursor_move_joins_no_words() {
+        let raw = b"at \x1b[1m10%\x1b[m\x08\x08\x0899%\ntext\r\x1b[K\none\x1b[5Ctwo\x1b[2;1Hthree\x1b[K";
+        assert_eq!(parsed(raw, 3), json!([[{"text": "at 99%"}], [], [{"text": "one two three"}]]));
     }
 
     #[test]

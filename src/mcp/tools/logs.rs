@@ -1,23 +1,42 @@
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::{Output, Stream};
 use taskward_actors::shared::check_range;
 
-use super::{Agent, Effect, OUTPUT_BYTES, Report, Tool};
+use super::{Agent, Effect, Report, Tool};
+use crate::client::ViewQuery;
 
 const MAX_LINES: u64 = 2000;
+const MAX_CONTEXT: u64 = 100;
+const DEFAULT_BYTES: u64 = 8000;
+/// For a call that says how much it wants. With notices beside it, this stays within what hosts accept.
+const MAX_BYTES: u64 = 20_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Logs {
     /// The task's id or name.
     task: String,
-    /// Only the last this many lines.
+    /// True: only the passages that best explain a failure, from anywhere in the log.
+    errors: Option<bool>,
+    /// Search the whole log for lines that match this regular expression. `(?i)` ignores case.
+    pattern: Option<String>,
+    /// How many lines to show around each match of `pattern`.
+    #[schemars(range(max = MAX_CONTEXT))]
+    context: Option<u64>,
+    /// Read or search from this line, counted from 1, as errors and matches number them.
+    #[schemars(range(min = 1))]
+    from_line: Option<u64>,
+    /// How many lines: those from `from_line`, or else the last.
     #[schemars(range(min = 1, max = MAX_LINES))]
     lines: Option<u64>,
     /// Read onward from this byte, in place of the end: 0 for the start, or an earlier reply's next_offset for what is new.
     offset: Option<u64>,
+    /// True: the beginning and the end of the log.
+    ends: Option<bool>,
+    /// True: what the terminal of a `pty` task shows now, for a menu, an editor or another full-screen program.
+    screen: Option<bool>,
     /// True: the second log of a task that shows a stderr_log_path. Other tasks have stderr in their one log.
     stderr: Option<bool>,
 }
@@ -26,27 +45,71 @@ impl Tool for Logs {
     const NAME: &str = "bg_logs";
     const TITLE: &str = "Read a background task's output";
     const DESCRIPTION: &str = "\
-Returns a background task's output so far as clean text: the last 2,000 lines or 50 KiB, fewer with `lines`, or a page \
-from `offset`. It is for inspection, never for waiting: do not call it in a loop; use bg_wait, which can wait for a \
-line too. To search a long log, grep the file at log_path. Once you have read a task that has ended, no notice follows.";
+Returns a background task's output so far as clean text: the last 8,000 characters, or up to 20,000 with `lines`. In a \
+long log, use `errors` or `pattern`, and then `from_line` to read around a line. It is for inspection, never for waiting: \
+do not call it in a loop; use bg_wait, which can wait for a line too. Secrets read as [redacted] or ***. Once you have \
+read a task that has ended, no notice follows.";
     const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<Report> {
-        ensure!(self.lines.is_none() || self.offset.is_none(), "give either `lines` or `offset`, not both");
-        self.lines.map(|lines| check_range("lines", lines, 1, MAX_LINES)).transpose()?;
+        let query = self.query()?;
         // Looked at before its output is, so that a final status comes with all of it.
         let task = agent.find(&self.task)?;
-        let stream = if self.stderr == Some(true) { Stream::Stderr } else { Stream::Stdout };
-        let Output { text, truncated, next_offset, .. } =
-            agent.client.output(&task.id, stream, self.offset, self.lines, OUTPUT_BYTES)?;
+        let mut output = agent.client.view_for_model(&task.id, query)?;
+        // Some views count bytes of the log, and each that is not UTF-8 takes three in the text.
+        if output.text.len() as u64 > MAX_BYTES && (self.offset.is_some() || query.view == Some("ends")) {
+            output = agent.client.view_for_model(&task.id, ViewQuery { max_bytes: Some(MAX_BYTES / 3), ..query })?;
+        }
         if task.status.is_final() {
             agent.take_result(&task)?;
         }
+        let Output { text, truncated, next_offset, .. } = output;
+        let nothing_found = match self {
+            _ if !text.is_empty() => None,
+            Self { pattern: Some(_), .. } => Some("No line matches."),
+            Self { errors: Some(true), .. } => Some("Nothing in the log looks like an error. Read its end."),
+            Self { from_line: Some(_), .. } => Some("The log has fewer lines than that."),
+            _ => None,
+        };
+        let report = Report::of(&task);
         Ok(Report {
             output: Some(text),
             truncated: Some(truncated),
             next_offset: Some(next_offset),
-            ..Report::of(&task)
+            guidance: nothing_found.map(str::to_owned).or(report.guidance),
+            ..report
+        })
+    }
+}
+
+impl Logs {
+    fn query(&self) -> Result<ViewQuery<'_>> {
+        let Self { offset, from_line, lines, context, .. } = *self;
+        let switches = [("errors", self.errors), ("ends", self.ends), ("screen", self.screen)];
+        let views: Vec<&str> = switches.into_iter().filter(|(_, on)| *on == Some(true)).map(|(name, _)| name).collect();
+        let others = [
+            ("pattern", self.pattern.is_some()),
+            ("lines", lines.is_some()),
+            ("from_line", from_line.is_some() && lines.is_none() && self.pattern.is_none()),
+            ("offset", offset.is_some()),
+        ];
+        let mut chosen =
+            views.iter().copied().chain(others.into_iter().filter(|(_, given)| *given).map(|(name, _)| name));
+        if let Some((first, second)) = chosen.next().zip(chosen.next()) {
+            bail!("give either `{first}` or `{second}`, not both");
+        }
+        lines.map(|lines| check_range("lines", lines, 1, MAX_LINES)).transpose()?;
+        let view = views.first().copied();
+        Ok(ViewQuery {
+            stream: if self.stderr == Some(true) { Stream::Stderr } else { Stream::Stdout },
+            view,
+            offset,
+            from_line,
+            lines,
+            pattern: self.pattern.as_deref(),
+            context,
+            max_bytes: Some(if lines.is_some() || view == Some("screen") { MAX_BYTES } else { DEFAULT_BYTES }),
+            redact: None,
         })
     }
 }

@@ -30,9 +30,10 @@ fn an_empty_log_prints_nothing() {
 fn a_long_log_shows_its_tail_and_says_where_the_rest_is() {
     let home = Home::new();
     let task = start_and_end(&home, &[], "seq 2500");
-    let shown = home.run(&["logs", &task]).ok();
-    assert!(shown.starts_with("501\n") && shown.lines().last().unwrap().contains(&format!("{task}.log")));
-    assert!(home.run(&["logs", "--tail", "2", &task]).ok().starts_with("2499\n2500\n"));
+    let shown = home.run(&["logs", &task]).exits(0);
+    assert!(shown.stdout.starts_with("501\n") && shown.stdout.ends_with("\n2500\n"));
+    assert!(shown.stderr.contains(&format!("{task}.log")), "{}", shown.stderr);
+    assert_eq!(home.run(&["logs", "--tail", "2", &task]).ok(), "2499\n2500\n");
 }
 
 #[test]
@@ -47,8 +48,7 @@ fn a_follow_prints_each_line_as_it_comes_and_ends_with_the_task() {
     assert_eq!(home.log(&task), "one\ntwo\n");
     gate.release();
     assert_eq!(whole.finish().ok(), "one\ntwo\nthree\n");
-    let tail = tail.finish().ok();
-    assert!(tail.starts_with("two\n") && tail.ends_with("\nthree\n") && tail.lines().count() == 3, "{tail}");
+    assert_eq!(tail.finish().ok(), "two\nthree\n");
 }
 
 #[test]

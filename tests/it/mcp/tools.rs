@@ -127,20 +127,20 @@ fn logs_are_bounded_and_pages_leave_no_gap() {
     let task = host.run("seq 30000");
     await_end(&home, &task);
     let tail = host.call("bg_logs", json!({"task": task}));
-    assert!(words(&tail["output"]).starts_with("28001\n") && tail["truncated"] == true);
+    assert!(words(&tail["output"]).starts_with("28668\n") && tail["truncated"] == true);
     assert!(words(&host.call("bg_logs", json!({"task": task, "lines": 1}))["output"]).starts_with("30000\n[showing"));
 
     let (mut whole, mut page) = (String::new(), json!({"next_offset": 0, "truncated": true}));
     while page["truncated"] == true {
         page = host.call("bg_logs", json!({"task": task, "offset": page["next_offset"]}));
-        assert!(words(&page["output"]).len() <= 50 * 1024);
+        assert!(words(&page["output"]).len() <= 20_000);
         whole += words(&page["output"]);
     }
     assert_eq!(whole, home.log(&task));
 
     let wide = host.run("head -c 900000 /dev/zero | tr '\\0' x");
     await_end(&home, &wide);
-    assert!(words(&host.call("bg_logs", json!({"task": wide, "lines": 5}))["output"]).len() < 51 * 1024);
+    assert!(words(&host.call("bg_logs", json!({"task": wide, "lines": 5}))["output"]).len() < 20_500);
 }
 
 #[test]

@@ -186,10 +186,7 @@ fn a_terabyte_log_is_read_only_at_its_ends() {
 
 #[test]
 fn a_log_that_is_gone_says_so() {
-    let Log { file, mut task, redactor } = Log::finished("hello\n");
-    drop(file);
-    task.log_evicted = true;
-    let output = LogFile::view(&task, View::tail(), &redactor).unwrap();
+    let output = LogFile::gone(&Task { log_evicted: true, ..Log::finished("hello\n").task });
     assert!(output.text.contains("evicted") && output.truncated, "{output:?}");
     assert_eq!((output.first_offset, output.next_offset), (6, 6));
 }
