@@ -46,11 +46,38 @@ impl Cursor {
         let emulated = catch_unwind(AssertUnwindSafe(|| {
             let mut emulator = emulator.unwrap_or_else(|| Box::new(vt100::Parser::new(rows, cols, 0)));
             emulator.set_size(rows, cols);
-            emulator.process(backlog.make_contiguous());
+            for (index, part) in backlog.make_contiguous().split(|&byte| byte == 0x1b).enumerate() {
+                let skipped = if index == 0 { Some(0) } else { length_of_huge_repeat(part) };
+                if skipped.is_none() {
+                    emulator.process(b"\x1b");
+                }
+                emulator.process(&part[skipped.unwrap_or(0)..]);
+            }
             emulator
         }));
         self.emulator = emulated.ok();
         let (row, column) = self.emulator.as_ref().map_or((0, 0), |emulator| emulator.screen().cursor_position());
         ((u32::from(row) + 1).min(self.size.rows), (u32::from(column) + 1).min(self.size.cols))
+    }
+}
+
+/// The length of a sequence that repeats an edit a thousand times or more. The emulator would do that step by step.
+fn length_of_huge_repeat(sequence: &[u8]) -> Option<usize> {
+    let rest = sequence.strip_prefix(b"[")?;
+    let length = rest.iter().position(|&byte| byte >= b'@')?;
+    (length > 3 && b"@LMPSTXb".contains(&rest[length])).then_some(length + 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_repeat_is_passed_over_and_a_far_move_is_not() {
+        let mut cursor = Cursor::new(Pty::default());
+        cursor.follow(b"x\x1b[3b\x1b[65535by");
+        assert_eq!(cursor.position(), (1, 6));
+        cursor.follow(b"\x1b[9999;9999H");
+        assert_eq!(cursor.position(), (24, 80));
     }
 }

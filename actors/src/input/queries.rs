@@ -87,8 +87,7 @@ impl Responder {
         let (mut followed, mut end) = (0, output.len());
         for at in (0..output.len()).filter(|&at| output[at] == ESCAPE) {
             let rest = &output[at + 1..];
-            // Most sequences set a colour, and are told from every query by their first bytes.
-            if matches!(rest, [b'[', b'2'..=b'4' | b'7'..=b'9' | b'm' | b'K', ..] | [b'[', _, b'm' | b';', ..]) {
+            if !may_be_query(rest) {
                 continue;
             }
             if let Some(&(_, query)) = QUERIES.iter().find(|(text, _)| rest.starts_with(text.as_bytes())) {
@@ -160,6 +159,12 @@ impl Responder {
         (self.due, self.may_be_attached) = (None, false);
         Ok(std::mem::take(&mut self.pending).into_iter().map(|(_, answer)| answer).collect())
     }
+}
+
+/// Rules most control sequences out by their final byte, so that output with many of them stays fast.
+fn may_be_query(sequence: &[u8]) -> bool {
+    let Some(rest) = sequence.strip_prefix(b"[") else { return true };
+    rest.iter().take(3).find(|byte| byte.is_ascii_alphabetic()).map_or(rest.len() < 3, |last| b"nct".contains(last))
 }
 
 /// The kind and length of the answer that `input` begins with.

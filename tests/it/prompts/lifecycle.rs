@@ -44,6 +44,17 @@ fn output_of_another_process_does_not_make_one_wait_two() {
 }
 
 #[test]
+fn a_screen_that_refreshes_itself_is_one_wait() {
+    let home = Home::new();
+    let line = r"stty raw; for ((n = 1; ; n++)); do printf '\033[?25lrefresh %d\r\n' $n; read -t 4 -n1 key; done";
+    let task = home.start_with(PTY, line);
+    need_of(&home, &task);
+    let (first, shown) = (alarms(&home, &task), home.log(&task).lines().count());
+    wait_for_output(&home, &task, &format!("refresh {}", shown + 2));
+    assert_eq!((first, alarms(&home, &task)), (1, 1));
+}
+
+#[test]
 fn a_wait_is_found_after_a_crash_and_is_told_once() {
     let home = Home::new();
     let gate = home.gate();

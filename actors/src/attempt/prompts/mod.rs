@@ -49,10 +49,12 @@ struct Waiting {
 
 impl Waiting {
     /// Whether the same process still waits, and has asked nothing new. Others may have written meanwhile.
-    fn goes_on(&self, reader: &Reader, need: &NeedsInput) -> bool {
+    fn goes_on(&self, reader: &Reader, layout: Layout, need: &NeedsInput) -> bool {
+        // Such as `top`, which must not raise an event for each refresh.
+        let has_refreshed = reader.wait == Wait::AmongOthers && matches!(layout, Layout::Menu | Layout::FullScreen);
         let was_silent =
             reader.sleeps == self.reader.sleeps || (reader.written.is_some() && reader.written == self.reader.written);
-        reader.process == self.reader.process && (was_silent || *need == self.need)
+        reader.process == self.reader.process && (was_silent || has_refreshed || *need == self.need)
     }
 }
 
@@ -126,7 +128,7 @@ impl<F: Fn(Option<NeedsInput>) + Sync> PromptWatch<F> {
             return Some(now);
         };
         let (layout, need) = self.describe(&reader).await;
-        if !waiting.as_ref().is_some_and(|known| known.goes_on(&reader, &need)) {
+        if !waiting.as_ref().is_some_and(|known| known.goes_on(&reader, layout, &need)) {
             self.end_wait(waiting);
             if verdict::needs_input(&before, &now, layout) {
                 (self.report)(Some(need.clone()));
