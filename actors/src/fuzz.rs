@@ -116,7 +116,7 @@ fn keeper_protocol(input: &[u8]) {
     let mut monotonic = None;
     for report in stable_messages::<KeeperReport>(bytes, piece, |report| report) {
         life.on(match report {
-            KeeperReport::Hello(state) => Event::Launched(state.facts),
+            KeeperReport::Hello(state) => Event::Launched(Box::new(state.facts)),
             report => report.into_event(&mut monotonic).unwrap_or(Event::TimerFired),
         });
     }

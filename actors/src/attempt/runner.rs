@@ -276,7 +276,7 @@ impl Runner {
                 Some(Event::CaptureLost(Cause::new(CauseKind::LogFailed, reason)))
             }
         };
-        self.advance(Event::Launched(facts)).await;
+        self.advance(Event::Launched(Box::new(facts))).await;
         if let Some(event) = capture_ended {
             self.advance(event).await;
         }

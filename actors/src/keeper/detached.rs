@@ -31,7 +31,7 @@ impl DetachedMode {
         let mut detached = Self { life, writer: None, open, timer: None, idle_check, has_large_pipe: true };
         detached.shrink_pipes(command);
         let writer = LogWriter::new(&command.folder, &command.task, &command.config);
-        let mut events = vec![Event::Launched(facts)];
+        let mut events = vec![Event::Launched(Box::new(facts))];
         match writer {
             _ if detached.open.is_empty() => events.push(Event::OutputClosed),
             Ok(writer) => detached.writer = Some(writer),

@@ -41,7 +41,7 @@ pub enum Phase {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
     /// The launcher has answered, with what has happened so far: nothing, unless the task was adopted.
-    Launched(Facts),
+    Launched(Box<Facts>),
     Exited(Exit, Moment),
     /// None of the task's processes is left.
     Emptied(Option<Usage>, Moment),
@@ -106,7 +106,7 @@ impl ProcessLife {
         match (self.phase, event) {
             (Over, _) => vec![],
 
-            (Launching, Event::Launched(known)) => self.resume(known),
+            (Launching, Event::Launched(known)) => self.resume(*known),
             (Launching, Event::Stop(cause)) if self.facts.cause.is_none() => {
                 self.facts.cause = Some(cause.clone());
                 vec![Effect::Record(cause), Effect::SetTimer(GIVE_UP_AFTER)]

@@ -8,7 +8,7 @@ fn adopt(leftovers: Leftovers, asked_at: Option<u64>, known: Facts) -> (ProcessL
     if let Some(millis) = asked_at {
         life.on(Event::Stop(cause(Status::Cancelled, millis)));
     }
-    let effects = life.on(Event::Launched(known));
+    let effects = life.on(Event::Launched(Box::new(known)));
     (life, effects)
 }
 
@@ -93,9 +93,9 @@ fn a_step_of_the_wall_clock_changes_neither_which_came_first_nor_the_status() {
         known.note_exit(Exit::Code(0), exit);
         let stop = Event::Stop(timeout.clone());
         for events in [
-            vec![Event::Launched(Facts::default()), stop.clone(), Event::Exited(Exit::Code(0), exit)],
-            vec![Event::Launched(Facts { cause: Some(timeout.clone()), ..known.clone() })],
-            vec![stop, Event::Launched(known)],
+            vec![Event::Launched(Box::default()), stop.clone(), Event::Exited(Exit::Code(0), exit)],
+            vec![Event::Launched(Box::new(Facts { cause: Some(timeout.clone()), ..known.clone() }))],
+            vec![stop, Event::Launched(Box::new(known))],
         ] {
             let mut life = ProcessLife::new(GRACE, Leftovers::Stop);
             events.iter().for_each(|event| drop(life.on(event.clone())));

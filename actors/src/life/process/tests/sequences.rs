@@ -14,7 +14,7 @@ struct RandomRun {
 
 fn random_event(rng: &mut Rng, now: u64) -> Event {
     match rng.u8(..10) {
-        0 | 1 => Event::Launched(Facts::default()),
+        0 | 1 => Event::Launched(Box::default()),
         2 => {
             let exits = [Exit::Code(0), Exit::Code(3), Exit::Signal(Signal::TERM)];
             Event::Exited(rng.choice(exits).unwrap(), moment(now))

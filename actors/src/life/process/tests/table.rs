@@ -104,7 +104,7 @@ Stop: launched exited emptied closed = Over stopping
 
 fn event(name: &str) -> Event {
     match name {
-        "launched" => Event::Launched(Facts::default()),
+        "launched" => Event::Launched(Box::default()),
         "exited" => Event::Exited(Exit::Code(0), moment(10)),
         "emptied" => Event::Emptied(Some(USAGE), moment(10)),
         "found" => Event::LeftoversFound(LeftoverProcesses::of(["sleep"])),
