@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use super::terminal::{Action, each_action, plain};
+use super::terminal::{Action, each_action, plain, without_colours};
 
 const ESCAPE: u8 = 0x1b;
 
@@ -94,6 +94,9 @@ impl<'a> Line<'a> {
         if let Some(text) = plain(raw) {
             return Self { raw, text: text.into(), is_redrawn: false };
         }
+        if let Some(text) = without_colours(raw) {
+            return Self { raw, text: text.into(), is_redrawn: false };
+        }
         let Cells { cells, is_redrawn, .. } = Cells::of(raw);
         let mut text = String::with_capacity(cells.len() + 1);
         text.extend(cells.iter().map(|cell| cell.1).chain(raw.ends_with(b"\n").then_some('\n')));
@@ -127,7 +130,8 @@ pub fn clean_text(raw: &[u8]) -> String {
 
 /// Like [`clean_text`], with no copy of what is clean already.
 pub fn cleaned(raw: &[u8]) -> Cow<'_, str> {
-    plain(raw).map_or_else(|| lines(raw).map(|line| Line::clean(line).text).collect::<String>().into(), Cow::from)
+    let line_by_line = || lines(raw).map(|line| Line::clean(line).text).collect();
+    plain(raw).map_or_else(|| without_colours(raw).unwrap_or_else(line_by_line).into(), Cow::from)
 }
 
 /// The length of `raw` without a last character that more bytes could complete.

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::clean::{self, Cells};
 use super::kept::KeptFile;
-use super::terminal::{Action, each_action, plain};
+use super::terminal::{Action, each_action, plain, without_colours};
 use crate::redact::{Redactor, Secrets, marker};
 
 /// How far before and after a read its secrets are looked for. An RSA key of 16,384 bits takes 13 KB.
@@ -76,6 +76,9 @@ fn find(raw: &[u8], redactor: &Redactor) -> Secrets {
     let mut secrets = redactor.find(raw);
     if plain(raw).is_some() {
         return secrets;
+    }
+    if without_colours(raw).is_some_and(|text| redactor.find(text.as_bytes()) == Secrets::default()) {
+        return Secrets { unfinished: None, ..secrets };
     }
     // Any state of a line can be the last that a page shows, so all that was ever printed is searched.
     let (mut printed, mut edited, mut start) = (Projection::default(), Projection::default(), 0);

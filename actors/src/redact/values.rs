@@ -11,6 +11,7 @@ use super::variables::may_be_secret;
 const PIECE_BYTES: usize = 1024;
 /// Less of a value than this at the end of a text is taken for chance.
 const SHORTEST_BEGINNING: usize = 4;
+const FEW_PIECES: usize = 32;
 
 #[derive(Default)]
 pub struct Values {
@@ -47,9 +48,19 @@ impl Values {
     }
 
     pub fn find(&self, text: &[u8], secrets: &mut Secrets) {
-        if self.pieces.is_empty() {
-            return;
+        // Most texts have none, and a few quick searches show that without building the automaton.
+        let occurs = |piece: &String| memchr::memmem::find(text, piece.as_bytes()).is_some();
+        if self.pieces.len() > FEW_PIECES || self.pieces.iter().any(occurs) {
+            self.find_whole(text, secrets);
         }
+        for piece in self.pieces.iter().map(String::as_bytes) {
+            if let Some(length) = (SHORTEST_BEGINNING..piece.len()).rfind(|&length| text.ends_with(&piece[..length])) {
+                secrets.may_begin_at(text.len() - length);
+            }
+        }
+    }
+
+    fn find_whole(&self, text: &[u8], secrets: &mut Secrets) {
         let searcher = self.searcher.get_or_init(|| {
             // A DFA would take longer to build than most texts take to search.
             let built = AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(&self.pieces);
@@ -61,11 +72,6 @@ impl Values {
                     *last = last.start.min(found.start())..found.end();
                 }
                 _ => secrets.ranges.push(found.range()),
-            }
-        }
-        for piece in self.pieces.iter().map(String::as_bytes) {
-            if let Some(length) = (SHORTEST_BEGINNING..piece.len()).rfind(|&length| text.ends_with(&piece[..length])) {
-                secrets.may_begin_at(text.len() - length);
             }
         }
     }
