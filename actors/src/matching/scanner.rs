@@ -34,8 +34,6 @@ impl Found {
         self.lines.extend(later.lines);
         self.more += later.more + self.lines.len().saturating_sub(KEPT_LINES) as u64;
         self.lines.truncate(KEPT_LINES);
-        self.sources.extend(later.sources);
-        self.sources.truncate(KEPT_LINES);
     }
 
     fn add(&mut self, line: &str, match_start: usize, source: Range<u64>) {

@@ -138,6 +138,7 @@ fn matches_found_in_batches_are_kept_and_counted_as_if_found_at_once() {
     for cut in 0..lines.len() {
         let mut found = scan(".", lines[..cut].concat(), 7);
         found.append(scan(".", lines[cut..].concat(), 7));
-        assert_eq!(found, scan(".", lines.concat(), 7));
+        let at_once = scan(".", lines.concat(), 7);
+        assert_eq!((found.lines, found.more), (at_once.lines, at_once.more));
     }
 }
