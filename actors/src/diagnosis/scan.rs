@@ -52,15 +52,27 @@ pub struct Scan<'a> {
     shapes: HashMap<u64, Shape>,
     /// How many shapes each message has had.
     messages: HashMap<u64, u32>,
+    /// The offset of the last failure.
     last_failure: Option<u64>,
+    /// The number of the last candidate's line.
+    last_line: Option<u64>,
     plain: Vec<u8>,
 }
 
 impl<'a> Scan<'a> {
     /// For a log that is kept from offset `start` to `end`.
     pub fn new(classifier: &'a mut Classifier, start: u64, end: u64) -> Self {
-        let (shapes, messages, last_failure, plain) = Default::default();
-        Self { classifier, next: Place { offset: start, line: 1 }, end, shapes, messages, last_failure, plain }
+        let (shapes, messages, last_failure, last_line, plain) = Default::default();
+        Self {
+            classifier,
+            next: Place { offset: start, line: 1 },
+            end,
+            shapes,
+            messages,
+            last_failure,
+            last_line,
+            plain,
+        }
     }
 
     pub fn offset(&self) -> u64 {
@@ -109,7 +121,8 @@ impl<'a> Scan<'a> {
         line::strip(raw, &mut self.plain);
         let text = self.classifier.without_prefix(&self.plain);
         let (kind, shape) = self.classifier.classify(text);
-        if weight(kind) == 0.0 {
+        // A line of many chunks is one candidate.
+        if weight(kind) == 0.0 || self.last_line.replace(self.next.line) == Some(self.next.line) {
             return;
         }
         let is_first = kind.is_failure()

@@ -116,6 +116,13 @@ fn a_line_of_many_chunks_counts_as_one() {
 }
 
 #[test]
+fn a_huge_line_of_errors_does_not_crowd_out_the_error_before_it() {
+    let piece = |number| format!("error: {:9}", word(number)).repeat(CHUNK as usize / 16);
+    let log = format!("a.c:1:1: error: no x\n{}", (0..70).map(piece).collect::<String>());
+    assert_eq!(found(&log, 2400)[0].0, 1);
+}
+
+#[test]
 fn passages_of_any_log_are_in_order_truly_numbered_and_within_the_room() {
     let mut random = fastrand::Rng::with_seed(13);
     let odd: [&[u8]; 7] = [b"\n", b"\r", b"\x1b", b"\x1b[", b"\xff", b"<&> ", b"exit code 2\n"];
