@@ -79,7 +79,9 @@ async fn launch(
             Some(request) => *request,
             None => stored_request(context, record).await?,
         };
-        launcher.launch(Launch::new(record, request, &context.base_environment), reporter).await
+        launcher
+            .launch(Launch::new(record, request, &context.base_environment, &context.folder.keepers()), reporter)
+            .await
     };
     let launched = launched.await.unwrap_or_else(|error| Launched::over(Facts::unlaunched(Cause::unspawned(&error))));
     context.metrics.start_latency.record(began.elapsed());

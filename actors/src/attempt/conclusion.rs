@@ -25,7 +25,7 @@ pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, h
         facts.unkillable = !Box::pin(kill_without_keeper(&context.folder, &record)).await;
     }
 
-    let Record { mut task, identity, config, .. } = record;
+    let Record { mut task, identity, config, restarts, .. } = record;
     facts.conclude(&mut task);
     // A launch that was given up may have written output that nobody read.
     task.capture_complete &= had_output || !was_given_up;
@@ -34,20 +34,21 @@ pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, h
     if let Some(pane) = identity.pane.filter(|_| facts.cause.is_some()) {
         Box::pin(tmux::close_pane(&pane, &task.id)).await;
     }
-    task.pipe_status = take_pipe_status(&task).await;
+    task.pipe_status = read_pipe_status(&context, &task).await;
     let redactor = context.redactor_for(&task).await;
     let output = LogFile::excerpt_of(&task, config.notice_chars, &redactor).await;
     let hints = ending_hints(&task, &output.text);
-    let errors = Box::pin(diagnosis::errors_of(&task, &output, &hints, config.notice_chars, redactor)).await;
+    let since = restarts.unwrap_or_default().logged;
+    let errors = Box::pin(diagnosis::errors_of(&task, since, &output, &hints, config.notice_chars, redactor)).await;
     Report::Ended {
         outcome: Box::new(Outcome { errors, hints, ..Outcome::new(task, output.text, output.cut) }),
         can_restart,
     }
 }
 
-/// Reads and removes what the task's shell wrote of its last pipeline.
-async fn take_pipe_status(task: &Task) -> Option<Vec<i32>> {
-    let file = pipe_status::file_of(task)?;
-    let written = blocking(move || fs::read_to_string(&file).inspect(|_| drop(fs::remove_file(&file)))).await;
+/// What the task's shell wrote of its last pipeline. The file stays until the result is stored.
+async fn read_pipe_status(context: &Context, task: &Task) -> Option<Vec<i32>> {
+    let file = pipe_status::file_of(task, &context.folder.keepers())?;
+    let written = blocking(move || fs::read_to_string(file)).await;
     pipe_status::with_hidden_failure(&written.ok()?, task.exit_code?)
 }

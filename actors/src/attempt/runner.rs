@@ -20,7 +20,7 @@ use crate::launcher::{LaunchRequests, Launched, OutputPipe, Process, wake};
 use crate::life::process::{Effect, Event, Phase, ProcessLife};
 use crate::log::LogWriter;
 use crate::meter::Meter;
-use crate::model::{Cause, CauseKind, NeedsInput, Record, Status};
+use crate::model::{Cause, CauseKind, NeedsInput, Record, Status, pipe_status};
 use crate::os::activity::InputSource;
 use crate::os::process;
 
@@ -364,6 +364,9 @@ impl Runner {
         self.order(Process::release);
         crate::crash::point("released");
         self.process = None;
+        if let Some(file) = pipe_status::file_of(&self.record.task, &self.context.folder.keepers()) {
+            let _ = std::fs::remove_file(file);
+        }
         if self.kept {
             KeeperFiles::of(&self.context.folder, &self.record.task.id).remove();
         } else if self.life.facts().emptied_at.is_none() {

@@ -14,13 +14,23 @@ use crate::redact::Redactor;
 ///
 /// No line of them begins after the offset `before`.
 pub fn errors_in(task: &Task, before: u64, max_chars: usize, redactor: &Redactor) -> io::Result<Vec<ErrorExcerpt>> {
+    errors_between(task, 0..before, max_chars, redactor)
+}
+
+/// Like [`errors_in`], and only of the output from `wanted.start` on.
+pub fn errors_between(
+    task: &Task,
+    wanted: Range<u64>,
+    max_chars: usize,
+    redactor: &Redactor,
+) -> io::Result<Vec<ErrorExcerpt>> {
     let log = LogFile::open(task)?;
     let read = |Range { start, end }| {
         let (from, raw) = log.read(start, end)?;
         // Output that a running task drops meanwhile keeps its place, so that offsets stay true.
         Ok(if from == start { raw } else { [&vec![0; (from - start) as usize], &raw[..]].concat().into() })
     };
-    let mut passages = search::passages(read, log.first_offset()..task.bytes, before, max_chars)?;
+    let mut passages = search::passages(read, log.first_offset()..task.bytes, wanted, max_chars)?;
 
     // Masks and replacement characters can make a text longer than was planned. Then the worst passage pays.
     passages.sort_by(|a, b| b.value.total_cmp(&a.value));

@@ -7,7 +7,7 @@ use crate::model::escaped_chars;
 /// Each passage's line number and text.
 fn found_in(log: &[u8], before: u64, room: usize) -> Vec<(u64, String)> {
     let read = |Range { start, end }| Ok(&log[start as usize..end as usize]);
-    let found = passages(read, 0..log.len() as u64, before, room).unwrap();
+    let found = passages(read, 0..log.len() as u64, 0..before, room).unwrap();
     let text = |bytes| String::from_utf8_lossy(read(bytes).unwrap()).into_owned();
     found.into_iter().map(|passage| (passage.line, text(passage.bytes))).collect()
 }
@@ -105,7 +105,8 @@ fn a_log_past_the_window_is_searched_at_both_ends_in_small_reads_and_its_lines_a
         assert!(end - start <= CHUNK);
         Ok(&log[start as usize..end as usize])
     };
-    let lines: Vec<u64> = passages(read, 0..log.len() as u64, u64::MAX, 2400).unwrap().iter().map(|p| p.line).collect();
+    let lines: Vec<u64> =
+        passages(read, 0..log.len() as u64, 0..u64::MAX, 2400).unwrap().iter().map(|p| p.line).collect();
     assert_eq!(lines, [1, log.lines().count() as u64]);
 }
 
@@ -133,7 +134,7 @@ fn passages_of_any_log_are_in_order_truly_numbered_and_within_the_room() {
         let (before, room) = (random.u64(..=log.len() as u64), random.usize(..1500));
         let read = |Range { start, end }| Ok(&log[start as usize..end as usize]);
         let (mut end, mut chars) = (0, 0);
-        for passage in passages(read, 0..log.len() as u64, before, room).unwrap() {
+        for passage in passages(read, 0..log.len() as u64, 0..before, room).unwrap() {
             let earlier = &log[..passage.bytes.start as usize];
             assert!(end <= passage.bytes.start && passage.bytes.start <= before);
             assert!(earlier.last().is_none_or(|&byte| byte == b'\n'));

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Attempt, Restart, RestartOn, RestartRecord, Status, Task, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Attempt, LogOffsets, Restart, RestartOn, Status, Task, Timestamp};
 
 /// An attempt that lasts this long was healthy, and the pauses start over.
 const HEALTHY: Duration = Duration::from_secs(600);
@@ -27,11 +29,24 @@ impl Attempt {
     }
 }
 
+/// What is stored of a task's restarts, from the first on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct RestartRecord {
+    /// The attempts that have ended since the last healthy one began.
+    pub streak: u32,
+    /// Whether any attempt was launched, and so whether `task.started` has been told.
+    pub has_run: bool,
+    /// Where the output of the attempts that have ended ends.
+    #[serde(default)]
+    pub logged: LogOffsets,
+}
+
 impl RestartRecord {
     pub fn after(self, ended: &Task) -> Self {
         let was_healthy = ended.attempt_duration().is_some_and(|ran| ran >= HEALTHY);
         Self {
             streak: if was_healthy { 1 } else { self.streak.saturating_add(1) },
+            logged: LogOffsets::end_of(ended),
             has_run: self.has_run || ended.pid.is_some(),
         }
     }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -56,7 +56,7 @@ impl std::fmt::Debug for Launch {
 }
 
 impl Launch {
-    pub(crate) fn new(record: &Record, request: Request, base: &BTreeMap<String, OsText>) -> Self {
+    pub(crate) fn new(record: &Record, request: Request, base: &BTreeMap<String, OsText>, keepers: &Path) -> Self {
         let (cwd, mut env) = (OsText::from(request.folder()), request.env);
         let terminal = request.pty.map(|_| ("TERM", "xterm-256color"));
         let fixed = UNATTENDED.into_iter().chain(terminal).map(|(name, value)| (name, OsStr::new(value)));
@@ -71,7 +71,7 @@ impl Launch {
         let argv = match request.command {
             Some(line) => {
                 // Only bash has `PIPESTATUS`.
-                let line = match pipe_status::file_of(&record.task).filter(|_| SHELL.ends_with("bash")) {
+                let line = match pipe_status::file_of(&record.task, keepers).filter(|_| SHELL.ends_with("bash")) {
                     Some(file) => pipe_status::recording(line, &file),
                     None => line,
                 };

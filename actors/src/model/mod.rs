@@ -31,6 +31,7 @@ pub mod text;
 mod time;
 mod watch;
 
+pub use attempts::RestartRecord;
 pub use blocked::{BlockedBy, BlockedKind};
 pub use cause::{Cause, CauseKind};
 pub use error::{Error, ErrorCode, Result};
@@ -49,7 +50,7 @@ pub use pooled::{Relay, check_name};
 pub use query::{CleanFilter, ListQuery, TaskList};
 pub use record::{Pane, ProcessId, ProcessIdentity, Record, TaskConfig};
 pub use request::{Leftovers, MAX_NOTICE_CHARS, Request};
-pub use restart::{Attempt, Restart, RestartOn, RestartRecord};
+pub use restart::{Attempt, Restart, RestartOn};
 pub use session::{DEFAULT_SESSION, Session, SessionChange, SessionSettings, check_session_name};
 pub use shown::{HeartbeatRecord, LogOffsets};
 pub use signal::Signal;

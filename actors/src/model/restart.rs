@@ -91,15 +91,6 @@ pub struct Attempt {
     pub ended_at: Timestamp,
 }
 
-/// What is stored of a task's restarts, from the first on.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct RestartRecord {
-    /// The attempts that have ended since the last healthy one began.
-    pub streak: u32,
-    /// Whether any attempt was launched, and so whether `task.started` has been told.
-    pub has_run: bool,
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

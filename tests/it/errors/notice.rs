@@ -97,3 +97,10 @@ fn a_secret_in_an_error_is_masked_before_its_long_line_is_shortened() {
     let errors = ended.element("errors");
     assert!(errors.starts_with("[line 1]\nerror: 000") && errors.ends_with('…') && !errors.contains("zq8"), "{errors}");
 }
+
+#[test]
+fn only_the_last_attempts_errors_are_told_with_their_lines_in_the_whole_log() {
+    let line = format!("echo \"error: $(cat why 2>&- || echo first)\"; echo second >why; {}; exit 1", steps(500));
+    let ended = Ended::of(&Home::new(), &["--restart", "failure", "--restart-max", "1"], &line);
+    assert_eq!(ended.errors(), json!([{"line": 502, "text": "error: second"}]));
+}

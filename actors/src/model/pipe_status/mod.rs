@@ -17,9 +17,9 @@ const KILLED_BY_SIGPIPE: i32 = 128 + 13;
 /// Linux takes no longer argument.
 const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
 
-/// Where the task's shell writes the codes. `None` if it cannot have a pipeline.
-pub fn file_of(task: &Task) -> Option<PathBuf> {
-    task.command.contains('|').then(|| task.log_path.with_extension("pipes"))
+/// Where in the folder `keepers` this attempt's shell writes the codes. `None` if it cannot have a pipeline.
+pub fn file_of(task: &Task, keepers: &Path) -> Option<PathBuf> {
+    task.command.contains('|').then(|| keepers.join(format!("{}.pipes{}", task.id, task.attempt)))
 }
 
 /// `line` for bash, which also writes the codes to `file` if it ends in a pipeline.
