@@ -15,6 +15,7 @@ mod http;
 mod input_error;
 mod mcp;
 mod meter;
+mod port;
 mod stop_marker;
 
 fn main() -> std::process::ExitCode {

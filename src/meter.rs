@@ -22,6 +22,7 @@ impl Meter {
         let handle = PrometheusBuilder::new()
             .set_buckets(LATENCY_BUCKETS)?
             .set_buckets_for_metric(Matcher::Full("taskward_task_duration_seconds".into()), DURATION_BUCKETS)?
+            .set_buckets_for_metric(Matcher::Full("taskward_lock_wait_seconds".into()), DURATION_BUCKETS)?
             .install_recorder()?;
         Ok(Self { handle, calls: AtomicU32::new(0) })
     }

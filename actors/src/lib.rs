@@ -19,6 +19,7 @@ pub mod folder;
 #[doc(hidden)]
 pub mod fuzz;
 mod input;
+mod inspection;
 mod janitor;
 mod job;
 mod json_lines;
@@ -26,6 +27,7 @@ mod keeper;
 mod keyed_locks;
 mod launcher;
 mod life;
+mod limit_watch;
 mod log;
 mod matching;
 mod meter;
@@ -58,7 +60,9 @@ pub mod api {
     pub use crate::launcher::{Launched, Launcher, Process, Reporter};
     pub use crate::life::process::Exit;
     pub use crate::log::{Grep, Output, View};
-    pub use crate::model::{Attempt, BlockedBy, BlockedKind, CauseKind, ErrorExcerpt, NeedsInput, Restart, RestartOn};
+    pub use crate::model::{
+        Attempt, BlockedBy, BlockedKind, CauseKind, ErrorExcerpt, NeedsInput, Restart, RestartOn, SoftLimit,
+    };
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,
         Overflow, Pty, Request, Result, Session, SessionChange, Signal, Size, Started, Status, Stderr, StderrLog,
@@ -74,7 +78,7 @@ pub mod shared {
     pub use crate::job::blocking;
     pub use crate::log::{clean_text, whole_sequences};
     pub use crate::model::{
-        DEFAULT_SESSION, LogOffsets, MAX_INPUT, ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_range,
-        check_session_name, present, random_token, text,
+        DEFAULT_SESSION, LogOffsets, MAX_INPUT, ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_lock_name,
+        check_range, check_session_name, present, random_token, text,
     };
 }

@@ -2,7 +2,7 @@
 
 use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
 
-use crate::model::{ErrorCode, Status};
+use crate::model::{CauseKind, ErrorCode, Status};
 
 const REFUSALS: [(ErrorCode, &str); 9] = [
     (ErrorCode::InvalidRequest, "invalid_request"),
@@ -73,6 +73,9 @@ pub struct Metrics {
     pub running: Gauge,
     pub queued: Gauge,
     pub waiting: Gauge,
+    pub waiting_for_locks: Gauge,
+    pub lock_wait: Histogram,
+    pub over_limit: Labelled<CauseKind>,
     pub slots_limit: Gauge,
     pub duration: Histogram,
     pub start_latency: Histogram,
@@ -113,6 +116,11 @@ impl Metrics {
             running: register!(gauge, describe_gauge, "tasks_running", "Tasks that hold a slot."),
             queued: register!(gauge, describe_gauge, "tasks_queued", "Tasks that wait for a slot."),
             waiting: register!(gauge, describe_gauge, "tasks_waiting", "Tasks that wait for other tasks."),
+            waiting_for_locks: register!(gauge, describe_gauge, "tasks_waiting_for_locks", "Tasks that wait for a lock."),
+            lock_wait: register!(histogram, describe_histogram, "lock_wait_seconds", "Time from the acceptance of a task that names a lock to its start."),
+            over_limit: Labelled::new([(CauseKind::MemoryLimit, "memory"), (CauseKind::ProcessLimit, "processes")], |limit| {
+                register!(counter, describe_counter, "tasks_over_limit_total", "Tasks that ended past their limit of memory or processes.", "limit" => limit)
+            }),
             slots_limit: register!(gauge, describe_gauge, "slots_limit", "How many tasks may run at once."),
             duration: register!(histogram, describe_histogram, "task_duration_seconds", "Time from a task's start to its end."),
             start_latency: register!(histogram, describe_histogram, "task_start_latency_seconds", "Time from a task's getting a slot to its command running."),

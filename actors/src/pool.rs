@@ -1,6 +1,6 @@
 //! What the runtime needs of a fleet, and tells it. The transport is the program's.
 //!
-//! A task with a `pool` has a record here and runs on another node. It has no actor, no slot and no log of its own.
+//! A task with a `pool` has a record here and runs on another node. It has no slot and no log of its own.
 
 use std::time::Duration;
 
@@ -81,6 +81,10 @@ pub enum Call {
         offset: u64,
         stderr_offset: u64,
         port: Option<u16>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        any_port: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        http: Option<String>,
     },
     Output(View),
     Grep(Grep),

@@ -19,6 +19,7 @@ mod hanging_folder;
 mod history;
 mod http;
 mod latency;
+mod limits;
 mod measure;
 mod nats;
 mod process;
@@ -49,6 +50,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("inbox", latency::inbox),
     ("errors", errors::errors),
     ("fleet", fleet::fleet),
+    ("limits/overshoot", limits::overshoot),
+    ("limits/cost", limits::cost_when_quiet),
     ("scale/adoption", scale::adoption),
     ("scale/stop", scale::stop),
     ("scale/stop-ignoring-term", scale::stop_ignoring_term),

@@ -25,7 +25,10 @@ impl Process {
 
     /// Sends the signal, and waits until the process has exited.
     pub fn end_with(&self, signal: Signal) -> Result<()> {
-        self.signal(signal)?;
+        self.signal(signal).and_then(|()| self.wait_for_exit())
+    }
+
+    pub fn wait_for_exit(&self) -> Result<()> {
         let limit = Timespec { tv_sec: 60, tv_nsec: 0 };
         anyhow::ensure!(poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&limit))? == 1, "it did not exit");
         Ok(())

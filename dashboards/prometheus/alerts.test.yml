@@ -84,6 +84,38 @@ tests:
               summary: "75% of the tasks on bad fail"
               description: "`taskward list --all-sessions` shows the latest, and `taskward status` the reason for each."
 
+  - name: a lock is held long only if no waiter gets one
+    interval: 1m
+    input_series:
+      - {series: 'taskward_tasks_waiting_for_locks{instance="bad"}', values: 2x40}
+      - {series: 'taskward_lock_wait_seconds_count{instance="bad"}', values: 5x40}
+      - {series: 'taskward_tasks_waiting_for_locks{instance="good"}', values: 2x40}
+      - {series: 'taskward_lock_wait_seconds_count{instance="good"}', values: 0+1x40}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: TaskwardLockHeldLong, exp_alerts: []}
+      - eval_time: 35m
+        alertname: TaskwardLockHeldLong
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: "2 tasks on bad wait for a lock, and none gets one"
+              description: "`taskward list --all-sessions` names each lock and its holder."
+
+  - name: a task past its limit is told for a while
+    interval: 1m
+    input_series:
+      - {series: 'taskward_tasks_over_limit_total{instance="bad", limit="memory"}', values: 0x20 1x20}
+      - {series: 'taskward_tasks_over_limit_total{instance="bad", limit="processes"}', values: 3x41}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: TaskwardTasksOverLimit
+        exp_alerts:
+          - exp_labels: {instance: bad, limit: memory, severity: warning}
+            exp_annotations:
+              summary: "Tasks on bad were stopped at their limit of memory"
+              description: "`taskward list --all-sessions --status failed` shows them, and `taskward status` the program."
+      - {eval_time: 40m, alertname: TaskwardTasksOverLimit, exp_alerts: []}
+
   - name: a loss is told for a while
     interval: 1m
     input_series:

@@ -26,6 +26,21 @@ groups:
           summary: "{{ $value }} tasks on {{ $labels.instance }} are queued, and none starts"
           description: "Long tasks hold their session's slots. Stop them, or raise the session's `slots`."
 
+      - alert: TaskwardLockHeldLong
+        expr: taskward_tasks_waiting_for_locks > 0 and increase(taskward_lock_wait_seconds_count[15m]) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} tasks on {{ $labels.instance }} wait for a lock, and none gets one"
+          description: "`taskward list --all-sessions` names each lock and its holder."
+
+      - alert: TaskwardTasksOverLimit
+        expr: increase(taskward_tasks_over_limit_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Tasks on {{ $labels.instance }} were stopped at their limit of {{ $labels.limit }}"
+          description: "`taskward list --all-sessions --status failed` shows them, and `taskward status` the program."
+
       # The other reasons are the caller's own doing, or an operator's.
       - alert: TaskwardRefusingStarts
         expr: increase(taskward_tasks_rejected_total{reason=~"queue_full|budget_exhausted|storage"}[10m]) > 0

@@ -22,7 +22,8 @@ impl Caller {
     pub fn new(session: Option<String>, json: bool) -> Result<Self> {
         let home = Home::locate()?;
         let session = named_session(session)?.or_else(|| Some(conversation::current(&home)?.session));
-        Ok(Self { client: Client::new(home), session: session.unwrap_or_else(|| DEFAULT_SESSION.to_owned()), json })
+        let session = session.unwrap_or_else(|| DEFAULT_SESSION.to_owned());
+        Ok(Self { client: Client::new(home).for_session(&session), session, json })
     }
 
     /// The session to filter by.
@@ -30,13 +31,19 @@ impl Caller {
         (!all_sessions).then(|| self.session.clone())
     }
 
+    /// For reading or waiting: a name means the newest task that has it.
     pub fn find(&self, reference: &str) -> Result<Task> {
-        Ok(self.client.find(reference, &self.session)?)
+        Ok(self.client.find(reference, &self.session).inspect(mention_older_task)?)
+    }
+
+    /// For acting on a task: a name means the newest that has not ended, if any.
+    pub fn find_unfinished(&self, reference: &str) -> Result<Task> {
+        Ok(self.client.find_unfinished(reference, &self.session)?)
     }
 
     /// Each task once, in the order given. Finding all before acting on any lets a typo change nothing.
-    pub fn find_all(&self, references: &[String]) -> Result<Vec<Task>> {
-        let mut tasks = references.iter().map(|reference| self.find(reference)).collect::<Result<Vec<_>>>()?;
+    pub fn find_all(&self, references: &[String], find: fn(&Self, &str) -> Result<Task>) -> Result<Vec<Task>> {
+        let mut tasks = references.iter().map(|reference| find(self, reference)).collect::<Result<Vec<_>>>()?;
         let mut seen = HashSet::new();
         tasks.retain(|task| seen.insert(task.id.clone()));
         Ok(tasks)
@@ -51,6 +58,10 @@ impl Caller {
         };
         written.context("cannot write the output")
     }
+}
+
+pub fn mention_older_task(task: &Task) {
+    task.older_task_hint().into_iter().for_each(output::hint);
 }
 
 /// The session that the user has named: with `--session`, else in the environment.

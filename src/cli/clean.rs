@@ -46,7 +46,7 @@ impl Args {
 }
 
 fn remove_each(caller: &Caller, references: &[String]) -> Result<Cleaned> {
-    let tasks = caller.find_all(references)?;
+    let tasks = caller.find_all(references, Caller::find)?;
     if let Some(live) = tasks.iter().find(|task| !task.status.is_final()) {
         bail!("task {} is still {}, so nothing was removed; stop it first", live.id, live.status);
     }

@@ -27,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         let timeout_secs = self.duration.or(self.timeout).context("give the new timeout")?;
-        let task = caller.find(&self.task)?;
+        let task = caller.find_unfinished(&self.task)?;
         // Whoever means "ten minutes more" must not stop the task by it.
         if let Some(ran) =
             task.attempt_duration().filter(|ran| !task.status.is_final() && ran.as_secs() >= timeout_secs)

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use taskward::{ListQuery, Size, Status, Task, TaskList, Timestamp};
+use taskward::{ListQuery, Size, Status, Task, TaskList, Timestamp, Usage};
 use taskward_actors::shared::text;
 
 use super::{Caller, Exit, output, render, values};
@@ -12,7 +12,11 @@ Examples:
 type Cell = fn(&Task) -> Option<String>;
 
 /// Each is shown only if some task has a value for it.
-const LAST_COLUMNS: [(&str, Cell); 5] = [
+const LAST_COLUMNS: [(&str, Cell); 9] = [
+    ("CPU", |task| usage_now(task).map(|usage| format!("{:.1}s", usage.cpu_secs))),
+    ("MEMORY", |task| Some(Size(usage_now(task)?.memory_bytes?).to_string())),
+    ("PROCESSES", |task| Some(usage_now(task)?.processes?.to_string())),
+    ("PORTS", |task| render::words(&task.ports)),
     ("NODE", |task| task.node.as_deref().map(render::plain)),
     ("ATTEMPT", Task::attempt_of_all),
     ("WAITS FOR", render::blocker),
@@ -51,6 +55,10 @@ impl Args {
         }
         Ok(Exit::SUCCESS)
     }
+}
+
+fn usage_now(task: &Task) -> Option<Usage> {
+    task.usage.filter(|usage| usage.processes.is_some())
 }
 
 fn table(list: &TaskList, with_session: bool) -> String {

@@ -21,6 +21,7 @@ mod notify;
 mod output;
 mod render;
 mod rerun;
+mod restart;
 mod run;
 mod send;
 mod serve;
@@ -93,6 +94,8 @@ enum Verb {
     Attach(attach::Args),
     /// Start a task again as it was first asked for, and print the new id
     Rerun(rerun::Args),
+    /// Stop a task, start it again once it is gone, and print the new id
+    Restart(restart::Args),
     /// Ask several models a question, and print one merged answer
     Fusion(fusion::Args),
     /// Remove tasks that have ended, with their logs
@@ -151,6 +154,7 @@ impl Cli {
             Verb::Send(args) => args.run(&caller()?),
             Verb::Attach(args) => args.run(&caller()?),
             Verb::Rerun(args) => args.run(&caller()?),
+            Verb::Restart(args) => args.run(&caller()?),
             Verb::Fusion(args) => args.run(&caller()?),
             Verb::Clean(args) => args.run(&caller()?),
             Verb::Inbox(args) => args.run(&caller()?),

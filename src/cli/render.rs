@@ -53,6 +53,11 @@ pub fn ids(ids: &[TaskId], most: usize) -> Option<String> {
     Some(if ids.len() > most { format!("{shown} and {} more", ids.len() - most) } else { shown })
 }
 
+/// `None` if there are none.
+pub fn words(words: &[impl ToString]) -> Option<String> {
+    words.iter().map(|word| plain(&word.to_string())).reduce(|shown, word| shown + ", " + &word)
+}
+
 /// What keeps it from running, in a few words.
 pub fn blocker(task: &Task) -> Option<String> {
     let kind = task.blocked_by.as_ref().map(|blocked| blocked.kind);

@@ -38,7 +38,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
-        let task = caller.find(&self.task)?;
+        let task = caller.find_unfinished(&self.task)?;
         // The Enter key gives a carriage return, and a program in raw mode may know no other.
         let newline = (!self.no_newline).then_some(if task.pty { b'\r' } else { b'\n' });
         let input = match (self.text, self.file) {

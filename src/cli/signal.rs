@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
-        let task = caller.client.signal(&caller.find(&self.task)?.id, self.signal)?;
+        let task = caller.client.signal(&caller.find_unfinished(&self.task)?.id, self.signal)?;
         caller.show(&task, |task| format!("{} ({}) was sent {}", task.id, render::name(task), self.signal))?;
         Ok(Exit::SUCCESS)
     }

@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use taskward::{Size, Task, Timestamp, Usage};
+use taskward::{Size, Task, Timestamp};
 use taskward_actors::shared::text;
 
+use super::caller::mention_older_task;
 use super::render::{self, plain};
 use super::{Caller, Exit, values};
 
@@ -22,7 +23,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
-        caller.show(&caller.find(&self.task)?, describe)?;
+        let task = caller.client.status(&self.task, &caller.session)?;
+        caller.show(&task, describe)?;
+        mention_older_task(&task);
         Ok(Exit::SUCCESS)
     }
 }
@@ -37,6 +40,7 @@ fn describe(task: &Task) -> String {
         ("name", Some(plain(&task.name))),
         ("description", task.description.as_deref().map(plain)),
         ("session", Some(plain(&task.session))),
+        ("reused by", render::words(&task.reused_by)),
         ("command", Some(plain(&task.command))),
         ("pool", task.pool.as_deref().map(plain)),
         ("node", task.node.as_deref().map(plain)),
@@ -45,6 +49,7 @@ fn describe(task: &Task) -> String {
         ("progress", task.progress.as_deref().map(plain)),
         ("parent", task.parent.as_ref().map(ToString::to_string)),
         ("after", render::ids(&task.after, usize::MAX)),
+        ("locks", render::words(&task.locks)),
         ("waits for", render::blocked_by(task)),
         ("prompt", task.needs_input.as_ref().map(|need| plain(&need.prompt))),
         ("attempt", task.attempt_of_all()),
@@ -56,6 +61,7 @@ fn describe(task: &Task) -> String {
         ("reason", task.reason.as_deref().map(plain)),
         ("leftovers", render::leftovers(task)),
         ("pid", task.pid.filter(|_| is_live).map(|pid| pid.to_string())),
+        ("ports", render::words(&task.ports)),
         ("launcher", Some(plain(&task.launcher))),
         ("created", time(Some(task.created_at))),
         ("started", time(task.started_at)),
@@ -63,7 +69,7 @@ fn describe(task: &Task) -> String {
         ("duration", task.duration().map(text::duration)),
         ("timeout", Some(text::duration(Duration::from_secs(task.timeout_secs)))),
         ("deadline", time(task.deadline.filter(|_| is_live))),
-        ("usage", task.usage.map(usage)),
+        ("usage", task.usage.map(|usage| usage.to_string())),
         ("output", Some(format!("{}{cut}", Size(task.bytes)))),
         ("dropped", (task.first_offset > 0).then(|| format!("the first {}", Size(task.first_offset)))),
         ("log", Some(format!("{}{evicted}", plain(&task.log_path.to_string_lossy()))).filter(|log| !log.is_empty())),
@@ -82,8 +88,4 @@ fn describe(task: &Task) -> String {
     ];
     let labels = task.labels.iter().map(|(key, value)| ("label", Some(plain(&format!("{key}={value}")))));
     render::fields(fields.into_iter().chain(labels))
-}
-
-fn usage(usage: Usage) -> String {
-    format!("{:.2}s of CPU, {} of memory at its peak", usage.cpu_secs, Size(usage.peak_memory_bytes))
 }

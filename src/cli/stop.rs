@@ -37,7 +37,7 @@ impl Args {
         } else if self.all {
             client.stop_session(session, session)?
         } else {
-            Stopped { tasks: stop_each(caller, caller.find_all(&self.tasks)?)? }
+            Stopped { tasks: stop_each(caller, caller.find_all(&self.tasks, Caller::find_unfinished)?)? }
         };
         show(caller, &stopped)
     }

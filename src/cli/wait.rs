@@ -4,20 +4,23 @@ use std::time::Duration;
 use anyhow::Result;
 use taskward::{Outcome, Task};
 
+use super::caller::mention_older_task;
 use super::{Caller, Exit, output, render, values};
 use crate::client::Deadline;
 use crate::http::wire::WaitBody;
+use crate::port::Port;
 
 const EXAMPLES: &str = "\
 Examples:
   taskward wait build test                   Both; exit as the first of them that failed
   taskward wait --all --any --timeout 5m     The next result in this session
   taskward wait site --for Ready --port 3000 Until it has logged the line, and listens
+  taskward wait site --port any --http /     Until it serves a page; prints the port
 
 Exit codes:
   0 succeeded; the task's own code, or 128 + the signal, if it failed; 124 timed out;
   123 any other end, a cancel too; 75 the wait itself ran out. Ctrl-C stops no task.
-  With --for or --port, 0 means that it came, and a task that succeeds without that is 123.";
+  With --for, --port or --http, 0 means that it came, and a task that succeeds without that is 123.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -34,9 +37,12 @@ pub struct Args {
     /// Return once a line of its output, past or future, matches
     #[arg(long = "for", value_name = "REGEX", conflicts_with = "any", allow_hyphen_values = true)]
     pattern: Option<String>,
-    /// Return once this TCP port accepts a connection on loopback
-    #[arg(long, conflicts_with = "any", value_parser = clap::value_parser!(u16).range(1..))]
-    port: Option<u16>,
+    /// Return once this TCP port accepts a connection on loopback, or with `any` the first port that the task opens
+    #[arg(long, conflicts_with = "any")]
+    port: Option<Port>,
+    /// Return once a GET of this path on the port gives 2xx or 3xx
+    #[arg(long, value_name = "PATH", conflicts_with = "any")]
+    http: Option<String>,
     /// Also return, and exit 75, as soon as a task waits for input
     #[arg(long, conflicts_with = "any")]
     until_input: bool,
@@ -49,16 +55,26 @@ impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         let deadline = Deadline::after(self.timeout);
         match self.tasks.as_slice() {
-            [only] if self.pattern.is_none() && self.port.is_none() && !self.until_input => {
-                self.print_outcome(caller, &caller.client.find_and_wait(only, &caller.session, deadline)?)
+            [only] if self.pattern.is_none() && !self.awaits_port() && !self.until_input => {
+                let outcome = caller.client.find_and_wait(only, &caller.session, deadline)?;
+                mention_older_task(&outcome.task);
+                self.print_outcome(caller, &outcome)
             }
             _ if self.any => self.wait_for_any(caller, deadline),
             _ => self.wait_for_each(caller, deadline),
         }
     }
 
+    fn awaits_port(&self) -> bool {
+        self.port.is_some() || self.http.is_some()
+    }
+
     fn targets(&self, caller: &Caller) -> Result<Vec<Task>> {
-        let tasks = if self.all { caller.client.untold(&caller.session)? } else { caller.find_all(&self.tasks)? };
+        let tasks = if self.all {
+            caller.client.untold(&caller.session)?
+        } else {
+            caller.find_all(&self.tasks, Caller::find)?
+        };
         if tasks.is_empty() {
             output::hint(format_args!("session {:?} has nothing to wait for", caller.session));
         }
@@ -69,6 +85,7 @@ impl Args {
         let until = WaitBody {
             pattern: self.pattern.clone(),
             port: self.port,
+            http: self.http.clone(),
             until_input: self.until_input,
             ..WaitBody::default()
         };
@@ -119,11 +136,16 @@ impl Args {
         let held_back = outcome.untold.held_back;
         parts.extend((held_back > 0).then(|| format!("lines that its watch held back: {held_back}")));
         parts.extend(outcome.task.needs_input.as_ref().map(|need| format!("prompt: {}", render::plain(&need.prompt))));
-        match (outcome.ready, self.port) {
-            (Some(is_ready), Some(_)) => parts.push(if is_ready { "ready" } else { "not ready" }.to_owned()),
-            (Some(false), None) => parts.push("no line matched".to_owned()),
+        match (outcome.ready, outcome.port) {
+            (Some(true), Some(port)) => parts.push(format!("ready on port {port}")),
+            (Some(is_ready), _) if self.awaits_port() => {
+                parts.push(if is_ready { "ready" } else { "not ready" }.to_owned())
+            }
+            (Some(false), _) => parts.push("no line matched".to_owned()),
             _ => {}
         }
+        parts
+            .extend(outcome.listener.as_deref().map(|holder| format!("the port is held by {}", render::plain(holder))));
         parts.extend(outcome.matched.as_deref().map(|line| format!("matched: {}", render::plain(line))));
         parts.join("; ")
     }

@@ -23,12 +23,26 @@ const LARGEST_PAGE: u32 = 1000;
 
 impl Client {
     pub fn task(&self, id: &str) -> Result<Task> {
-        self.call(&HttpRequest::new("GET", &["tasks", id]))
+        self.call(&HttpRequest::new("GET", &["tasks", id]).minimal())
     }
 
     /// The task with this id or prefix, or the newest of this name in `session`.
     pub fn find(&self, reference: &str, session: &str) -> Result<Task> {
+        self.call(&HttpRequest::new("GET", &["tasks", reference]).query([("session", session)])?.minimal())
+    }
+
+    /// Like [`Client::find`], with what the task uses now and its ports.
+    pub fn status(&self, reference: &str, session: &str) -> Result<Task> {
         self.call(&HttpRequest::new("GET", &["tasks", reference]).query([("session", session)])?)
+    }
+
+    /// Like [`Client::find`], for acting on a task: a name means the newest of that name that has not ended, if any.
+    pub fn find_unfinished(&self, reference: &str, session: &str) -> Result<Task> {
+        let newest = self.find(reference, session)?;
+        match &newest.older_task {
+            Some(older) if newest.status.is_final() => self.task(older),
+            _ => Ok(newest),
+        }
     }
 
     pub fn list(&self, query: &ListQuery) -> Result<TaskList> {
@@ -41,7 +55,7 @@ impl Client {
         (query.session, query.untold, query.limit) = (Some(session.to_owned()), true, Some(LARGEST_PAGE));
         let mut tasks = Vec::new();
         loop {
-            let page = self.list(&query)?.tasks;
+            let page = self.call::<TaskList>(&HttpRequest::new("GET", &["tasks"]).query(&query)?.minimal())?.tasks;
             let is_last = page.len() < LARGEST_PAGE as usize;
             query.before = page.last().map(|task| task.id.to_string());
             tasks.extend(page);
@@ -63,7 +77,11 @@ impl Client {
         let outcome = client.retry(|| {
             let timeout_secs = deadline.left().as_ref().map(Duration::as_secs_f64);
             let body = WaitBody { timeout_secs, ..until.clone() };
-            client.call_once(&HttpRequest::new("POST", &["tasks", id, "wait"]).body(&body)?)
+            client.call_once(
+                &HttpRequest::new("POST", &["tasks", id, "wait"])
+                    .query([("session", self.session.as_deref())])?
+                    .body(&body)?,
+            )
         });
         match outcome {
             // Such a daemon detects no prompts.
@@ -88,7 +106,10 @@ impl Client {
             }
         }
         // Resolved once, as a name may mean a newer task by the time of a reconnection.
-        self.wait(&self.find(reference, session)?.id, deadline)
+        let found = self.find(reference, session)?;
+        let mut outcome = self.wait(&found.id, deadline)?;
+        outcome.task.older_task = found.older_task;
+        Ok(outcome)
     }
 
     /// Each of the stops returns once its tasks are final, and consumes their notices in the session `reader`.

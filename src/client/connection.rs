@@ -34,6 +34,8 @@ pub fn backoff() -> ExponentialBuilder {
 #[derive(Clone)]
 pub struct Client {
     pub(super) home: Arc<Home>,
+    /// Whose notices its waits consume, where a task has been reused by that session.
+    pub(super) session: Option<Arc<str>>,
     has_connected: Arc<AtomicBool>,
     canceller: Option<Arc<Canceller>>,
     /// When to stop waiting for a restart, if that is sooner than [`RECONNECT_TIMEOUT`].
@@ -42,7 +44,17 @@ pub struct Client {
 
 impl Client {
     pub fn new(home: Home) -> Self {
-        Self { home: Arc::new(home), has_connected: Arc::default(), canceller: None, deadline: Deadline::NEVER }
+        Self {
+            home: Arc::new(home),
+            session: None,
+            has_connected: Arc::default(),
+            canceller: None,
+            deadline: Deadline::NEVER,
+        }
+    }
+
+    pub fn for_session(&self, session: &str) -> Self {
+        Self { session: Some(session.into()), ..self.clone() }
     }
 
     /// The same client, for calls that [`Canceller::cancel`] can break off.

@@ -8,13 +8,15 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use super::{Response, Result};
+use crate::http::wire::PREFER_MINIMAL;
 
 const USER_AGENT: &str = concat!("taskward/", env!("CARGO_PKG_VERSION"));
 
 pub struct HttpRequest {
     method: &'static str,
     target: String,
-    last_event_id: Option<u64>,
+    /// Whole lines.
+    headers: String,
     body: Vec<u8>,
 }
 
@@ -22,7 +24,7 @@ impl HttpRequest {
     /// A call to `/v1/` and these path segments.
     pub fn new(method: &'static str, segments: &[&str]) -> Self {
         let encoded = segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, NON_ALPHANUMERIC)));
-        Self { method, target: format!("/v1{}", encoded.collect::<String>()), last_event_id: None, body: Vec::new() }
+        Self { method, target: format!("/v1{}", encoded.collect::<String>()), headers: String::new(), body: Vec::new() }
     }
 
     pub fn query(mut self, query: impl Serialize) -> Result<Self> {
@@ -35,15 +37,24 @@ impl HttpRequest {
         Ok(Self { body: serde_json::to_vec(body).context("cannot encode the request")?, ..self })
     }
 
-    pub fn last_event_id(self, last_event_id: Option<u64>) -> Self {
-        Self { last_event_id, ..self }
+    pub fn last_event_id(self, seq: Option<u64>) -> Self {
+        seq.into_iter().fold(self, |request, seq| request.header(("Last-Event-ID", &seq.to_string())))
+    }
+
+    /// Asks for tasks without their present usage and ports, which take time to read.
+    pub fn minimal(self) -> Self {
+        self.header(PREFER_MINIMAL)
+    }
+
+    fn header(mut self, (name, value): (&str, &str)) -> Self {
+        self.headers += &format!("{name}: {value}\r\n");
+        self
     }
 
     pub fn send(&self, mut stream: UnixStream) -> Result<Response> {
-        let Self { method, target, last_event_id, body } = self;
-        let resume = last_event_id.map(|seq| format!("Last-Event-ID: {seq}\r\n")).unwrap_or_default();
+        let Self { method, target, headers, body } = self;
         let head = format!(
-            "{method} {target} HTTP/1.0\r\nUser-Agent: {USER_AGENT}\r\nContent-Length: {}\r\n{resume}\r\n",
+            "{method} {target} HTTP/1.0\r\nUser-Agent: {USER_AGENT}\r\nContent-Length: {}\r\n{headers}\r\n",
             body.len()
         );
         // The daemon may refuse a large request before it has all of it. The reply, or the lack of one, says what happened.

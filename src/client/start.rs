@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use taskward::{ErrorCode, Request, Started};
+use taskward::{ErrorCode, Request, Started, Task};
 use taskward_actors::shared::random_token;
 
 use super::response::decode;
@@ -29,6 +29,13 @@ impl Client {
             }
             started => started,
         }
+    }
+
+    /// All who restart one running task use the same key, and so get the same new task.
+    pub fn restart(&self, task: &Task) -> Result<Started> {
+        let body = RerunBody { idempotency_key: Some(task.restart_key().unwrap_or_else(random_token)) };
+        let request = HttpRequest::new("POST", &["tasks", &task.id, "restart"]);
+        self.call_start(&request.query([("session", self.session.as_deref())])?.body(&body)?)
     }
 
     /// Like [`Client::wait`], with the result in the form of an attached start's.

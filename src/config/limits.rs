@@ -1,11 +1,11 @@
 //! The `[limits]` table.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
 use serde::Deserialize;
 use taskward::Limits;
-use taskward_actors::shared::text;
+use taskward_actors::shared::{check_lock_name, text};
 use toml::Spanned;
 
 use super::error::ConfigError;
@@ -25,11 +25,16 @@ pub struct Table {
     max_timeout: Option<Spanned<Time>>,
     grace: Option<Spanned<Time>>,
     retention: Option<Spanned<Time>>,
+    task_memory: Option<Spanned<Bytes>>,
+    task_processes: Option<Spanned<Count>>,
 }
+
+/// The `[locks]` table: how many tasks may hold each lock at once.
+pub type Locks = BTreeMap<String, Spanned<Count>>;
 
 impl Table {
     /// The default limits with this table's on top, or the first error.
-    pub(super) fn resolve(self) -> Result<Limits, ConfigError> {
+    pub(super) fn resolve(self, locks: Locks) -> Result<Limits, ConfigError> {
         let (mut limits, mut given) = (Limits::default(), ExplicitSettings::default());
         given.apply("slots", self.slots, &mut limits.slots);
         given.apply("session_slots", self.session_slots, &mut limits.session_slots);
@@ -42,6 +47,9 @@ impl Table {
         given.apply("max_timeout", self.max_timeout, &mut limits.max_timeout);
         given.apply("grace", self.grace, &mut limits.grace);
         given.apply("retention", self.retention, &mut limits.retention);
+        given.apply_optional("task_memory", self.task_memory, &mut limits.task_memory);
+        given.apply_optional("task_processes", self.task_processes, &mut limits.task_processes);
+        limits.locks = locks.into_iter().map(holders).collect::<Result<_, _>>()?;
 
         if let Some((name, rule)) = limits.fault() {
             return Err(ConfigError { at: given.0.get(name).copied().unwrap_or(0), message: format!("{name} {rule}") });
@@ -55,6 +63,15 @@ impl Table {
     }
 }
 
+fn holders((name, count): (String, Spanned<Count>)) -> Result<(String, u32), ConfigError> {
+    let at = count.span().start;
+    check_lock_name(&name).map_err(|error| ConfigError { at, message: error.message })?;
+    match count.into_inner().into() {
+        0 => Err(ConfigError { at, message: "a lock must allow at least 1 holder".into() }),
+        count => Ok((name, count)),
+    }
+}
+
 /// The settings that the file names, and the byte at which each one's value begins.
 #[derive(Default)]
 struct ExplicitSettings(HashMap<&'static str, usize>);
@@ -65,6 +82,12 @@ impl ExplicitSettings {
             self.0.insert(name, setting.span().start);
             *limit = setting.into_inner().into();
         }
+    }
+
+    fn apply_optional<T>(&mut self, name: &'static str, setting: Option<Spanned<impl Into<T>>>, limit: &mut Option<T>) {
+        let setting: Option<Spanned<T>> =
+            setting.map(|setting| Spanned::new(setting.span(), setting.into_inner().into()));
+        self.apply(name, setting, limit);
     }
 
     /// The runtime caps an inner limit to its outer one. That suits a default, but would silently undo a setting.

@@ -61,6 +61,8 @@ struct Document {
     #[serde(default)]
     limits: limits::Table,
     #[serde(default)]
+    locks: limits::Locks,
+    #[serde(default)]
     http: HttpTable,
     #[serde(default)]
     delivery: delivery::Tables,
@@ -99,7 +101,7 @@ impl Config {
             autostart: document.autostart.unwrap_or(true),
             redact: document.redact.unwrap_or(true),
             on_session_end: document.on_session_end,
-            limits: document.limits.resolve()?,
+            limits: document.limits.resolve(document.locks)?,
             listen: document.http.listen.map(Into::into),
             metrics_listen: document.http.metrics_listen.map(Into::into),
             deliveries: document.delivery.resolve()?,

@@ -156,7 +156,7 @@ pub fn for_node(request: Request) -> Request {
     request.with(|request| {
         (request.pool, request.session, request.idempotency_key, request.labels, request.after) = Default::default();
         (request.wait_secs, request.survive, request.notify, request.wake, request.queue) = Default::default();
-        request.until_input = false;
+        (request.until_input, request.reuse) = (false, false);
     })
 }
 

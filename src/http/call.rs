@@ -11,7 +11,7 @@ use taskward_actors::os::process;
 use super::app::App;
 use super::reply::error_response;
 use super::server::{CallerPid, Connection};
-use super::wire::Empty;
+use super::wire::{Empty, PREFER_MINIMAL};
 use crate::input_error::invalid_input;
 
 /// A handler's only argument: a request whose query is a `Q` and whose body is a `B`.
@@ -73,7 +73,18 @@ impl<Q, B> Call<Q, B> {
         let is_our_program = |CallerPid(pid)| matches!(process::look_up(pid), Ok(Some(caller)) if caller.program.starts_with("taskward"));
         // Every later release names itself.
         let is_first_release = !self.headers.contains_key(USER_AGENT) && self.caller.is_some_and(is_our_program);
-        move |event| !(is_first_release && matches!(event.kind, EventKind::TaskNeedsInput | EventKind::TaskHeartbeat))
+        let later_kinds = [EventKind::TaskNeedsInput, EventKind::TaskHeartbeat, EventKind::ReusedTaskFinished];
+        move |event| !(is_first_release && later_kinds.contains(&event.kind))
+    }
+
+    /// Whether the caller has said that it can do without what takes time to find out.
+    pub fn prefers_minimal(&self) -> bool {
+        self.headers.get(PREFER_MINIMAL.0).is_some_and(|value| value == PREFER_MINIMAL.1)
+    }
+
+    /// `None` over TCP.
+    pub fn caller_pid(&self) -> Option<i32> {
+        self.caller.map(|CallerPid(pid)| pid)
     }
 }
 

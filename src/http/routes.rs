@@ -28,6 +28,7 @@ pub fn all() -> Vec<Route> {
         route(POST, "/v1/tasks/{id}/wait", "waitForTask", tasks::wait, "Waits for a task, and returns it with the end of its output"),
         route(POST, "/v1/tasks/{id}/stop", "stopTask", tasks::stop, "Stops a task, and returns it once it is final"),
         route(POST, "/v1/tasks/{id}/rerun", "rerunTask", start::rerun, "Starts a new task from the same request"),
+        route(POST, "/v1/tasks/{id}/restart", "restartTask", start::restart, "Stops a task, and then starts a new one from the same request"),
         route(POST, "/v1/tasks/{id}/signal", "signalTask", tasks::signal, "Sends a signal to a running task"),
         route(POST, "/v1/tasks/{id}/input", "sendInput", tasks::input, "Gives input to a running task, all of it or none"),
         route(POST, "/v1/tasks/{id}/resize", "resizeTerminal", tasks::resize, "Changes the size of a running task's terminal"),

@@ -4,11 +4,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use taskward::{DeliveryStatus, DeliveryTrial, Error, Event, OsText, Session, Signal, Task};
 
+use crate::port::Port;
+
 /// The header of an event stream that holds the `seq` it starts after.
 pub const SEQ_HEADER: &str = "taskward-seq";
 
 /// The header of a raw log that holds the offset of its first byte.
 pub const OFFSET_HEADER: &str = "taskward-offset";
+
+/// The header with which a caller asks for tasks without their present usage and ports (RFC 7240).
+pub const PREFER_MINIMAL: (&str, &str) = ("prefer", "return=minimal");
 
 /// How to wait for a task.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -30,10 +35,13 @@ pub struct WaitBody {
     /// The same for a separate stderr. Default: 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr_offset: Option<u64>,
-    /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
+    /// Return as soon as this TCP port accepts a connection on loopback, or with `any` the first that the task opens.
+    /// A listener that is another task's, or was there before the task, does not count. With a `pattern`, both must hold.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1))]
-    pub port: Option<u16>,
+    pub port: Option<Port>,
+    /// The port must also answer a GET of this path with 2xx or 3xx. With no `port`, it implies `any`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<String>,
     /// Also return as soon as the task waits for input, at a prompt that no earlier wait has consumed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub until_input: bool,

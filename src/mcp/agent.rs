@@ -42,7 +42,7 @@ impl AgentResolver {
         let session = session.map_or(DEFAULT_SESSION, String::as_str).to_owned();
         let hooks =
             conversation.filter(|current| current.session == session).map_or(NoticeTiming::Never, |own| own.timing);
-        Agent { client: self.client.clone(), session, hooks, channel_is_on }
+        Agent { client: self.client.for_session(&session), session, hooks, channel_is_on }
     }
 }
 
@@ -66,15 +66,29 @@ impl Agent {
         }
     }
 
+    /// For reading or waiting: a name means the newest task that has it.
     pub fn find(&self, reference: &str) -> Result<Task> {
-        let could_be_one = (1..=MAX_NAME_CHARS).contains(&reference.chars().count());
-        ensure!(could_be_one, "task: is empty or too long; give the id or name of a task, as bg_status lists them");
-        Ok(self.client.find(reference, &self.session)?)
+        Ok(self.client.find(checked(reference)?, &self.session)?)
     }
 
-    /// The result of a final task. Its owner has seen it then, and gets no notice; another session's notice stays.
+    /// For acting on a task: a name means the newest that has not ended, if any.
+    pub fn find_unfinished(&self, reference: &str) -> Result<Task> {
+        Ok(self.client.find_unfinished(checked(reference)?, &self.session)?)
+    }
+
+    /// Like [`Agent::find`], with what the task uses now and its ports.
+    pub fn status(&self, reference: &str) -> Result<Task> {
+        Ok(self.client.status(checked(reference)?, &self.session)?)
+    }
+
+    /// Whether its session gets a notice of the task's end.
+    pub fn follows(&self, task: &Task) -> bool {
+        task.session == self.session || task.reused_by.contains(&self.session)
+    }
+
+    /// The result of a final task. This session has seen it then, and gets no notice; another session's notice stays.
     pub fn take_result(&self, task: &Task) -> Result<Outcome> {
-        let look = WaitBody { consume: Some(task.session == self.session), ..WaitBody::default() };
+        let look = WaitBody { consume: Some(self.follows(task)), ..WaitBody::default() };
         Ok(self.client.wait_until(&task.id, &look, Deadline::now())?)
     }
 
@@ -107,4 +121,10 @@ impl Agent {
         });
         claimed.unwrap_or_default()
     }
+}
+
+fn checked(reference: &str) -> Result<&str> {
+    let could_be_one = (1..=MAX_NAME_CHARS).contains(&reference.chars().count());
+    ensure!(could_be_one, "task: is empty or too long; give the id or name of a task, as bg_status lists them");
+    Ok(reference)
 }

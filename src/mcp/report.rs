@@ -27,6 +27,15 @@ pub struct Report {
     /// Whether the awaited pattern or port came.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready: Option<bool>,
+    /// The port that is ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<u16>,
+    /// Who holds the awaited port, if that is not this task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listener: Option<String>,
+    /// True if this task was running already, so that nothing was started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused: Option<bool>,
     /// Only then does the text speak of being ready: a line that matches may as well report a failure.
     #[serde(skip)]
     pub awaited_port: bool,
@@ -85,13 +94,15 @@ impl Report {
             _ if task.status.is_final() => Some(guidance::for_result(task)),
             need => need.as_ref().map(|need| need.advice(&task.id)),
         };
-        Self { task: Some(Details::of(task)), guidance, ..Self::default() }
+        let hints = task.older_task_hint().map(|hint| vec![hint]);
+        Self { task: Some(Details::of(task)), guidance, hints, ..Self::default() }
     }
 
     pub fn of_outcome(outcome: Outcome) -> Self {
-        let Outcome { task, output, output_cut, errors, hints, ready, matched, untold, .. } = outcome;
+        let Outcome { task, output, output_cut, errors, hints, ready, matched, port, listener, untold, .. } = outcome;
         let held_back = Some(untold.held_back).filter(|&count| count > 0);
-        Self { output: Some(output), output_cut, ready, matched, held_back, ..Self::of(&task) }.explained(errors, hints)
+        Self { output: Some(output), output_cut, ready, matched, port, listener, held_back, ..Self::of(&task) }
+            .explained(errors, hints)
     }
 
     /// Adds the errors and hints of a result.
@@ -99,6 +110,12 @@ impl Report {
         let errors: Vec<_> = errors.into_iter().map(|ErrorExcerpt { line, text, .. }| Excerpt { line, text }).collect();
         let hints: Vec<_> = hints.into_iter().chain(self.hints.into_iter().flatten()).collect();
         Self { errors: (!errors.is_empty()).then_some(errors), hints: (!hints.is_empty()).then_some(hints), ..self }
+    }
+
+    /// Puts a sentence before the guidance.
+    pub fn advised(self, advice: Option<&str>) -> Self {
+        let sentences = advice.map(str::to_owned).into_iter().chain(self.guidance);
+        Self { guidance: sentences.reduce(|first, rest| first + " " + &rest), ..self }
     }
 
     /// Leaves out the end of a list, the last errors and the start of the output, until the text is within `max_bytes`.
@@ -127,6 +144,9 @@ impl Report {
         lines.extend(self.tasks.iter().flatten().map(Summary::line));
         lines.extend(field("omitted", self.omitted));
         lines.extend(field("ready", self.ready.filter(|_| self.awaited_port)));
+        lines.extend(field("port", self.port));
+        lines.extend(field("listener", self.listener.as_ref()));
+        lines.extend(field("reused", self.reused));
         lines.extend(field("matched", self.matched.as_ref()));
         lines.extend(field("held_back", self.held_back));
         lines.extend(field("output_cut", self.output_cut));

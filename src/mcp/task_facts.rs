@@ -4,12 +4,13 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use taskward::Task;
+use taskward::{Task, Usage};
 use taskward_actors::shared::text;
 
 const COMMAND_CHARS: usize = 500;
 const PATH_CHARS: usize = 1024;
 const MOST_AWAITED: usize = 10;
+const MOST_PORTS: usize = 10;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Summary {
@@ -46,6 +47,28 @@ pub struct Summary {
     /// The exit codes of its last pipeline, if one is a failure that exit_code hides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pipe_status: Option<Vec<i32>>,
+    /// The TCP ports on which it listens now: the first 10.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ports: Option<Vec<u16>>,
+    /// What it uses now, while it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<UsageNow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct UsageNow {
+    cpu_secs: f64,
+    memory_bytes: u64,
+    processes: u32,
+    #[serde(skip)]
+    text: String,
+}
+
+impl UsageNow {
+    fn of(usage: Usage) -> Option<Self> {
+        let (memory_bytes, processes) = usage.memory_bytes.zip(usage.processes)?;
+        Some(Self { cpu_secs: usage.cpu_secs, memory_bytes, processes, text: usage.to_string() })
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -100,6 +123,8 @@ impl Summary {
             blocked_by: task.blocked_by.as_ref().filter(|_| task.waiting_for.is_empty()).map(ToString::to_string),
             needs_input: task.needs_input.as_ref().map(|need| need.prompt.clone()),
             pipe_status: task.pipe_status.clone(),
+            ports: (!task.ports.is_empty()).then(|| task.ports.iter().take(MOST_PORTS).copied().collect()),
+            usage: task.usage.and_then(UsageNow::of),
         }
     }
 
@@ -116,6 +141,8 @@ impl Summary {
             field("blocked_by", self.blocked_by.as_ref()),
             field("needs_input", self.needs_input.as_ref().map(|prompt| format!("{prompt:?}"))),
             field("pipe_status", self.pipe_status.as_ref().map(|codes| format!("{codes:?}"))),
+            field("ports", self.ports.as_ref().map(|ports| format!("{ports:?}"))),
+            field("usage", self.usage.as_ref().map(|usage| &usage.text)),
         ];
         let facts: String = facts.into_iter().flatten().map(|fact| format!(", {fact}")).collect();
         format!("task {id} ({name}): {status}{facts}")

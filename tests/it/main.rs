@@ -17,6 +17,7 @@ mod mcp;
 mod prompts;
 mod recovery;
 mod release;
+mod sharing;
 mod slow_patterns;
 mod strain;
 mod streams;

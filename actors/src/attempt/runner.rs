@@ -13,11 +13,13 @@ use super::message::{Message, Report};
 use super::prompts::PromptWatch;
 use crate::context::Context;
 use crate::input::{InputClient, InputRequest, NO_TERMINAL};
+use crate::inspection::watch_limits;
 use crate::job::{self, Job, Reply, Sender};
 use crate::keeper::files::KeeperFiles;
 use crate::keeper::protocol::Order;
 use crate::launcher::{LaunchRequests, Launched, OutputPipe, Process, wake};
 use crate::life::process::{Effect, Event, Phase, ProcessLife};
+use crate::limit_watch::LimitWatch;
 use crate::log::LogWriter;
 use crate::meter::Meter;
 use crate::model::{Cause, CauseKind, NeedsInput, Record, Status, pipe_status};
@@ -57,6 +59,7 @@ pub struct Runner {
     timer: Timer,
     deadline: Timer,
     prompts: Prompts,
+    limit_watch: Option<Job>,
     /// Messages that need the process, which the launcher has not given yet.
     held: Vec<Message>,
     jobs: Vec<Job>,
@@ -102,6 +105,7 @@ impl Runner {
             timer: Timer::default(),
             deadline: Timer::default(),
             prompts: Prompts { source: InputSource::None, serial: 0, watch: None, is_waiting: false },
+            limit_watch: None,
             held: Vec::new(),
             jobs: Vec::new(),
             mailbox,
@@ -286,6 +290,11 @@ impl Runner {
             stdin_pipe.map_or(InputSource::None, InputSource::Pipe)
         };
         self.watch_for_prompts();
+        if let Some(watch) = LimitWatch::of(&self.record.config) {
+            let (exceeded, mailbox) = (watch_limits(watch, self.record.identity.clone()), self.mailbox.clone());
+            let stop = async move { mailbox.send(Message::Stop(exceeded.await)) };
+            self.limit_watch = Some(self.mailbox.supervise(Message::Panicked, stop));
+        }
     }
 
     /// Returns how the capture ended, if it could not begin.
@@ -352,7 +361,7 @@ impl Runner {
     }
 
     fn finish(&mut self) {
-        (self.capture, self.timer._job, self.deadline._job) = (None, None, None);
+        (self.capture, self.timer._job, self.deadline._job, self.limit_watch) = (None, None, None, None);
         let record = Record { task: self.meter.feed.now().measure(self.record.task.clone()), ..self.record.clone() };
         let ending = conclude(self.context.clone(), record, self.life.facts().clone(), !self.outputs.is_empty());
         let reports = self.reports.clone();
@@ -379,7 +388,7 @@ impl Runner {
     /// The capture ends before the link closes, so that the log never has two writers.
     fn detach(&mut self) {
         self.capture = None;
-        self.prompts.watch = None;
+        (self.prompts.watch, self.limit_watch) = (None, None);
         self.jobs.clear();
         if !self.kept {
             self.order(Process::kill);

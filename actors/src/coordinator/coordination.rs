@@ -60,6 +60,9 @@ impl Coordination {
         }
         // Left open, it survives if its launcher can.
         (request.parent, request.survive) = (Some(self.id.clone()), (!self.survive).then_some(false));
+        if request.nice.is_none() && request.soft_limits.is_empty() {
+            (request.nice, request.soft_limits) = (self.request.nice, self.request.soft_limits.clone());
+        }
         (request.queue, request.notify, request.wait_secs) = (true, Some(false), None);
         Ok(self.unless_closed(self.supervisor.start(request).await).await?.task)
     }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::os::fd::AsFd;
 use std::time::Instant;
 
+use super::limits::LimitSampler;
 use super::running_command::RunningCommand;
 use crate::life::process::{Effect, Event, Facts, Phase, ProcessLife};
 use crate::log::{self, LogWriter, Pumped, Unshared};
@@ -19,6 +20,7 @@ pub struct DetachedMode {
     timer: Option<Instant>,
     /// When the task could first have been idle for too long.
     idle_check: Option<Instant>,
+    limits: Option<LimitSampler>,
     /// Whether a pipe that the supervisor enlarged has yet to be shrunk.
     has_large_pipe: bool,
 }
@@ -28,7 +30,8 @@ impl DetachedMode {
         let life = ProcessLife::new(command.config.grace, command.config.leftovers);
         let open = command.config.stderr.streams()[..command.outputs.len()].to_vec();
         let idle_check = command.config.idle_timeout.map(|_| Instant::now());
-        let mut detached = Self { life, writer: None, open, timer: None, idle_check, has_large_pipe: true };
+        let limits = LimitSampler::of(&command.config);
+        let mut detached = Self { life, writer: None, open, timer: None, idle_check, limits, has_large_pipe: true };
         detached.shrink_pipes(command);
         let writer = LogWriter::new(&command.folder, &command.task, &command.config);
         let mut events = vec![Event::Launched(Box::new(facts))];
@@ -60,12 +63,17 @@ impl DetachedMode {
 
     /// When [`Self::handle_timers`] next has something to do.
     pub fn due(&self) -> Option<Instant> {
-        self.timer.into_iter().chain(self.idle_check).min()
+        let sample = self.limits.as_ref().filter(|_| !self.is_over()).map(|limits| limits.due);
+        [self.timer, self.idle_check, sample].into_iter().flatten().min()
     }
 
     pub fn handle_timers(&mut self, command: &mut RunningCommand, now: Instant) {
         if self.timer.take_if(|due| *due <= now).is_some() {
             self.on(command, Event::TimerFired);
+        }
+        if let Some(cause) = self.limits.as_mut().filter(|limits| limits.due <= now).and_then(LimitSampler::sample) {
+            self.limits = None;
+            self.on(command, Event::Stop(cause));
         }
         if self.idle_check.take_if(|due| *due <= now).is_some()
             && let (Some(writer), Some(limit)) = (&self.writer, command.config.idle_timeout)

@@ -17,13 +17,12 @@ use super::mirror::Mirror;
 use super::protocol::{self, KeeperReport, KeeperState, LaunchSpec, Order};
 use super::running_command::RunningCommand;
 use super::setup::{KeeperSetup, identify};
-use super::tree::ProcessTree;
+use super::tree::{ProcessTree, scan_descendants};
 use crate::command::{self, Spawned};
 use crate::input::InputServer;
 use crate::json_lines;
 use crate::life::process::{Event, Facts};
 use crate::model::{Cause, Leftovers, Moment, ProcessId, ProcessIdentity, Stream};
-use crate::os::process_table::ProcessTable;
 use crate::os::{family, process};
 
 /// How long past the deadline a supervisor that is still linked gets to act by itself.
@@ -76,7 +75,7 @@ impl Keeper {
             Ok(Spawned { child, outputs, input }) => (Some(child.pid()), outputs, input, Facts::default()),
             Err(error) => (None, vec![], None, Facts::unlaunched(Cause::unspawned(&error))),
         };
-        let (tree, config) = (ProcessTree::new(reaper, pid, launch.config.grace), launch.config);
+        let (tree, config) = (ProcessTree::new(reaper, pid, &launch.config), launch.config);
         let command =
             RunningCommand { tree, outputs, input, folder, task: launch.task.clone(), config, began: Instant::now() };
         let start_mirror = || {
@@ -257,9 +256,7 @@ impl Keeper {
             Some(listed) => listed.into_iter().filter_map(process::find).collect(),
             None => {
                 // If the table cannot be read now, the kill's next sweep tries again.
-                let table = ProcessTable::read().unwrap_or_default();
-                let children = table.children_of(std::process::id().cast_signed());
-                table.with_descendants(children).into_iter().cloned().collect()
+                scan_descendants()
             }
         };
         if let Some(leftovers) = self.command.tree.sweep(&descendants) {

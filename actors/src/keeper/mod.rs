@@ -7,6 +7,7 @@ mod detached;
 mod entry;
 mod event_loop;
 pub mod files;
+mod limits;
 mod link;
 mod mirror;
 pub mod protocol;

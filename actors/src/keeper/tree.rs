@@ -8,18 +8,18 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use crate::life::process::{Event, Exit, LeftoverProcesses};
-use crate::model::{Moment, Signal};
+use crate::model::{Moment, Signal, TaskConfig};
 use crate::os::family::Reaper;
 use crate::os::process::{self, Entry};
+use crate::os::process_table::ProcessTable;
 
 /// Most trees are one process group and end at once, so other descendants are looked for only after this.
 const GROUP_HEAD_START: Duration = Duration::from_millis(20);
 const LONGEST_KILL_PAUSE: Duration = Duration::from_secs(1);
-const TERMINATE: &[Signal] = &[Signal::TERM, Signal::CONT];
 
 enum Stage {
     Running,
-    /// SIGTERM has been sent, and is never sent again, however often the supervisor changes.
+    /// The stop signal has been sent, and is never sent again, however often the supervisor changes.
     Terminating {
         /// When to send it to the descendants outside the command's group too.
         widen_at: Option<Instant>,
@@ -47,15 +47,17 @@ pub struct ProcessTree {
     command: i32,
     command_reaped: bool,
     grace: Duration,
+    stop_signals: [Signal; 2],
     stage: Stage,
     sweeps: Vec<Sweep>,
 }
 
 impl ProcessTree {
-    pub fn new(reaper: Reaper, command: Option<i32>, grace: Duration) -> Self {
+    pub fn new(reaper: Reaper, command: Option<i32>, config: &TaskConfig) -> Self {
         let stage = if command.is_some() { Stage::Running } else { Stage::Empty };
         let (command, command_reaped) = (command.unwrap_or_default(), command.is_none());
-        Self { reaper, command, command_reaped, grace, stage, sweeps: Vec::new() }
+        let (grace, stop_signals) = (config.grace, config.stop_signals());
+        Self { reaper, command, command_reaped, grace, stop_signals, stage, sweeps: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -85,7 +87,7 @@ impl ProcessTree {
         if self.command_reaped {
             self.sweeps.push(Sweep::TerminateLeftovers);
         } else {
-            process::signal_group(self.command, TERMINATE);
+            process::signal_group(self.command, &self.stop_signals);
         }
     }
 
@@ -142,17 +144,24 @@ impl ProcessTree {
         let mut leftovers = None;
         for sweep in std::mem::take(&mut self.sweeps) {
             match sweep {
-                Sweep::TerminateOutsideGroup => signal_each_once(descendants, TERMINATE, Some(self.command)),
+                Sweep::TerminateOutsideGroup => signal_each_once(descendants, &self.stop_signals, Some(self.command)),
                 Sweep::TerminateLeftovers => {
                     let living = descendants.iter().filter(|entry| entry.alive);
                     leftovers = Some(LeftoverProcesses::of(living.map(|entry| entry.program.as_str())));
-                    signal_each_once(descendants, TERMINATE, None);
+                    signal_each_once(descendants, &self.stop_signals, None);
                 }
                 Sweep::Signal(signal) => signal_each_once(descendants, &[signal], None),
             }
         }
         leftovers
     }
+}
+
+/// Reads the whole process table. If that fails, it finds none.
+pub fn scan_descendants() -> Vec<Entry> {
+    let table = ProcessTable::read().unwrap_or_default();
+    let children = table.children_of(std::process::id().cast_signed());
+    table.with_descendants(children).into_iter().cloned().collect()
 }
 
 fn signal_each_once(descendants: &[Entry], signals: &[Signal], skipped_group: Option<i32>) {

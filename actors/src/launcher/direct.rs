@@ -33,7 +33,7 @@ impl Launcher for Direct {
         // The tree is made on the spawning thread, so that the child is killed if nobody waits for it any more.
         let spawn = move || {
             let Spawned { child, outputs, input } = command::spawn(&launch, &seen_by_child)?;
-            Ok((ScannedTree::of_child(&launch.task, child)?, outputs, input))
+            Ok((ScannedTree::of_child(&launch.task, &launch.config, child)?, outputs, input))
         };
         let spawned = on_own_thread(spawn, |(tree, ..)| tree.abandon());
         let hung = async {
@@ -75,7 +75,13 @@ impl Launcher for Direct {
         if !orphan_sweep::is_of_this_boot(record) {
             return Some(orphan_sweep::rebooted());
         }
-        Some(orphan_sweep::sweep(&record.task.id, record.identity.clone(), Cause::supervisor_lost(), reporter))
+        Some(orphan_sweep::sweep(
+            &record.task.id,
+            &record.config,
+            record.identity.clone(),
+            Cause::supervisor_lost(),
+            reporter,
+        ))
     }
 }
 

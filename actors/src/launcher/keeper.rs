@@ -216,9 +216,13 @@ impl Launcher for Keepers {
                 ConnectedKeeper::new(link, *state, &launch.config).into_launched(launch.task, reporter)
             }
             Found::ExitRecord(state) => from_exit_record(state),
-            Found::Mark(state) => {
-                orphan_sweep::sweep(&launch.task, state.unwrap_or_default().identity, Cause::keeper_lost(), reporter)
-            }
+            Found::Mark(state) => orphan_sweep::sweep(
+                &launch.task,
+                &launch.config,
+                state.unwrap_or_default().identity,
+                Cause::keeper_lost(),
+                reporter,
+            ),
             Found::Nothing if stop.is_cancelled() => Launched::over(Facts::default()),
             Found::Nothing => return Err(io::Error::other("no keeper came up to launch it")),
         };
@@ -250,7 +254,7 @@ impl Launcher for Keepers {
             }
             wait_for_descriptor(record, &files, &requests).await;
         };
-        Some(orphan_sweep::sweep(task, identity, Cause::keeper_lost(), reporter))
+        Some(orphan_sweep::sweep(task, &record.config, identity, Cause::keeper_lost(), reporter))
     }
 
     fn wires_streams(&self) -> bool {

@@ -31,6 +31,7 @@ pub fn with_keeper_state(launched: Launched, state: KeeperState) -> Launched {
 pub struct ConnectedKeeper {
     link: KeeperLink,
     pub state: KeeperState,
+    config: TaskConfig,
     /// `None` if they are to be borrowed.
     pipes: Option<Vec<OwnedFd>>,
     input: Option<UnixStream>,
@@ -46,7 +47,7 @@ impl ConnectedKeeper {
         // An idle timeout needs to see the pipe at all times.
         let can_borrow = state.lendable_outputs.is_some() && config.idle_timeout.is_none();
         pipes.take_if(|pipes| can_borrow && pipes.iter().any(|pipe| Pressure::at(pipe) > Pressure::Low));
-        Self { link, state, pipes, input, lost_descriptors }
+        Self { link, state, config: *config, pipes, input, lost_descriptors }
     }
 
     /// How far into the limit on descriptors this task reaches.
@@ -57,7 +58,7 @@ impl ConnectedKeeper {
     }
 
     pub fn into_launched(self, task: TaskId, reporter: Reporter) -> Launched {
-        let Self { link, state, pipes, input, lost_descriptors } = self;
+        let Self { link, state, config, pipes, input, lost_descriptors } = self;
         if lost_descriptors && state.has_input {
             reporter.send(Event::Stop(Cause::unspawned(&descriptors::exhausted())));
         }
@@ -78,7 +79,7 @@ impl ConnectedKeeper {
             relay_reports(link, keeper, lent, &reporter, &shared).await;
             if !shared.emptied.load(Ordering::SeqCst) && !shared.released.load(Ordering::SeqCst) {
                 reporter.send(Event::Stop(Cause::keeper_lost()));
-                Box::pin(ScannedTree::of_orphans(&task, command).watch(stop_orders, reporter)).await;
+                Box::pin(ScannedTree::of_orphans(&task, &config, command).watch(stop_orders, reporter)).await;
             }
         });
         let handle = KeeperHandle { orders, keeper, if_killed, progress, _socket: socket, _relay: relay };

@@ -15,7 +15,7 @@ use super::shared_scan;
 use crate::job::persist;
 use crate::keeper::protocol::Order;
 use crate::life::process::{Event, Exit, Facts, LeftoverProcesses};
-use crate::model::{Cause, CauseKind, ProcessId, ProcessIdentity, Record, Signal, TaskId};
+use crate::model::{Cause, CauseKind, ProcessId, ProcessIdentity, Record, Signal, TaskConfig, TaskId};
 use crate::os::exec::{self, Child};
 use crate::os::process::{self, Entry};
 use crate::os::process_table::ProcessTable;
@@ -89,17 +89,23 @@ pub struct ScannedTree {
     membership: Membership,
     /// The command, until it is reaped.
     child: Option<Child>,
+    stop_signals: [Signal; 2],
     kills_on_drop: bool,
 }
 
 impl ScannedTree {
-    pub fn of_orphans(task: &TaskId, leader: Option<ProcessId>) -> Self {
-        Self { membership: Membership::new(task, leader), child: None, kills_on_drop: true }
+    pub fn of_orphans(task: &TaskId, config: &TaskConfig, leader: Option<ProcessId>) -> Self {
+        Self {
+            membership: Membership::new(task, leader),
+            child: None,
+            stop_signals: config.stop_signals(),
+            kills_on_drop: true,
+        }
     }
 
-    pub fn of_child(task: &TaskId, child: Child) -> io::Result<Self> {
+    pub fn of_child(task: &TaskId, config: &TaskConfig, child: Child) -> io::Result<Self> {
         let pid = child.pid();
-        let mut tree = Self::of_orphans(task, None);
+        let mut tree = Self::of_orphans(task, config, None);
         tree.child = Some(child);
         tree.membership.leader = process::look_up(pid)?.map(|entry| entry.id);
         tree.membership.watched = true;
@@ -169,7 +175,7 @@ impl ScannedTree {
                     let members = self.membership.scan().await;
                     let programs = members.iter().map(|entry| entry.program.as_str());
                     reporter.send(Event::LeftoversFound(LeftoverProcesses::of(programs)));
-                    self.signal(&members, &[Signal::TERM, Signal::CONT]);
+                    self.signal(&members, &self.stop_signals);
                 }
                 Order::Kill => {
                     (stopping, killing) = (true, true);
@@ -241,8 +247,14 @@ impl Process for TreeHandle {
 }
 
 /// Takes over a task that nobody has watched for a while, to stop what is left of it.
-pub fn sweep(task: &TaskId, identity: ProcessIdentity, loss: Cause, reporter: Reporter) -> Launched {
-    let process = Box::new(ScannedTree::of_orphans(task, identity.command).watch_in_background(reporter));
+pub fn sweep(
+    task: &TaskId,
+    config: &TaskConfig,
+    identity: ProcessIdentity,
+    loss: Cause,
+    reporter: Reporter,
+) -> Launched {
+    let process = Box::new(ScannedTree::of_orphans(task, config, identity.command).watch_in_background(reporter));
     let pid = identity.command.map(|command| command.pid.cast_unsigned());
     Launched { pid, process: Some(process), identity, ..Launched::with_facts(Facts::lost(loss)) }
 }

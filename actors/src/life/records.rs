@@ -65,7 +65,8 @@ impl Record {
         }
         outcome.task.waiting_for.clear();
         outcome.task.needs_input = None;
-        (Self { task: outcome.task.clone(), first_failure, ..self.clone() }, outcome)
+        outcome.task.reused_by.clone_from(&self.task.reused_by);
+        (Self { task: outcome.task.clone(), first_failure, earlier_listeners: vec![], ..self.clone() }, outcome)
     }
 
     /// Adds to an attempt's result what earlier attempts left, and what has changed in the record since it began.

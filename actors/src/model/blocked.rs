@@ -13,9 +13,9 @@ use super::TaskId;
 pub struct BlockedBy {
     /// What it waits for.
     pub kind: BlockedKind,
-    /// The session whose slots are taken, or the pool whose nodes are busy.
+    /// The session whose slots are taken, the lock, or the pool whose nodes are busy.
     pub name: Option<String>,
-    /// The tasks in its way: the first 10 that hold a slot, or that it must run after.
+    /// The tasks in its way: the first 10 that hold a slot or the lock, or that it must run after.
     pub tasks: Vec<TaskId>,
 }
 
@@ -29,6 +29,8 @@ pub enum BlockedKind {
     Slot,
     /// Every slot of its session is taken.
     SessionSlot,
+    /// Other tasks hold one of its locks, or are ahead of it in the queue for that lock.
+    Lock,
     /// Tasks in its `after` have not finished.
     Task,
     /// The pause before its next attempt is not over.
@@ -57,6 +59,7 @@ impl fmt::Display for BlockedBy {
         match self.kind {
             BlockedKind::Slot => write!(f, "one of the supervisor's slots{holders}"),
             BlockedKind::SessionSlot => write!(f, "a slot of session {name:?}{holders}"),
+            BlockedKind::Lock => write!(f, "the lock {name:?}, behind {tasks}"),
             BlockedKind::Task => write!(f, "{} {tasks}", if self.tasks.len() == 1 { "task" } else { "tasks" }),
             BlockedKind::Backoff => write!(f, "its next attempt"),
             BlockedKind::Node => write!(f, "a node of pool {name:?}"),

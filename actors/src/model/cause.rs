@@ -31,6 +31,10 @@ pub enum CauseKind {
     IdleTimeout,
     /// Its log reached a byte limit.
     OutputLimit,
+    /// Its processes used more memory than its limit.
+    MemoryLimit,
+    /// It had more processes than its limit.
+    ProcessLimit,
     /// A task in its `after` did not succeed.
     Dependency,
     /// A caller asked to stop it, its session or all tasks.
@@ -67,7 +71,7 @@ impl CauseKind {
     fn status(self) -> Status {
         match self {
             Self::Exit | Self::Signal | Self::LaunchFailed | Self::LogFailed => Status::Failed,
-            Self::CoordinatorFailed | Self::InternalError => Status::Failed,
+            Self::CoordinatorFailed | Self::InternalError | Self::MemoryLimit | Self::ProcessLimit => Status::Failed,
             Self::Timeout | Self::IdleTimeout => Status::TimedOut,
             Self::OutputLimit => Status::OutputLimit,
             Self::Dependency => Status::Skipped,
@@ -126,6 +130,11 @@ impl Cause {
             Status::Skipped => CauseKind::Dependency,
             _ => CauseKind::Unknown,
         })
+    }
+
+    /// Whether it ends with no grace period, in which it would go on taking the machine's resources.
+    pub fn is_urgent(&self) -> bool {
+        matches!(self.kind(), CauseKind::MemoryLimit | CauseKind::ProcessLimit)
     }
 
     /// For a pooled task that ends with no result from a node. The fleet's messages carry only a status and a sentence.

@@ -4,8 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{
-    Error, Limits, MAX_NOTICE_CHARS, OsText, Pty, Request, Restart, Result, Stderr, check_input, check_range,
-    check_session_name,
+    Error, Leftovers, Limits, MAX_NOTICE_CHARS, OsText, Pty, Request, Restart, Result, Stderr, check_input,
+    check_lock_name, check_range, check_session_name,
 };
 
 /// The kernel's limit on one argument or environment entry, less its closing NUL.
@@ -13,6 +13,7 @@ const MAX_WORD_BYTES: usize = 128 * 1024 - 1;
 /// Each heartbeat can cost an agent a turn.
 const MIN_HEARTBEAT_SECS: u64 = 60;
 const MAX_AFTER: usize = 1000;
+const MAX_LOCKS: usize = 16;
 const MAX_LABELS: usize = 64;
 const MAX_LABEL_BYTES: usize = 1024;
 
@@ -21,6 +22,8 @@ impl Request {
     pub(crate) fn checked(mut self, limits: &Limits) -> Result<Self> {
         self.check_command()?;
         self.check_streams()?;
+        self.check_locks()?;
+        self.check_resources()?;
         self.restart.map_or(Ok(()), Restart::check)?;
         check_session_name(self.session_name())?;
         for (name, value) in &self.env {
@@ -55,6 +58,30 @@ impl Request {
             None => self.cwd = Some(absolute_folder(self.cwd.as_ref())?.into()),
         }
         Ok(self)
+    }
+
+    /// Also sorts them, and drops repeats.
+    fn check_locks(&mut self) -> Result<()> {
+        if self.locks.len() > MAX_LOCKS {
+            return Err(Error::invalid(format!("locks: give at most {MAX_LOCKS}")));
+        }
+        self.locks.iter().try_for_each(|name| check_lock_name(name))?;
+        if !self.locks.is_empty() && self.leftovers == Some(Leftovers::Leave) {
+            let why = "a lock is held until all of the task's processes are gone, so `leftovers` cannot be `leave`";
+            return Err(Error::invalid(format!("locks: {why}; use `wait` or `stop`")));
+        }
+        self.locks.sort_unstable();
+        self.locks.dedup();
+        Ok(())
+    }
+
+    fn check_resources(&self) -> Result<()> {
+        self.memory_bytes.map(|size| check_range("memory_bytes", size.0, Limits::MIN_MEMORY.0, 1 << 60)).transpose()?;
+        self.max_processes.map(|count| check_range("max_processes", count.into(), 1, u32::MAX.into())).transpose()?;
+        match self.nice.filter(|nice| !(-20..=19).contains(nice)) {
+            Some(nice) => Err(Error::invalid(format!("nice: must be a whole number from -20 to 19, not {nice}"))),
+            None => Ok(()),
+        }
     }
 
     fn check_streams(&self) -> Result<()> {

@@ -70,6 +70,9 @@ pub enum EventKind {
     /// A task became final. Each task has exactly one.
     #[serde(rename = "task.finished")]
     TaskFinished,
+    /// A task that this event's session had reused became final. It follows the `task.finished` of the task's owner.
+    #[serde(rename = "reused_task.finished")]
+    ReusedTaskFinished,
     /// A host reported the end of an agent's turn.
     #[serde(rename = "turn.finished")]
     TurnFinished,
@@ -84,7 +87,14 @@ pub enum EventKind {
 impl EventKind {
     /// Whether an event of this kind can come with a notice in the inbox.
     pub(crate) fn has_notice(self) -> bool {
-        matches!(self, Self::TaskFinished | Self::TaskMatched | Self::TaskNeedsInput | Self::TaskHeartbeat)
+        matches!(
+            self,
+            Self::TaskFinished
+                | Self::ReusedTaskFinished
+                | Self::TaskMatched
+                | Self::TaskNeedsInput
+                | Self::TaskHeartbeat
+        )
     }
 }
 
@@ -143,6 +153,12 @@ impl Event {
     pub(crate) fn of_outcome(kind: EventKind, outcome: Outcome) -> Self {
         let Outcome { task, output, output_cut, errors, hints, untold, .. } = outcome;
         Self { output: Some(output), output_cut, errors, hints, untold, ..Self::about(kind, &task) }
+    }
+
+    /// The copy of a `task.finished` event for a session that had reused the task.
+    pub(crate) fn for_reuser(&self, session: &str) -> Self {
+        let Self { id, session, kind, .. } = Self::new(EventKind::ReusedTaskFinished, Some(session));
+        Self { id, session, kind, ..self.clone() }
     }
 
     /// The result that a `task.finished` event carries.

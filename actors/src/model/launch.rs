@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{OsText, Pty, Record, Request, Stdin, TaskConfig, TaskId, pipe_status};
+use super::{OsText, Pty, Record, Request, SoftLimit, Stdin, TaskConfig, TaskId, pipe_status};
 
 /// Tells a task its id.
 pub const TASK_ID_VARIABLE: &str = "TASKWARD_TASK_ID";
@@ -40,6 +40,10 @@ pub struct Launch {
     pub env: BTreeMap<String, OsText>,
     /// The file mode mask, if the request named one.
     pub umask: Option<u32>,
+    #[serde(default)]
+    pub(crate) nice: Option<i32>,
+    #[serde(default)]
+    pub(crate) soft_limits: BTreeMap<SoftLimit, Option<u64>>,
     pub(crate) stdin: Option<Stdin>,
     pub(crate) pty: Option<Pty>,
     #[serde(rename = "terms")]
@@ -86,6 +90,8 @@ impl Launch {
             cwd,
             env,
             umask: request.umask,
+            nice: request.nice,
+            soft_limits: request.soft_limits,
             stdin: request.stdin,
             pty: request.pty,
             config: record.config,

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -54,6 +55,12 @@ pub struct Limits {
     pub grace: Duration,
     /// How long a final task is kept. Default: 7 days.
     pub retention: Duration,
+    /// The memory of all of a task's processes, unless its request says otherwise. Default: no limit.
+    pub task_memory: Option<Size>,
+    /// How many processes a task may have at once, unless its request says otherwise. Default: no limit.
+    pub task_processes: Option<u32>,
+    /// How many tasks may hold each of these locks at once. Any other lock has one holder.
+    pub locks: BTreeMap<String, u32>,
 }
 
 const DAY: u64 = 24 * 60 * 60;
@@ -72,21 +79,34 @@ impl Default for Limits {
             max_timeout: Duration::from_secs(30 * DAY),
             grace: Duration::from_secs(3),
             retention: Duration::from_secs(7 * DAY),
+            task_memory: None,
+            task_processes: None,
+            locks: BTreeMap::new(),
         }
     }
 }
 
 impl Limits {
     pub(crate) const MAX_GRACE: Duration = Duration::from_secs(60 * 60);
+    /// No program runs in less, so a smaller limit is likely to lack its unit.
+    pub(crate) const MIN_MEMORY: Size = Size(1 << 20);
     /// Keeps every sum of a clock and a duration far from overflow.
     pub(crate) const MAX_DURATION: Duration = Duration::from_secs(36_525 * DAY);
 
     /// The first setting that is out of range: its name, and what it must be.
     #[doc(hidden)]
     pub fn fault(&self) -> Option<(&'static str, String)> {
-        let counts = [("slots", self.slots), ("session_slots", self.session_slots)];
+        let counts = [
+            ("slots", self.slots),
+            ("session_slots", self.session_slots),
+            ("task_processes", self.task_processes.unwrap_or(1)),
+        ];
+        let counts = counts.into_iter().chain(self.locks.values().map(|&holders| ("locks", holders)));
         if let Some((name, _)) = counts.into_iter().find(|(_, count)| *count == 0) {
             return Some((name, "must be at least 1".into()));
+        }
+        if self.task_memory.is_some_and(|size| size < Self::MIN_MEMORY) {
+            return Some(("task_memory", format!("must be at least {}", Self::MIN_MEMORY)));
         }
         let sizes =
             [("task_bytes", self.task_bytes), ("session_bytes", self.session_bytes), ("total_bytes", self.total_bytes)];
@@ -118,4 +138,13 @@ pub fn check_range(field: &str, value: u64, least: u64, most: u64) -> Result<u64
     } else {
         Err(Error::invalid(format!("{field}: must be a whole number from {least} to {most}, not {value}")))
     }
+}
+
+/// Refuses a name that could not be shown as it is.
+pub fn check_lock_name(name: &str) -> Result<()> {
+    if name.is_empty() || text::one_line(name, text::MAX_NAME_CHARS) != name {
+        let rule = "no control characters, and no space at either end";
+        return Err(Error::invalid(format!("locks: a name has 1 to {} characters, {rule}", text::MAX_NAME_CHARS)));
+    }
+    Ok(())
 }

@@ -29,6 +29,12 @@ pub struct Outcome {
     /// The first line that matched the wait's pattern, cut to 500 characters around the match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matched: Option<String>,
+    /// After a wait for a port: the one that was ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port: Option<u16>,
+    /// After a wait for a port: who listens on it, if that is not this task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listener: Option<String>,
     /// What the watch of a final task had yet to tell.
     #[serde(flatten)]
     pub untold: Untold,
@@ -37,7 +43,7 @@ pub struct Outcome {
 impl Outcome {
     pub(crate) fn new(task: Task, output: String, output_cut: Option<u64>) -> Self {
         let (errors, hints, untold) = Default::default();
-        Self { task, output, output_cut, errors, hints, ready: None, matched: None, untold }
+        Self { task, output, output_cut, errors, hints, ready: None, matched: None, port: None, listener: None, untold }
     }
 }
 
@@ -49,6 +55,9 @@ pub struct Started {
     /// The task.
     #[serde(flatten)]
     pub task: Task,
+    /// True if `reuse` found this task, so that nothing was started.
+    #[serde(default)]
+    pub reused: bool,
     /// Sentences about the request that its author should read.
     pub hints: Vec<String>,
     /// The end of the output, after an attached start.
@@ -64,13 +73,20 @@ pub struct Started {
 
 impl Started {
     pub(crate) fn of(task: Task, hints: Vec<String>) -> Self {
-        Self { task, hints, output: None, output_cut: None, errors: vec![] }
+        Self { task, reused: false, hints, output: None, output_cut: None, errors: vec![] }
     }
 
     /// The same start, with what a wait has returned since.
     #[doc(hidden)]
     #[must_use]
     pub fn with_outcome(self, Outcome { task, output, output_cut, errors, hints, .. }: Outcome) -> Self {
-        Self { task, hints: [self.hints, hints].concat(), output: Some(output), output_cut, errors }
+        Self {
+            task,
+            hints: [self.hints, hints].concat(),
+            output: Some(output),
+            output_cut,
+            errors,
+            reused: self.reused,
+        }
     }
 }

@@ -42,7 +42,19 @@ impl Task {
     /// The node's copy of this task, with the submitter's own id, names and labels.
     pub(crate) fn merged(self, theirs: Self) -> Self {
         let Self {
-            id, session, name, description, command, masked_command, created_at, labels, pool, node, after, ..
+            id,
+            session,
+            name,
+            description,
+            command,
+            masked_command,
+            reused_by,
+            created_at,
+            labels,
+            pool,
+            node,
+            after,
+            ..
         } = self;
         Self {
             id,
@@ -51,11 +63,15 @@ impl Task {
             description,
             command,
             masked_command,
+            reused_by,
             created_at,
             labels,
             pool,
             node,
             after,
+            // These are read when they are asked for, and never kept.
+            ports: vec![],
+            usage: theirs.usage.filter(|usage| usage.processes.is_none()).or(self.usage),
             blocked_by: None,
             stopping: false,
             unreachable: false,

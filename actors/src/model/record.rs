@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Cause, CauseKind, HeartbeatRecord, Leftovers, LogOffsets, OsText, Overflow, PromptRecord, Relay, RestartRecord,
-    Size, Status, Stderr, Task, WatchRecord, text,
+    Signal, Size, Status, Stderr, Task, TaskId, WatchRecord, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,6 +40,12 @@ pub struct Record {
     pub heartbeat: Option<HeartbeatRecord>,
     #[serde(default, skip_serializing_if = "PromptRecord::is_unused")]
     pub prompt: PromptRecord,
+    /// The task from within which it was started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<TaskId>,
+    /// The inodes of the sockets that were listening when its attempt began. None of those shows that it is ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_listeners: Vec<u64>,
     /// How far each session has been shown its output.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shown: BTreeMap<String, LogOffsets>,
@@ -118,6 +124,21 @@ pub struct TaskConfig {
     pub stderr: Stderr,
     #[serde(default)]
     pub idle_timeout: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_signal: Option<Signal>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Size>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_processes: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub service: bool,
+}
+
+impl TaskConfig {
+    /// What a stop sends first. A paused process must be resumed to act on a signal.
+    pub fn stop_signals(&self) -> [Signal; 2] {
+        [self.stop_signal.unwrap_or(Signal::TERM), Signal::CONT]
+    }
 }
 
 /// What a later supervisor needs to prove that a process or a pane is the task's.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{object, present};
-use super::{DEFAULT_SESSION, OsText, Overflow, Pty, Restart, Size, Stderr, Stdin};
+use super::{DEFAULT_SESSION, OsText, Overflow, Pty, Restart, Signal, Size, SoftLimit, Stderr, Stdin};
 
 pub const MAX_NOTICE_CHARS: u32 = 50_000;
 
@@ -41,6 +41,12 @@ pub struct Request {
     /// The command's file mode mask, as a number. Default: the supervisor's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub umask: Option<u32>,
+    /// The command's nice value, from -20 to 19. Default: the caller's on the Unix socket, else the supervisor's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nice: Option<i32>,
+    /// The soft limits of each of its processes, where null is no limit. Default: as for `nice`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub soft_limits: BTreeMap<SoftLimit, Option<u64>>,
     /// How long it may run, from its start. Default: the supervisor's `timeout`.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(with = "u64", range(min = 1)))]
@@ -52,6 +58,16 @@ pub struct Request {
     /// The time between SIGTERM and SIGKILL, up to an hour. Default: the supervisor's `grace`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_secs: Option<u64>,
+    /// The signal that a stop sends first. Default: `TERM`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_signal: Option<Signal>,
+    /// The most memory that all its processes may use together. Default: the supervisor's `task_memory`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<Size>,
+    /// The most processes that it may have at once. Default: the supervisor's `task_processes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1)))]
+    pub max_processes: Option<u32>,
     /// The limit of its log, up to the session's `session_bytes`. Default: the session's `task_bytes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_bytes: Option<Size>,
@@ -61,7 +77,7 @@ pub struct Request {
     /// Where its stderr goes. Default: `merged`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr: Option<Stderr>,
-    /// For a server or a watcher: the defaults become the longest timeout, and `keep_tail`.
+    /// For a server or a watcher: the defaults become the longest timeout, `keep_tail`, and a stdin that stays open.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub service: bool,
     /// Its input. Default: none, or with `pty` an open one.
@@ -78,6 +94,12 @@ pub struct Request {
     /// this one is `skipped`. It implies `queue`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
+    /// Up to 16 names, shared by all sessions. Tasks that name the same one take turns. It implies `queue`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<String>,
+    /// Returns the unfinished task with the same command and folder, of any session, if there is one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reuse: bool,
     /// Runs the command again when it ends. Each attempt has the whole timeout. Default: never.
     #[serde(deserialize_with = "object", skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,
@@ -184,10 +206,19 @@ impl Request {
         self.overflow.unwrap_or(if self.service { Overflow::KeepTail } else { Overflow::Stop })
     }
 
-    /// The first field that asks for more than no input and one output.
+    /// The first field that only a launcher of processes on this machine can honour.
     pub(crate) fn special_wiring(&self) -> Option<&'static str> {
         let separate = self.stderr == Some(Stderr::Separate);
         let fields = [("pty", self.pty.is_some()), ("stdin", self.stdin.is_some()), ("stderr", separate)];
+        fields.into_iter().find_map(|(name, asked)| asked.then_some(name)).or_else(|| self.process_control())
+    }
+
+    fn process_control(&self) -> Option<&'static str> {
+        let fields = [
+            ("memory_bytes", self.memory_bytes.is_some()),
+            ("max_processes", self.max_processes.is_some()),
+            ("stop_signal", self.stop_signal.is_some()),
+        ];
         fields.into_iter().find_map(|(name, asked)| asked.then_some(name))
     }
 
@@ -201,6 +232,6 @@ impl Request {
             ("stderr", separate),
             ("restart", self.restart.is_some()),
         ];
-        fields.into_iter().find_map(|(name, asked)| asked.then_some(name))
+        fields.into_iter().find_map(|(name, asked)| asked.then_some(name)).or_else(|| self.process_control())
     }
 }

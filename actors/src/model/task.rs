@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
-    Attempt, BlockedBy, CauseKind, Error, Extent, NeedsInput, Overflow, Restart, Result, Signal, Status, StderrLog,
-    Stream, TaskId, Timestamp,
+    Attempt, BlockedBy, CauseKind, Error, Extent, NeedsInput, Overflow, Restart, Result, Signal, Size, Status,
+    StderrLog, Stream, TaskId, Timestamp,
 };
 
 /// A task as it was at the moment of a call.
@@ -18,6 +18,12 @@ pub struct Task {
     pub id: TaskId,
     /// The session that owns it.
     pub session: String,
+    /// The sessions that have been given it by `reuse`. Each is told when it ends.
+    #[serde(default)]
+    pub reused_by: Vec<String>,
+    /// If it was looked up by its name: the newest older task of that name that has not ended.
+    #[serde(default)]
+    pub older_task: Option<TaskId>,
     /// The name it was given, or the start of its command.
     pub name: String,
     /// What it is for.
@@ -40,6 +46,9 @@ pub struct Task {
     /// Those of them that it still waits for.
     #[serde(default)]
     pub waiting_for: Vec<TaskId>,
+    /// The locks that it holds while it runs.
+    #[serde(default)]
+    pub locks: Vec<String>,
     /// What keeps it from running now, if it is queued or between two attempts.
     #[serde(default)]
     pub blocked_by: Option<BlockedBy>,
@@ -72,6 +81,9 @@ pub struct Task {
     pub reason: Option<String>,
     /// The command's process id.
     pub pid: Option<u32>,
+    /// The TCP ports on which its processes listen now. Only a status, a list and a wait look for them.
+    #[serde(default)]
+    pub ports: Vec<u16>,
     /// When it was accepted.
     pub created_at: Timestamp,
     /// When it got its slot.
@@ -107,7 +119,8 @@ pub struct Task {
     pub leftover_processes: u32,
     /// The names of those processes' programs, at most 10.
     pub leftover_programs: Vec<String>,
-    /// What its processes used, in all attempts that have ended. Only the keeper measures this.
+    /// What its processes used, in all attempts that have ended, which only the keeper measures. A status, a list and a
+    /// wait add what the running attempt has used.
     pub usage: Option<Usage>,
     /// The request's labels.
     pub labels: BTreeMap<String, String>,
@@ -137,6 +150,18 @@ impl Task {
     /// How long it ran, or has run so far. `None` if it never started.
     pub fn duration(&self) -> Option<Duration> {
         Some(self.ended_at.unwrap_or_else(Timestamp::now).since(self.started_at?))
+    }
+
+    /// While it has not ended: the idempotency key that all restarts of it share.
+    #[doc(hidden)]
+    pub fn restart_key(&self) -> Option<String> {
+        (!self.status.is_final()).then(|| format!("restart/{}", self.id))
+    }
+
+    /// Its `older_task` as a sentence.
+    #[doc(hidden)]
+    pub fn older_task_hint(&self) -> Option<String> {
+        self.older_task.as_ref().map(|id| format!("An older task of the same name has not ended: {id}."))
     }
 
     /// Its `pipe_status` as a phrase.
@@ -208,7 +233,7 @@ impl TaskFolder {
 }
 
 /// What a task's processes used.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Usage {
@@ -216,12 +241,29 @@ pub struct Usage {
     pub cpu_secs: f64,
     /// The peak resident memory of the largest one.
     pub peak_memory_bytes: u64,
+    /// While it runs: the memory of all of them together. A page that they share counts once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
+    /// While it runs: how many there are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processes: Option<u32>,
+}
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.2}s of CPU, ", self.cpu_secs)?;
+        match self.memory_bytes.zip(self.processes) {
+            Some((memory, 1)) => write!(f, "{} of memory in 1 process", Size(memory)),
+            Some((memory, processes)) => write!(f, "{} of memory in {processes} processes", Size(memory)),
+            None => write!(f, "{} of memory at its peak", Size(self.peak_memory_bytes)),
+        }
+    }
 }
 
 impl Usage {
     /// Of two runs, one after the other.
     pub(crate) fn and(self, other: Self) -> Self {
         let peak_memory_bytes = self.peak_memory_bytes.max(other.peak_memory_bytes);
-        Self { cpu_secs: self.cpu_secs + other.cpu_secs, peak_memory_bytes }
+        Self { cpu_secs: self.cpu_secs + other.cpu_secs, peak_memory_bytes, ..other }
     }
 }

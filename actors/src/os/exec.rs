@@ -21,6 +21,7 @@ use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use rustix::process::{Pid, WaitOptions, getpid, getppid, waitpid};
 
+use super::inherited;
 use super::spawn::reset_inherited_state;
 use super::stack::GuardedStack;
 use crate::model::{Launch, OsText, text};
@@ -87,8 +88,7 @@ struct Plan<'a> {
     environment: Strings,
     folder: CString,
     streams: [OwnedFd; 3],
-    mask: Option<u32>,
-    has_terminal: bool,
+    launch: &'a Launch,
     /// Written by the child.
     failure: Option<io::Error>,
     /// Written by the child: whether the failure was in changing to the folder.
@@ -96,7 +96,7 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn new(launch: &Launch, program: &OsStr, streams: [OwnedFd; 3], cancelled: &'a AtomicBool) -> io::Result<Self> {
+    fn new(launch: &'a Launch, program: &OsStr, streams: [OwnedFd; 3], cancelled: &'a AtomicBool) -> io::Result<Self> {
         let path = launch.env.get("PATH").map_or(OsStr::new("/bin:/usr/bin"), OsText::as_os_str);
         let place = |folder: std::path::PathBuf| {
             let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { &folder };
@@ -119,8 +119,7 @@ impl<'a> Plan<'a> {
             environment: Strings::new(launch.env.iter().map(variable))?,
             folder: CString::new(launch.cwd.as_os_str().as_bytes())?,
             streams: [stdin?, stdout?, stderr?],
-            mask: launch.umask,
-            has_terminal: launch.pty.is_some(),
+            launch,
             failure: None,
             failed_to_enter: false,
         })
@@ -159,8 +158,9 @@ impl<'a> Plan<'a> {
         rustix::stdio::dup2_stdin(stdin)?;
         rustix::stdio::dup2_stdout(stdout)?;
         rustix::stdio::dup2_stderr(stderr)?;
-        reset_inherited_state(self.mask)?;
-        if self.has_terminal {
+        reset_inherited_state(self.launch.umask)?;
+        inherited::apply(self.launch.nice, &self.launch.soft_limits);
+        if self.launch.pty.is_some() {
             rustix::process::ioctl_tiocsctty(stdin)?;
         }
         // A child that hangs below must not keep the parent's connections, pipes and locks open.

@@ -85,7 +85,7 @@ impl Reaper {
         let child_ended = SigSet::from(Signal::SIGCHLD);
         child_ended.thread_block()?;
         let endings = SignalFd::with_flags(&child_ended, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-        Ok(Self { endings, usage: Usage { cpu_secs: 0.0, peak_memory_bytes: 0 } })
+        Ok(Self { endings, usage: Usage::default() })
     }
 
     /// Reaps every child that has ended. Returns whether any child is left.

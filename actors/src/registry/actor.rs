@@ -60,6 +60,8 @@ impl Registry {
             Query::Find(ids, reply) => answer(reply, Ok(ids.iter().map(|id| self.live(id)).collect())),
             Query::Overview(reply) => answer(reply, Ok(self.overview())),
             Query::PooledTasks(reply) => answer(reply, Ok(self.pooled_tasks())),
+            Query::WithSameName(task, reply) => answer(reply, Ok(self.with_same_name(&task).map(|older| older.id))),
+            Query::WithProcesses(reply) => answer(reply, Ok(self.with_processes())),
             Query::CheckOpen(reply) => answer(reply, self.check_open()),
             Query::Sessions(reply) => answer(reply, Ok(self.all_sessions())),
             Query::Session(name, reply) => answer(reply, Ok(self.session(&name))),
@@ -109,6 +111,7 @@ impl Registry {
         self.gauges.running.set(load.running.into());
         self.gauges.queued.set(load.queued.into());
         self.gauges.waiting.set(load.waiting_for_tasks.into());
+        self.gauges.waiting_for_locks.set(load.waiting_for_locks.into());
         let _ = self.changes.send(());
     }
 }

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use super::message::{Admission, Obstacle, Submission};
 use super::state::Registry;
 use crate::life::Origin;
-use crate::model::{Error, ErrorCode, Record, Request, Result, Status, TASK_ID_VARIABLE, TaskId, text};
+use crate::model::{Error, ErrorCode, Record, Request, Result, Status, TaskId, text};
 use crate::os::process::boot_id;
 use crate::scheduler::{Refusal, Stage, Ticket};
 use crate::task::{self, Acceptance, Attachment};
@@ -37,9 +37,13 @@ impl Registry {
         }
 
         let mut record = self.new_record(request, masked_command.clone(), *attached)?;
+        if let Some(live) = request.reuse.then(|| self.live(&self.with_same_command(&record.task)?.id)).flatten() {
+            return Ok(Admission::Reuse(submission, Box::new(live)));
+        }
         (record.task.after, record.task.waiting_for) = (after.clone(), waiting_for.clone());
         self.join_parent(request, &mut record)?;
-        let may_queue = request.queue || !after.is_empty();
+        self.refuse_lock_of_ancestor(&record)?;
+        let may_queue = request.queue || !after.is_empty() || !request.locks.is_empty();
         let stage = match skip {
             Some(_) => Stage::Withdrawn,
             None => {
@@ -58,6 +62,7 @@ impl Registry {
         if stage == Stage::Running && !record.is_pooled() {
             record.begin_attempt(boot_id());
         }
+        let hint = self.duplicate_hint(&request, &record.task);
         let settings = self.renew_lease(&record.task.session);
         let (row, stored_request, stored_skip) = (record.clone(), request.clone(), skip.clone());
         let stored = self.context.store.write_then(
@@ -76,7 +81,7 @@ impl Registry {
         self.add_task(feed.clone(), stage, origin, Some(Acceptance { stored, request, reply })).await?;
         let live = self.live(&id).ok_or_else(|| Error::unknown_task(&id))?;
         let attachment = attached.then(|| Attachment::new(live.actor.clone(), &feed));
-        Ok(Admission::Accepted { live, answer, attachment })
+        Ok(Admission::Accepted { live, answer, attachment, hint })
     }
 
     /// Refuses a child that would miss its parent's stop. The others take on their parent's timeout and caller.
@@ -90,10 +95,26 @@ impl Registry {
 
         // If the parent was started from inside a task that holds a slot, that task is likely to wait for it. In the
         // queue, this child could then wait for that very slot for ever.
-        let caller =
-            request.env.get(TASK_ID_VARIABLE).and_then(|id| self.record(&TaskId::stored(id.lossy().into_owned())));
+        let caller = record.caller.as_ref().and_then(|id| self.record(id));
         let caller_holds_slot = caller.is_some_and(|caller| caller.task.status == Status::Running && !caller.slotless);
         record.slotless |= caller_holds_slot && !self.scheduler.has_free_slot(&record.task.session);
+        Ok(())
+    }
+
+    /// A task is likely to wait for one that it starts, which would wait for the lock in turn.
+    fn refuse_lock_of_ancestor(&self, record: &Record) -> Result<()> {
+        if record.is_pooled() || record.task.locks.is_empty() {
+            return Ok(());
+        }
+        let above = |record: &Record| self.record(record.task.parent.as_ref().or(record.caller.as_ref())?);
+        for ancestor in std::iter::successors(above(record), |ancestor| above(ancestor)) {
+            if let Some(name) = ancestor.task.locks.iter().find(|name| record.task.locks.contains(name)) {
+                let (id, advice) = (&ancestor.task.id, "so this task could wait for ever; leave the lock out");
+                return Err(
+                    ErrorCode::Conflict.with(format!("locks: {name:?} is held by its parent task {id}, {advice}"))
+                );
+            }
+        }
         Ok(())
     }
 

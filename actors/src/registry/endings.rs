@@ -25,7 +25,7 @@ impl Registry {
 
     fn finish(&mut self, mut outcome: Outcome) {
         let Task { id, session, .. } = outcome.task.clone();
-        let Some(entry) = self.tasks.remove(&id) else { return };
+        let Some(entry) = self.remove_entry(&id) else { return };
         // The event has only the masked command.
         let Task { command, masked_command, .. } = entry.feed.record().task.clone();
         outcome.task = Task { command, masked_command, ..outcome.task };
@@ -50,6 +50,7 @@ impl Registry {
         let was_counted_by_its_node = task.node.is_some() && task.started_at.is_some() && task.status != Status::Lost;
         if !was_counted_by_its_node {
             self.context.metrics.finished.count(task.status);
+            task.cause.inspect(|&cause| self.context.metrics.over_limit.count(cause));
             task.duration().inspect(|&duration| self.context.metrics.duration.record(duration));
         }
     }
@@ -71,14 +72,14 @@ impl Registry {
     pub fn leave(&mut self, id: &TaskId) {
         let Some(task) = self.live(id).map(|live| live.task) else { return };
         self.scheduler.remove(id);
-        if let Some(entry) = self.tasks.remove(id) {
+        if let Some(entry) = self.remove_entry(id) {
             entry.feed.change(|progress| progress.end = Some(Arc::new(End::Left(task))));
         }
     }
 
     /// Takes out a task whose start has been refused after all.
     pub fn refuse(&mut self, id: &TaskId, refusal: Error) {
-        let Some(entry) = self.tasks.remove(id) else { return };
+        let Some(entry) = self.remove_entry(id) else { return };
         let skipped = self.scheduler.finish(id, false);
         self.stop(&skipped, Cause::new(CauseKind::Dependency, format!("task {id} was refused: {refusal}")));
         entry.feed.change(|progress| progress.end = Some(Arc::new(End::Refused(refusal))));

@@ -1,12 +1,14 @@
 //! What the registry is asked, and what it answers.
 
+use std::sync::Arc;
+
 use ractor::ActorId;
 use tokio::sync::{oneshot, watch};
 
 use crate::feed::Watcher;
 use crate::janitor;
 use crate::job::Reply;
-use crate::model::{Cause, Request, Result, Session, SessionChange, SessionSettings, Task, TaskId, Timestamp};
+use crate::model::{Cause, Record, Request, Result, Session, SessionChange, SessionSettings, Task, TaskId, Timestamp};
 use crate::store::{Pending, Published};
 use crate::task::{self, Attachment, StartAnswer, TaskRef};
 
@@ -61,6 +63,10 @@ pub enum Query {
     Overview(Reply<Overview>),
     /// Every unfinished task that has been given to a pool.
     PooledTasks(Reply<Vec<Live>>),
+    /// The newest other task of this one's name and session that goes on.
+    WithSameName(Box<Task>, Reply<Option<TaskId>>),
+    /// Every task that has processes on this machine.
+    WithProcesses(Reply<Vec<Arc<Record>>>),
     /// Refused once a shutdown has begun.
     CheckOpen(Reply<()>),
     Sessions(Reply<Vec<Session>>),
@@ -89,7 +95,10 @@ pub enum Admission {
         live: Live,
         answer: oneshot::Receiver<Result<StartAnswer>>,
         attachment: Option<Attachment>,
+        hint: Option<String>,
     },
+    /// The request asks to reuse a task, and this one fits. If it ends first, the caller is to submit again.
+    Reuse(Box<Submission>, Box<Live>),
     /// The caller is to clear the obstacle, which takes time, and submit again.
     TryAgain(Box<Submission>, Obstacle),
 }

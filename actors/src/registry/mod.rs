@@ -5,6 +5,7 @@
 
 mod actor;
 mod admission;
+mod duplicates;
 mod endings;
 mod message;
 mod new_record;

@@ -7,7 +7,7 @@ use crate::log;
 use crate::model::text::{self, MAX_NAME_CHARS};
 use crate::model::{
     Error, HeartbeatRecord, LogOffsets, Overflow, ProcessIdentity, Record, Request, Result, Status, Stderr, StderrLog,
-    Stream, Task, TaskConfig, TaskFolder, TaskId, Timestamp, WatchRecord, check_range,
+    Stream, TASK_ID_VARIABLE, Task, TaskConfig, TaskFolder, TaskId, Timestamp, WatchRecord, check_range,
 };
 
 const DEFAULT_NAME_CHARS: usize = 60;
@@ -33,7 +33,12 @@ impl Registry {
         let settings = self.settings(request.session_name());
         let session_bytes = launcher.map_or(u64::MAX, |_| settings.session_bytes(limits).0);
         request.task_bytes.map(|size| check_range("task_bytes", size.0, 1, session_bytes)).transpose()?;
+        let has_processes = launcher.is_some_and(|launcher| launcher.wires_streams() && !launcher.coordinates());
         let config = TaskConfig {
+            service: request.service,
+            stop_signal: request.stop_signal,
+            memory: request.memory_bytes.or(limits.task_memory).filter(|_| has_processes),
+            max_processes: request.max_processes.or(limits.task_processes).filter(|_| has_processes),
             overflow: request.overflow_policy(),
             stderr: request.stderr.unwrap_or_default(),
             idle_timeout: request.idle_timeout_secs.map(Duration::from_secs),
@@ -76,6 +81,10 @@ impl Registry {
             stopping: false,
             after: vec![],
             waiting_for: vec![],
+            locks: request.locks.clone(),
+            ports: vec![],
+            reused_by: vec![],
+            older_task: None,
             restart: request.restart,
             attempt: 0,
             restart_at: None,
@@ -115,7 +124,10 @@ impl Registry {
             told_at: None,
             told_through: LogOffsets::default(),
         });
+        let caller = request.env.get(TASK_ID_VARIABLE).map(|id| TaskId::stored(id.lossy().into_owned()));
         Ok(Record {
+            caller: caller.filter(|id| self.tasks.contains_key(id)),
+            earlier_listeners: vec![],
             heartbeat,
             prompt: Default::default(),
             shown: Default::default(),

@@ -1,8 +1,10 @@
 //! Showing unfinished tasks. The store has every task, and the registry knows these better.
 
+use std::sync::Arc;
+
 use super::message::{Live, Overview};
 use super::state::Registry;
-use crate::model::TaskId;
+use crate::model::{Record, TaskId};
 use crate::scheduler::Stage;
 
 impl Registry {
@@ -27,6 +29,14 @@ impl Registry {
             admission: self.admission,
             changes: self.changes.subscribe(),
         }
+    }
+
+    pub fn with_processes(&self) -> Vec<Arc<Record>> {
+        self.tasks
+            .values()
+            .map(|entry| entry.feed.record())
+            .filter(|record| record.identity.command.is_some())
+            .collect()
     }
 
     pub fn pooled_tasks(&self) -> Vec<Live> {

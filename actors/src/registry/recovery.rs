@@ -17,7 +17,7 @@ use crate::log::Ledger;
 use crate::meter::Meter;
 use crate::metrics::Recovered;
 use crate::model::{Cause, Result, Status, TaskFolder, TaskId, Timestamp};
-use crate::scheduler::{Scheduler, Stage};
+use crate::scheduler::{Scheduler, Stage, Ticket};
 use crate::store::{Transaction, Unfinished};
 
 impl Registry {
@@ -41,6 +41,7 @@ impl Registry {
             deliveries,
             tasks: HashMap::new(),
             scheduler: Scheduler::new(&context.limits),
+            duplicates: Default::default(),
             ledger,
             sessions: BTreeMap::new(),
             admission,
@@ -94,8 +95,7 @@ impl Registry {
         let (stage, origin) = match stop {
             _ if has_begun => (Stage::Running, Origin::Recovered { recorded }),
             Some(cause) => (Stage::Withdrawn, Origin::Waiting(Some(cause))),
-            None if task.waiting_for.is_empty() => (Stage::Queued, Origin::Waiting(None)),
-            None => (Stage::WaitingForTasks, Origin::Waiting(None)),
+            None => (Ticket::of(&record).waiting_stage(), Origin::Waiting(None)),
         };
         self.add_task(feed, stage, origin, None).await
     }

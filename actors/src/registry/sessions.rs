@@ -25,7 +25,7 @@ impl Registry {
             lease_secs: settings.lease_secs,
             lease_expires_at: settings.lease_expires_at,
             running: load.running,
-            queued: load.queued + load.waiting_for_tasks,
+            queued: load.queued + load.waiting_for_tasks + load.waiting_for_locks,
             log_bytes: self.ledger.used(name),
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ractor::ActorRef;
 use tokio::sync::watch;
 
+use super::duplicates::Duplicates;
 use super::message::{Message, Shutdown};
 use crate::context::Context;
 use crate::delivery::FanOut;
@@ -31,6 +32,7 @@ pub struct Registry {
     /// Every task that is not final. The scheduler has the same ones.
     pub tasks: HashMap<TaskId, Entry>,
     pub scheduler: Scheduler,
+    pub duplicates: Duplicates,
     pub ledger: Ledger,
     pub sessions: BTreeMap<String, SessionState>,
     pub admission: bool,
@@ -70,16 +72,17 @@ pub struct Gauges {
     pub running: Level,
     pub queued: Level,
     pub waiting: Level,
+    pub waiting_for_locks: Level,
     _slots_limit: Level,
 }
 
 impl Gauges {
     pub fn new(metrics: &Metrics, slots: u32) -> Self {
-        let [running, queued, waiting, mut slots_limit] =
-            [&metrics.running, &metrics.queued, &metrics.waiting, &metrics.slots_limit]
+        let [running, queued, waiting, waiting_for_locks, mut slots_limit] =
+            [&metrics.running, &metrics.queued, &metrics.waiting, &metrics.waiting_for_locks, &metrics.slots_limit]
                 .map(|gauge| Level::new(gauge.clone()));
         slots_limit.set(slots.into());
-        Self { running, queued, waiting, _slots_limit: slots_limit }
+        Self { running, queued, waiting, waiting_for_locks, _slots_limit: slots_limit }
     }
 }
 
@@ -91,6 +94,11 @@ impl Registry {
     /// The unfinished tasks that `pick` chooses, in their order of arrival.
     pub fn ids(&self, pick: impl Fn(&Record) -> bool) -> Vec<TaskId> {
         self.scheduler.in_order(|id| self.record(id).is_some_and(|record| pick(&record)))
+    }
+
+    /// Takes a task out of all but the scheduler.
+    pub fn remove_entry(&mut self, id: &TaskId) -> Option<Entry> {
+        self.tasks.remove(id).inspect(|entry| self.duplicates.remove(&entry.feed.record().task))
     }
 
     pub fn children_of(&self, parent: &TaskId) -> Vec<TaskId> {

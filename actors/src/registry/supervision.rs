@@ -40,6 +40,7 @@ impl Registry {
     ) -> Result<()> {
         let ticket = Ticket::of(&feed.record());
         let actor = self.spawn_task(&feed, origin, acceptance).await?;
+        self.duplicates.add(&feed.record().task);
         self.tasks.insert(ticket.id.clone(), Entry { actor, feed, failures: 0 });
         self.scheduler.add(ticket, stage);
         Ok(())
@@ -69,6 +70,7 @@ impl Registry {
                 self.tell_janitor(janitor::Message::MakeRoom(record.task.session.clone(), reply))
             }
             Report::ShedElsewhere(full, reply) => self.shed_elsewhere(&record.task, full, reply),
+            Report::TasksWithProcesses(reply) => answer(reply, Ok(self.with_processes())),
             Report::Children(reply) => {
                 answer(reply, Ok(self.children_of(id).iter().map(|child| self.tasks[child].actor.clone()).collect()));
             }

@@ -1,57 +1,22 @@
 //! Who runs next. This is a pure data structure, with no actor, clock or store.
 //!
-//! A task first waits for the tasks in its `after`, and then for a slot. The queue is first in, first out within a
-//! session, and sessions take turns.
+//! A task first waits for the tasks in its `after`, then for its locks, and then for a slot. The queue for slots is first
+//! in, first out within a session, and sessions take turns.
 
+mod locks;
+mod questions;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod ticket;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use ticket::{Need, Stage, Ticket};
+
+use self::locks::Locks;
 use self::slots::Slots;
-use crate::model::{BlockedBy, BlockedKind, Limits, Record, TaskId};
-
-/// What a task needs in order to run, once the tasks before it have succeeded.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Need {
-    Slot,
-    /// A coordinator, or a child that runs in its caller's slot.
-    Nothing,
-    /// A node of a pool, which has its own slots.
-    Node,
-}
-
-/// What the scheduler needs to know of a task.
-#[derive(Debug, Clone)]
-pub struct Ticket {
-    pub id: TaskId,
-    pub session: String,
-    pub need: Need,
-    /// The unfinished tasks that it must run after.
-    pub waiting_for: Vec<TaskId>,
-}
-
-impl Ticket {
-    pub fn of(record: &Record) -> Self {
-        let need = match (record.is_pooled(), record.slotless) {
-            (true, _) => Need::Node,
-            (false, true) => Need::Nothing,
-            (false, false) => Need::Slot,
-        };
-        let task = &record.task;
-        Self { id: task.id.clone(), session: task.session.clone(), need, waiting_for: task.waiting_for.clone() }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    WaitingForTasks,
-    Queued,
-    Running,
-    /// It was stopped before it ran, and holds nothing.
-    Withdrawn,
-}
+use crate::model::{Limits, TaskId};
 
 /// Why a task cannot be accepted. Each has the limit that was reached.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -74,14 +39,16 @@ struct Entry {
 struct SessionCount {
     unfinished: u32,
     waiting_for_tasks: u32,
+    waiting_for_locks: u32,
 }
 
-/// How many tasks hold a slot, wait for one, and wait for other tasks.
+/// How many tasks hold a slot, and how many wait for what.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Load {
     pub running: u32,
     pub queued: u32,
     pub waiting_for_tasks: u32,
+    pub waiting_for_locks: u32,
 }
 
 pub struct Scheduler {
@@ -89,12 +56,14 @@ pub struct Scheduler {
     entries: HashMap<TaskId, Entry>,
     arrivals: u64,
     slots: Slots,
+    locks: Locks,
     /// Queued tasks that need no slot, by arrival. They start at once.
     ready: BTreeMap<u64, TaskId>,
     /// For each task, those that wait for it, by arrival.
     dependants: HashMap<TaskId, BTreeMap<u64, TaskId>>,
     sessions: HashMap<String, SessionCount>,
     waiting_for_tasks: u32,
+    waiting_for_locks: u32,
     without_slot: u32,
     pooled: u32,
 }
@@ -109,7 +78,9 @@ impl Scheduler {
             ready: BTreeMap::new(),
             dependants: HashMap::new(),
             sessions: HashMap::new(),
+            locks: Locks::new(limits.locks.clone()),
             waiting_for_tasks: 0,
+            waiting_for_locks: 0,
             without_slot: 0,
             pooled: 0,
         }
@@ -123,10 +94,11 @@ impl Scheduler {
     /// The stage at which a new task would begin, or why it cannot. This changes nothing.
     pub fn check(&self, ticket: &Ticket, may_queue: bool) -> Result<Stage, Refusal> {
         let (queue_limit, without_slot_limit) = (self.queue_limit, self.queue_limit.max(self.slots.total_limit()));
-        let if_queue_has_room = |stage| match self.slots.queued() + self.waiting_for_tasks < queue_limit {
-            true => Ok(stage),
-            false => Err(Refusal::QueueFull(queue_limit)),
-        };
+        let if_queue_has_room =
+            |stage| match self.slots.queued() + self.waiting_for_tasks + self.waiting_for_locks < queue_limit {
+                true => Ok(stage),
+                false => Err(Refusal::QueueFull(queue_limit)),
+            };
         match (ticket.need, ticket.waiting_for.is_empty()) {
             (Need::Node, _) if self.pooled >= queue_limit => Err(Refusal::TooManyPooled(queue_limit)),
             (Need::Nothing, _) if self.without_slot >= without_slot_limit => {
@@ -134,6 +106,9 @@ impl Scheduler {
             }
             (Need::Node, false) => Ok(Stage::WaitingForTasks),
             (_, false) => if_queue_has_room(Stage::WaitingForTasks),
+            _ if self.locks.first_unavailable(&ticket.locks, u64::MAX).is_some() => {
+                if_queue_has_room(Stage::WaitingForLocks)
+            }
             (Need::Node | Need::Nothing, true) => Ok(Stage::Running),
             (Need::Slot, true) if self.has_free_slot(&ticket.session) => Ok(Stage::Running),
             (Need::Slot, true) if may_queue => if_queue_has_room(Stage::Queued),
@@ -171,7 +146,8 @@ impl Scheduler {
             let Some(Entry { ticket, .. }) = self.entries.get_mut(dependant) else { continue };
             ticket.waiting_for.retain(|awaited| awaited != id);
             if ticket.waiting_for.is_empty() {
-                self.move_to(dependant, Stage::Queued);
+                let stage = ticket.waiting_stage();
+                self.move_to(dependant, stage);
             }
         }
         Vec::new()
@@ -189,9 +165,20 @@ impl Scheduler {
 
     /// Marks the task whose turn it is as running, and returns it.
     pub fn start_next(&mut self) -> Option<TaskId> {
+        self.grant_locks();
         let id = self.ready.values().next().cloned().or_else(|| self.slots.next_turn())?;
         self.move_to(&id, Stage::Running);
         Some(id)
+    }
+
+    /// A grant makes no other lock available, as a waiter counts against later ones just as a holder does.
+    fn grant_locks(&mut self) {
+        for id in self.locks.take_candidates() {
+            let Entry { ticket, arrival, .. } = &self.entries[&id];
+            if self.locks.first_unavailable(&ticket.locks, *arrival).is_none() {
+                self.move_to(&id, Stage::Queued);
+            }
+        }
     }
 
     fn move_to(&mut self, id: &TaskId, stage: Stage) {
@@ -202,7 +189,8 @@ impl Scheduler {
 
     /// Counts a task in at its stage. [`Self::leave`] is the exact reverse.
     fn enter(&mut self, entry: Entry) {
-        let Entry { ticket: Ticket { id, session, need, waiting_for }, stage, arrival } = &entry;
+        let Entry { ticket: Ticket { id, session, need, waiting_for, locks }, stage, arrival } = &entry;
+        stage.role_in_locks().inspect(|&role| self.locks.add(locks, role, *arrival, id));
         match (stage, need) {
             (Stage::WaitingForTasks, _) => {
                 self.waiting_for_tasks += 1;
@@ -210,6 +198,10 @@ impl Scheduler {
                 for awaited in waiting_for {
                     self.dependants.entry(awaited.clone()).or_default().insert(*arrival, id.clone());
                 }
+            }
+            (Stage::WaitingForLocks, _) => {
+                self.waiting_for_locks += 1;
+                self.sessions.entry(session.clone()).or_default().waiting_for_locks += 1;
             }
             (Stage::Queued, Need::Slot) => self.slots.enqueue(session, *arrival, id),
             (Stage::Queued, _) => drop(self.ready.insert(*arrival, id.clone())),
@@ -222,7 +214,8 @@ impl Scheduler {
 
     fn leave(&mut self, id: &TaskId) -> Option<Entry> {
         let entry = self.entries.remove(id)?;
-        let Entry { ticket: Ticket { session, need, waiting_for, .. }, stage, arrival } = &entry;
+        let Entry { ticket: Ticket { session, need, waiting_for, locks, .. }, stage, arrival } = &entry;
+        stage.role_in_locks().inspect(|&role| self.locks.remove(locks, role, *arrival));
         match (stage, need) {
             (Stage::WaitingForTasks, _) => {
                 self.waiting_for_tasks -= 1;
@@ -231,6 +224,10 @@ impl Scheduler {
                     self.dependants.entry(awaited.clone()).and_modify(|dependants| drop(dependants.remove(arrival)));
                 }
             }
+            (Stage::WaitingForLocks, _) => {
+                self.waiting_for_locks -= 1;
+                self.sessions.entry(session.clone()).and_modify(|count| count.waiting_for_locks -= 1);
+            }
             (Stage::Queued, Need::Slot) => self.slots.dequeue(session, *arrival),
             (Stage::Queued, _) => drop(self.ready.remove(arrival)),
             (Stage::Running, Need::Slot) => self.slots.free(session, *arrival),
@@ -238,65 +235,5 @@ impl Scheduler {
             (Stage::Running, Need::Node) | (Stage::Withdrawn, _) => {}
         }
         Some(entry)
-    }
-}
-
-/// Questions, which change nothing.
-impl Scheduler {
-    pub fn stage(&self, id: &TaskId) -> Option<Stage> {
-        Some(self.entries.get(id)?.stage)
-    }
-
-    /// The tasks that `pick` chooses, in their order of arrival.
-    pub fn in_order(&self, pick: impl Fn(&TaskId) -> bool) -> Vec<TaskId> {
-        let mut picked: Vec<&Entry> = self.entries.values().filter(|entry| pick(&entry.ticket.id)).collect();
-        picked.sort_unstable_by_key(|entry| entry.arrival);
-        picked.into_iter().map(|entry| entry.ticket.id.clone()).collect()
-    }
-
-    pub fn has_tasks(&self, session: &str) -> bool {
-        self.sessions.contains_key(session)
-    }
-
-    pub fn has_free_slot(&self, session: &str) -> bool {
-        !self.slots.is_session_full(session) && self.slots.running() < self.slots.total_limit()
-    }
-
-    /// The tasks that hold a slot, in the session or in all, oldest first.
-    pub fn slot_holders(&self, session: Option<&str>) -> impl ExactSizeIterator<Item = &TaskId> {
-        self.slots.holders(session)
-    }
-
-    pub fn waiting_for(&self, id: &TaskId) -> &[TaskId] {
-        self.entries.get(id).map_or(&[], |entry| &entry.ticket.waiting_for)
-    }
-
-    pub fn dependants(&self, id: &TaskId) -> impl Iterator<Item = &TaskId> {
-        self.dependants.get(id).into_iter().flat_map(BTreeMap::values)
-    }
-
-    pub fn blocked_by(&self, id: &TaskId) -> Option<BlockedBy> {
-        let Entry { ticket: Ticket { session, need, waiting_for, .. }, stage, .. } = self.entries.get(id)?;
-        match (stage, need) {
-            (Stage::WaitingForTasks, _) => Some(BlockedBy::new(BlockedKind::Task, None, waiting_for)),
-            (Stage::Queued, Need::Slot) if self.load_of(session).running >= self.slots.limit(session) => {
-                Some(BlockedBy::new(BlockedKind::SessionSlot, Some(session), self.slots.holders(Some(session))))
-            }
-            (Stage::Queued, Need::Slot) => Some(BlockedBy::new(BlockedKind::Slot, None, self.slots.holders(None))),
-            _ => None,
-        }
-    }
-
-    pub fn load(&self) -> Load {
-        Load { running: self.slots.running(), queued: self.slots.queued(), waiting_for_tasks: self.waiting_for_tasks }
-    }
-
-    pub fn load_of(&self, session: &str) -> Load {
-        let (running, queued) = self.slots.running_and_queued(session);
-        Load {
-            running,
-            queued,
-            waiting_for_tasks: self.sessions.get(session).map_or(0, |count| count.waiting_for_tasks),
-        }
     }
 }

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 pub use read::{Earlier, FinalKey, FinalTask, Published, Selection, Series, Unfinished, Waiting};
 pub use sql::Db;
 use tokio::sync::oneshot;
-pub use write::{Notice, Transaction};
+pub use write::Transaction;
 
 use self::readers::Readers;
 use self::writer::{Call, Writer};

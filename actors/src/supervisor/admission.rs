@@ -10,8 +10,10 @@ use super::folder_check::check_folder;
 use super::lookup::Found;
 use crate::feed::{End, Watcher};
 use crate::janitor;
+use crate::launcher::Launcher;
 use crate::matching::Patterns;
-use crate::model::{Error, ErrorCode, Request, Result, Started, Status, Task, TaskId};
+use crate::model::{Error, ErrorCode, Request, Result, Started, Status, Stdin, Task, TaskId};
+use crate::os::inherited;
 use crate::redact::Redactor;
 use crate::registry::{Admission, Live, Message, Obstacle, Query, Submission};
 use crate::task::{self, Attachment, Repeat, StartAnswer};
@@ -32,20 +34,34 @@ impl Supervisor {
     }
 
     async fn check_and_submit(&self, request: Request, attached: bool) -> Result<Accepted> {
-        let request = Box::new(request.checked(&self.context().limits)?);
+        let mut request = Box::new(request.checked(&self.context().limits)?);
         if request.pool.is_none() {
             check_folder(self.context(), request.folder()).await?;
             self.context().launchers.check_installed(&request).await?;
+            self.keep_stdin_of_service_open(&mut request);
         }
         if !request.watch.is_empty() {
             Patterns::compile("watch", request.watch.clone()).await?;
         }
-        let Some(pool) = &request.pool else { return self.submit_once(request, attached).await };
-        let hints = self.check_pool(pool, &request).await?;
+        let hints = match &request.pool {
+            Some(pool) => self.check_pool(pool, &request).await?,
+            None => inherited::shortfalls(&request),
+        };
         let mut accepted = self.submit_once(request, attached).await?;
         accepted.started.hints.extend(hints);
-        self.await_sending(&mut accepted.started, accepted.watcher.as_mut()).await;
+        if accepted.started.task.pool.is_some() {
+            self.await_sending(&mut accepted.started, accepted.watcher.as_mut()).await;
+        }
         Ok(accepted)
+    }
+
+    /// Many watchers quit at the end of their input.
+    fn keep_stdin_of_service_open(&self, request: &mut Request) {
+        let is_wanted = request.service && request.stdin.is_none() && request.pty.is_none();
+        let takes_input = |(_, launcher): (&str, &dyn Launcher)| launcher.wires_streams() && !launcher.coordinates();
+        if is_wanted && self.context().launchers.choose(request).is_ok_and(takes_input) {
+            request.stdin = Some(Stdin::open());
+        }
     }
 
     /// Returns the earlier task if the request repeats an idempotency key.
@@ -108,8 +124,17 @@ impl Supervisor {
         loop {
             let obstacle;
             (submission, obstacle) = match self.ask(|reply| Message::Start(submission, reply)).await? {
-                Admission::Accepted { live, answer, attachment } => {
-                    return await_launch(live, answer, attachment).await;
+                Admission::Accepted { live, answer, attachment, hint } => {
+                    let mut accepted = await_launch(live, answer, attachment).await?;
+                    accepted.started.hints.extend(hint);
+                    return Ok(accepted);
+                }
+                Admission::Reuse(unused, live) => {
+                    if let Some(accepted) = reuse(*live, session.clone()).await? {
+                        return Ok(accepted);
+                    }
+                    submission = unused;
+                    continue;
                 }
                 Admission::TryAgain(submission, obstacle) => (submission, obstacle),
             };
@@ -155,6 +180,17 @@ impl Supervisor {
 
 fn in_after(error: Error) -> Error {
     error.code.with(format!("after: {}", error.message))
+}
+
+/// `None` if the task has ended meanwhile.
+pub async fn reuse(mut live: Live, session: String) -> Result<Option<Accepted>> {
+    let Some(answer) = live.actor.ask(|reply| task::Message::Reuse(session, reply)).await else {
+        live.watcher.end_within(None).await;
+        return Ok(None);
+    };
+    let mut accepted = await_launch(live, answer?, None).await?;
+    accepted.started.reused = true;
+    Ok(Some(accepted))
 }
 
 /// Returns once the task is queued, its command runs, or it has ended.

@@ -19,9 +19,9 @@ impl Supervisor {
         let bare = |task| of(Outcome::new(task, String::new(), None));
         let answer = match call {
             Call::Look => of(self.wait_with(id, wait(Duration::ZERO)).await?),
-            Call::Ready { timeout, pattern, offset, stderr_offset, port } => {
-                of(self.wait_with(id, Wait { pattern, offset, stderr_offset, port, ..wait(timeout) }).await?)
-            }
+            Call::Ready { timeout, pattern, offset, stderr_offset, port, any_port, http } => of(self
+                .wait_with(id, Wait { pattern, offset, stderr_offset, port, any_port, http, ..wait(timeout) })
+                .await?),
             Call::Output(view) => Answer { view: Some(self.output(id, view).await?), ..bare(self.task(id).await?) },
             Call::Grep(grep) => Answer { view: Some(self.grep(id, grep).await?), ..bare(self.task(id).await?) },
             Call::Read { stream, offset, follow } => {

@@ -31,7 +31,19 @@ impl Supervisor {
 
     /// The task with this id, or else the newest with this name in `session`, or else the one with this prefix.
     pub async fn find(&self, id_or_name: &str, session: &str) -> Result<Task> {
-        Ok(self.look_up(id_or_name, Some(session)).await?.task)
+        let mut task = self.look_up(id_or_name, Some(session)).await?.task;
+        if task.name == id_or_name {
+            task.older_task = self.query(|reply| Query::WithSameName(Box::new(task.clone()), reply)).await?;
+        }
+        Ok(task)
+    }
+
+    /// Like [`Supervisor::find`], for acting on a task: a name means the newest of that name that has not ended, if any.
+    pub async fn find_unfinished(&self, id_or_name: &str, session: &str) -> Result<Task> {
+        match self.find(id_or_name, session).await? {
+            Task { older_task: Some(older), status, .. } if status.is_final() => self.task(&older).await,
+            newest => Ok(newest),
+        }
     }
 
     /// A page of tasks, newest first.

@@ -117,7 +117,8 @@ impl Supervisor {
                 .apply_news(&task.id, News::From(node.clone(), Report::Seen(Box::new(answer.outcome.task.clone()))))
                 .await;
         }
-        answer.outcome.task = task.clone().merged(answer.outcome.task);
+        let (usage, ports) = (answer.outcome.task.usage, std::mem::take(&mut answer.outcome.task.ports));
+        answer.outcome.task = Task { usage, ports, ..task.clone().merged(answer.outcome.task) };
         Ok((answer, bytes))
     }
 
@@ -145,7 +146,8 @@ impl Supervisor {
             && let Ok(Ok((answer, _))) = tokio::time::timeout(LAST_LOOK, self.call_node(&task, Call::Look)).await
         {
             let Outcome { task: theirs, output, output_cut, .. } = answer.outcome;
-            return Outcome::new(task.running_as(theirs), output, output_cut);
+            let (usage, ports) = (theirs.usage, theirs.ports.clone());
+            return Outcome::new(Task { usage, ports, ..task.running_as(theirs) }, output, output_cut);
         }
         let output_cut = Some(task.bytes).filter(|&bytes| bytes > 0);
         Outcome::new(task, String::new(), output_cut)
@@ -153,33 +155,50 @@ impl Supervisor {
 
     /// The log is searched, and the port tried, on the task's node.
     pub(super) async fn await_ready_on_node(&self, id: &TaskId, wait: Wait, deadline: Instant) -> Result<Outcome> {
-        let Wait { consume, pattern, offset, stderr_offset, port, .. } = wait;
-        let (ready, matched, has_ended) = loop {
+        let Wait { consume, session, pattern, offset, stderr_offset, port, any_port, http, .. } = wait;
+        let theirs = loop {
             let (found, left) = (self.find_again(id).await?, deadline.saturating_duration_since(Instant::now()));
             if found.task.started_at.is_none() {
                 let Some(mut progress) = found.watcher.filter(|_| !left.is_zero()) else {
-                    break (false, None, false);
+                    break None;
                 };
                 let _ = tokio::time::timeout(left, progress.until(|now| now.has_started() || now.end.is_some())).await;
                 continue;
             }
-            let call = Call::Ready { timeout: left.min(ROUND), pattern: pattern.clone(), offset, stderr_offset, port };
+            let call = Call::Ready {
+                timeout: left.min(ROUND),
+                pattern: pattern.clone(),
+                offset,
+                stderr_offset,
+                port,
+                any_port,
+                http: http.clone(),
+            };
             match tokio::time::timeout(left + LAST_LOOK, self.call_node(&found.task, call)).await {
-                Ok(Ok((Answer { outcome: Outcome { task, ready, matched, .. }, .. }, _))) => {
-                    if ready == Some(true) || task.status.is_final() || left <= ROUND {
-                        break (ready == Some(true), matched, task.status.is_final());
+                Ok(Ok((Answer { outcome, .. }, _))) => {
+                    // The first release passes over the fields that it does not know, and names no port.
+                    if (any_port || http.is_some()) && outcome.ready != Some(false) && outcome.port.is_none() {
+                        let advice = "upgrade it, or wait for a port by its number";
+                        return Err(ErrorCode::Conflict
+                            .with(format!("the task's node knows neither `http` nor port `any`; {advice}")));
+                    }
+                    if outcome.ready == Some(true) || outcome.task.status.is_final() || left <= ROUND {
+                        break Some(outcome);
                     }
                 }
                 Ok(Err(error)) if error.code != ErrorCode::Unreachable => return Err(error),
                 Ok(Err(_)) | Err(_) => match found.watcher.filter(|_| Instant::now() < deadline) {
                     Some(mut progress) => drop(progress.end_within(Some(PAUSE.min(left))).await),
-                    None => break (false, None, false),
+                    None => break None,
                 },
             }
         };
         // The result of a task that has ended there is on its way.
         let left = deadline.saturating_duration_since(Instant::now()).max(LAST_LOOK);
-        let rest = Wait { consume, ..Wait::at_most(if has_ended { left } else { Duration::ZERO }) };
-        Ok(Outcome { ready: Some(ready), matched, ..self.await_one(self.find_again(id).await?, rest).await? })
+        let has_ended = theirs.as_ref().is_some_and(|theirs| theirs.task.status.is_final());
+        let rest = Wait { consume, session, ..Wait::at_most(if has_ended { left } else { Duration::ZERO }) };
+        let own = Outcome { ready: Some(false), ..self.await_one(self.find_again(id).await?, rest).await? };
+        let Some(Outcome { ready, matched, port, listener, .. }) = theirs else { return Ok(own) };
+        Ok(Outcome { ready: Some(ready == Some(true)), matched, port, listener, ..own })
     }
 }

@@ -42,10 +42,9 @@ impl Supervisor {
             }
         };
         // A failure costs only a notice too many.
-        if let Task { id, session, needs_input: Some(_), .. } = &outcome.task
-            && wait.consume
-        {
-            let _ = self.note_shown(id, session, LogOffsets::end_of(&outcome.task), true).await;
+        if outcome.task.needs_input.is_some() && wait.consume {
+            let task = &outcome.task;
+            let _ = self.note_shown(&task.id, &wait.reader_of(task), LogOffsets::end_of(task), true).await;
         }
         Ok(outcome)
     }

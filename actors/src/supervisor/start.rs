@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use super::admission::Accepted;
+use super::admission::{Accepted, reuse};
+use super::folder_check::check_folder;
 use super::{Supervisor, Wait};
 use crate::feed::{End, Watcher};
-use crate::model::{ErrorCode, Request, Result, Started, Task, hints};
+use crate::model::{Error, ErrorCode, Request, Result, Started, Task, hints};
+use crate::registry::Scope;
 use crate::task::{self, Attachment};
 
 impl Supervisor {
@@ -26,7 +28,7 @@ impl Supervisor {
     /// Starts a task that is cancelled unless the caller stays with it, to its end or until it is handed back.
     pub async fn start_attached(&self, request: Request) -> Result<Attached> {
         let (limit, background_hints) = (request.wait_secs.map(Duration::from_secs), hints(&request));
-        let until_input = request.until_input;
+        let (until_input, session) = (request.until_input, request.session_name().to_owned());
         let Accepted { started, watcher, attachment } = self.admit(request, true).await?;
         Ok(Attached {
             supervisor: self.clone(),
@@ -34,6 +36,7 @@ impl Supervisor {
             watcher,
             limit,
             until_input,
+            session,
             background_hints,
             _attachment: attachment,
         })
@@ -52,6 +55,47 @@ impl Supervisor {
         self.start(Request { idempotency_key, ..self.request_for_rerun(id).await? }).await
     }
 
+    /// Stops a task, waits until all its processes are gone, and starts a new one as [`Supervisor::rerun`] does.
+    ///
+    /// The old task's notice is consumed. Callers that restart one running task at the same time get the same new one.
+    pub async fn restart(&self, id: &str) -> Result<Started> {
+        self.restart_as(id, None, None).await
+    }
+
+    /// Like [`Supervisor::restart`], on behalf of a session. If that is not the task's own, the owner keeps the old task's
+    /// notice, and both are told when the new one ends. A repeat of `idempotency_key` returns the first new task.
+    #[doc(hidden)]
+    pub async fn restart_as(
+        &self,
+        id: &str,
+        session: Option<&str>,
+        idempotency_key: Option<String>,
+    ) -> Result<Started> {
+        let task = self.task(id).await?;
+        let idempotency_key = idempotency_key.or_else(|| task.restart_key());
+        // Another task may take the slot in between.
+        let request = Request { idempotency_key, queue: true, ..self.request_for_rerun(&task.id).await? };
+        // What would refuse the start must not cost the caller its running task.
+        let request = request.checked(&self.context().limits)?;
+        if request.pool.is_none() {
+            check_folder(self.context(), request.folder()).await?;
+        }
+        let (supervisor, session) = (self.clone(), session.unwrap_or(&task.session).to_owned());
+        // Apart from the caller's future, so that a caller who goes away does not leave it half done.
+        let restart = tokio::spawn(async move {
+            supervisor.stop_tasks(Scope::Task(task.id), Some(&session)).await?;
+            let mut started = supervisor.start(request).await?;
+            if session != task.session
+                && let Some(live) = supervisor.live(&started.task.id).await?
+                && let Some(joined) = reuse(live, session).await?
+            {
+                started.task = joined.started.task;
+            }
+            Ok(started)
+        });
+        restart.await.map_err(|_| Error::shut_down())?
+    }
+
     async fn request_for_rerun(&self, id: &str) -> Result<Request> {
         let Task { id, session, started_at, .. } = self.task(id).await?;
         let request = self.0.context.store.read(move |db| db.request(&id)).await?;
@@ -64,7 +108,7 @@ impl Supervisor {
                 }
             }
         }
-        Ok(Request { idempotency_key: None, wait_secs: None, until_input: false, ..request })
+        Ok(Request { idempotency_key: None, wait_secs: None, until_input: false, reuse: false, ..request })
     }
 }
 
@@ -75,6 +119,8 @@ pub struct Attached {
     watcher: Option<Watcher>,
     limit: Option<Duration>,
     until_input: bool,
+    /// The caller's, which is not the task's if that was reused.
+    session: String,
     /// Given only if it is handed back, as they do not concern a foreground run.
     background_hints: Vec<String>,
     _attachment: Option<Attachment>,
@@ -109,13 +155,15 @@ impl Attached {
     /// Lets the task go on without its caller, who will get a notice. Returns the result if it has just ended.
     pub async fn hand_back(mut self) -> Result<Started> {
         let id = self.started.task.id.clone();
-        self.supervisor.ask_task(&id, task::Message::HandBack).await?;
+        if !self.started.reused {
+            self.supervisor.ask_task(&id, task::Message::HandBack).await?;
+        }
         let task = self.supervisor.task(&id).await?;
         if !task.status.is_final() {
             self.started.hints.append(&mut self.background_hints);
         }
         // The caller must learn of the task now, even if its output cannot be read.
-        let look = Wait { until_input: self.until_input, ..Wait::at_most(Duration::ZERO) };
+        let look = Wait { until_input: self.until_input, session: Some(self.session), ..Wait::at_most(Duration::ZERO) };
         match self.supervisor.wait_with(&task.id, look).await {
             Ok(outcome) => Ok(self.started.with_outcome(outcome)),
             Err(_) => Ok(Started { task, ..self.started }),

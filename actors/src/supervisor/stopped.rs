@@ -33,8 +33,9 @@ impl Supervisor {
             {
                 continue;
             }
-            let consume = consume_for == Some(found.task.session.as_str());
-            ended.push(self.await_one(found, Wait { consume, ..Wait::default() }).await?.task);
+            let wait = Wait { session: consume_for.map(str::to_owned), ..Wait::default() };
+            let consume = consume_for == Some(&wait.reader_of(&found.task));
+            ended.push(self.await_one(found, Wait { consume, ..wait }).await?.task);
         }
         if !silent.is_empty() {
             ended.extend(Box::pin(self.await_all(last_chance(silent).await?, consume_for)).await?);

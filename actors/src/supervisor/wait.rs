@@ -21,7 +21,15 @@ pub struct Wait {
     /// The same for a separate stderr.
     pub stderr_offset: u64,
     /// Return as soon as this TCP port accepts a connection on loopback. With a `pattern`, both must hold.
+    ///
+    /// A listener that is another task's, or that was there before the task, does not count.
     pub port: Option<u16>,
+    /// Like `port`, for the first port on which the task's own processes listen.
+    pub any_port: bool,
+    /// The port must also answer a GET of this path with 2xx or 3xx. With no `port`, it implies `any_port`.
+    pub http: Option<String>,
+    /// The session that waits. If it has reused the task, its own notice is consumed in place of the owner's.
+    pub session: Option<String>,
     /// Also return as soon as the task waits for input, at a prompt that no earlier wait has consumed.
     pub until_input: bool,
 }
@@ -35,6 +43,9 @@ impl Default for Wait {
             offset: 0,
             stderr_offset: 0,
             port: None,
+            any_port: false,
+            http: None,
+            session: None,
             until_input: false,
         }
     }
@@ -44,6 +55,15 @@ impl Wait {
     /// A wait with a time limit.
     pub fn at_most(timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..Self::default() }
+    }
+
+    pub(super) fn needs_port(&self) -> bool {
+        self.port.is_some() || self.any_port || self.http.is_some()
+    }
+
+    /// The session whose notices about this task the wait consumes.
+    pub(super) fn reader_of(&self, task: &Task) -> String {
+        self.session.clone().filter(|session| task.reused_by.contains(session)).unwrap_or_else(|| task.session.clone())
     }
 }
 
@@ -64,7 +84,7 @@ impl Supervisor {
     }
 
     pub(super) async fn wait_for_end_or_ready(&self, id: &str, wait: Wait) -> Result<Outcome> {
-        if wait.pattern.is_some() || wait.port.is_some() {
+        if wait.pattern.is_some() || wait.needs_port() {
             return Box::pin(self.await_ready(id, wait)).await;
         }
         let timeout = wait.timeout.map(|timeout| timeout.min(Limits::MAX_DURATION));
@@ -102,9 +122,9 @@ impl Supervisor {
             }
         };
         if wait.consume {
-            let id = outcome.task.id.clone();
+            let (id, reader) = (outcome.task.id.clone(), wait.reader_of(&outcome.task));
             // A notice too many is better than a result withheld, so a failure here is only logged.
-            let _ = self.0.context.store.write(move |db| db.consume_notice(&id)).await;
+            let _ = self.0.context.store.write(move |db| db.consume_notice(&id, &reader)).await;
         }
         Ok(outcome)
     }
@@ -117,7 +137,8 @@ impl Supervisor {
         Ok(Outcome { task, ..outcome })
     }
 
-    pub(super) async fn unfinished_outcome(&self, task: Task, notice_chars: u32) -> Outcome {
+    pub(super) async fn unfinished_outcome(&self, mut task: Task, notice_chars: u32) -> Outcome {
+        self.measure(std::slice::from_mut(&mut task)).await;
         let redactor = self.context().redactor_for(&task).await;
         let Excerpt { text, cut } = LogFile::excerpt_of(&task, notice_chars, &redactor).await;
         Outcome::new(task, text, cut)

@@ -114,7 +114,7 @@ impl TaskState {
             return Err(refusal);
         }
         if *self.life.state() == State::Launching {
-            self.context.metrics.started.increment(1);
+            self.count_start();
             self.request = Some(request);
         }
         Ok(())
@@ -128,6 +128,7 @@ impl TaskState {
             Message::Shed(full, reply) => self.tell_runner(attempt::Message::Shed(full, reply)).await,
 
             Message::Repeat { attached, reply } => answer(reply, self.repeat_start(attached).await),
+            Message::Reuse(session, reply) => answer(reply, self.reuse(session).await),
             Message::HandBack(reply) => self.hand_back_and_reply(reply).await,
             Message::CallerLeft => self.caller_left().await,
             Message::Extend { timeout_secs, only_if_secs, reply } => {

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
 
-use super::message::{Attachment, Message, Repeat, Report, TaskRef};
+use super::message::{Attachment, Message, Repeat, Report, StartAnswer, TaskRef};
 use super::state::TaskState;
 use crate::attempt;
 use crate::input::{InputClient, InputRequest};
@@ -11,6 +11,8 @@ use crate::job::{Reply, answer};
 use crate::life::{self, State};
 use crate::model::{Cause, Error, ErrorCode, Event, EventKind, Result, Signal, Task, text};
 
+/// Each gets its own copy of the result.
+const MAX_REUSERS: usize = 256;
 const MAX_PROGRESS_CHARS: usize = 500;
 
 impl TaskState {
@@ -25,12 +27,30 @@ impl TaskState {
         let record = self.record();
         let task = TaskRef { id: record.task.id.clone(), actor: self.myself.clone() };
         let attachment = (attached && !record.handed_back).then(|| Attachment::new(task, self.feed()));
+        Ok(Repeat::Joined { answer: self.join_start(), attachment })
+    }
+
+    pub async fn reuse(&mut self, session: String) -> Result<oneshot::Receiver<Result<StartAnswer>>> {
+        let Task { id, reused_by, .. } = &self.record().task;
+        if !reused_by.contains(&session) {
+            if reused_by.len() >= MAX_REUSERS {
+                let message =
+                    format!("reuse: {MAX_REUSERS} sessions share task {id} already; restart it, or leave this out");
+                return Err(ErrorCode::Conflict.with(message));
+            }
+            self.save(|record| record.task.reused_by.push(session)).await?;
+        }
+        Ok(self.join_start())
+    }
+
+    /// The answer that its first start gets.
+    fn join_start(&mut self) -> oneshot::Receiver<Result<StartAnswer>> {
         let (reply, answer) = oneshot::channel();
         self.waiting_starts.push(reply);
         if !self.is_start_pending() {
             self.answer_starts(&[]);
         }
-        Ok(Repeat::Joined { answer, attachment })
+        answer
     }
 
     pub async fn caller_left(&mut self) {

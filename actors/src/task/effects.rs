@@ -10,10 +10,12 @@ use tokio::time::Instant;
 use super::message::{Message, Report};
 use super::state::{Attempt, TaskState};
 use crate::attempt::{self, Runner};
+use crate::inspection::hint_for_port_in_use;
 use crate::job::{self, Sender};
 use crate::launcher::{dismiss_keeper, kill_without_keeper};
 use crate::life::{Begin, Effect, Event, State};
-use crate::model::{Cause, Overflow, Timestamp};
+use crate::model::{Cause, Overflow, Status, Timestamp};
+use crate::os::listeners;
 
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(4);
 
@@ -99,6 +101,10 @@ impl TaskState {
         self.schedule_heartbeat();
         // After a crash this may no longer be true. If it is, the attempt finds that out again.
         self.change_in_memory(|record| record.task.needs_input = None);
+        if begin == Begin::Launch {
+            let earlier = listeners::all().unwrap_or_default().iter().map(|listener| listener.inode).collect();
+            self.change_in_memory(|record| record.earlier_listeners = earlier);
+        }
         self.backoff = None;
         self.attempts += 1;
         let number = self.attempts;
@@ -134,8 +140,13 @@ impl TaskState {
             attempt::Report::NeedsInput(Some(need)) => self.begin_wait_for_input(need).await,
             attempt::Report::NeedsInput(None) => self.end_wait_for_input().await,
             attempt::Report::NeedsRoom(reply) => self.request_room(reply),
-            attempt::Report::Ended { outcome, can_restart } => {
+            attempt::Report::Ended { mut outcome, can_restart } => {
                 self.attempt_ended_at = Some(Instant::now());
+                if outcome.task.status == Status::Failed {
+                    let tasks = async { self.registry.ask(Report::TasksWithProcesses).await.unwrap_or_default() };
+                    let hint = hint_for_port_in_use(&outcome, tasks).await;
+                    outcome.hints.extend(hint);
+                }
                 self.advance(Event::AttemptEnded { outcome, can_restart }).await;
             }
             attempt::Report::Detached => self.advance(Event::AttemptDetached).await,

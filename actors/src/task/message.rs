@@ -12,7 +12,7 @@ use crate::job::Reply;
 use crate::life::Event;
 use crate::log::Full;
 use crate::matching::Matches;
-use crate::model::{Cause, Error, LogOffsets, Request, Result, Signal, Task, TaskId};
+use crate::model::{Cause, Error, LogOffsets, Record, Request, Result, Signal, Task, TaskId};
 use crate::pool::News;
 use crate::store::Pending;
 
@@ -33,6 +33,8 @@ pub enum Message {
         attached: bool,
         reply: Reply<Repeat>,
     },
+    /// A start of this session is given this task in place of a new one.
+    Reuse(String, Reply<oneshot::Receiver<Result<StartAnswer>>>),
     HandBack(Reply<()>),
     CallerLeft,
     /// With `only_if_secs`, the timeout changes only if it is that now.
@@ -79,6 +81,7 @@ pub enum Report {
     /// Have the largest task that keeps only its tail drop some output. The reply is sent only if that made room.
     ShedElsewhere(Full, oneshot::Sender<()>),
     Children(Reply<Vec<TaskRef>>),
+    TasksWithProcesses(Reply<Vec<Arc<Record>>>),
 }
 
 /// What the actor of a new task begins with.

@@ -9,7 +9,7 @@ use crate::job;
 use crate::life::{self, Ending};
 use crate::model::{Error, Event, EventKind, Outcome, ProcessIdentity, Record, Result, Status};
 use crate::os::process::boot_id;
-use crate::store::{Notice, Transaction};
+use crate::store::Transaction;
 
 /// How long a notice is kept from inbox readers, for a wait that is about to consume it.
 const HOLD_FOR_WAIT: Duration = Duration::from_secs(2);
@@ -71,11 +71,19 @@ impl TaskState {
         }
         let saved = self.save(|record| record.begin_attempt(boot_id())).await;
         match (&saved, is_first) {
-            (Ok(()), true) => self.context.metrics.started.increment(1),
+            (Ok(()), true) => self.count_start(),
             (Ok(()), false) => crate::crash::point("attempt-recorded"),
             (Err(_), _) => {}
         }
         self.outcome_of_write(saved.is_ok())
+    }
+
+    pub fn count_start(&self) {
+        let (task, metrics) = (&self.record().task, &self.context.metrics);
+        metrics.started.increment(1);
+        if let Some(started_at) = task.started_at.filter(|_| !task.locks.is_empty()) {
+            metrics.lock_wait.record(started_at.since(task.created_at));
+        }
     }
 
     /// Stores the pid of a command that has begun, and for the first one `task.started`. An adoption usually knows both.
@@ -135,12 +143,11 @@ impl TaskState {
         let (event, launch_event) =
             (Event::of_outcome(EventKind::TaskFinished, outcome), self.retries.launch_event.clone());
         let hold = self.hold_for_wait();
-        let notice = record.notifies().then(|| Notice { wake: record.config.wake, held_until: event.time.after(hold) });
         let feed = self.feed().clone();
         let stored = self.context.store.write_then(
             move |db| {
                 add_launch_event(db, &record, launch_event)?;
-                db.finish_task(&record, event, notice).map(|()| record.first_failure)
+                db.finish_task(&record, event, hold).map(|()| record.first_failure)
             },
             move |first_failure| {
                 crate::crash::point("settled");

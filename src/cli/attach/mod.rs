@@ -51,7 +51,7 @@ enum End {
 impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         ensure!(!caller.json, "--json cannot be used with attach; leave it out");
-        let task = caller.find(&self.task)?;
+        let task = caller.find_unfinished(&self.task)?;
         let id = task.id.clone();
         ensure!(task.pty, "task {id} has no terminal; run it with --pty, or use `taskward logs --follow` and `send`");
         ensure!(task.status == Status::Running, "task {id} is not running ({}); see `taskward logs {id}`", task.status);

@@ -1,10 +1,11 @@
 mod attached;
 mod request;
 mod restart;
+mod sharing;
 mod streams;
 
 use anyhow::Result;
-use taskward::{Started, Status};
+use taskward::{BlockedKind, Started, Status};
 
 use super::{Caller, Exit, output, render};
 
@@ -61,10 +62,18 @@ pub fn announce(caller: &Caller, started: &Started) -> Result<()> {
 }
 
 fn print_hints(started: &Started) {
+    if started.reused {
+        output::hint(format_args!(
+            "nothing was started, as task {} of session {:?} is reused",
+            started.task.id, started.task.session
+        ));
+    }
     started.hints.iter().for_each(output::hint);
     render::backoff(&started.task).into_iter().for_each(output::hint);
     if let Some(awaited) = render::ids(&started.task.waiting_for, render::FEW_IDS) {
         output::hint(format_args!("the task is queued, and waits for {awaited}"));
+    } else if let Some(lock) = started.task.blocked_by.as_ref().filter(|blocked| blocked.kind == BlockedKind::Lock) {
+        output::hint(format_args!("the task is queued, and waits for {lock}"));
     } else if started.task.status == Status::Queued && started.task.pool.is_none() {
         let blocker = render::blocked_by(&started.task).map(|what| format!(": it waits for {what}"));
         output::hint(format_args!("no slot is free, so the task is queued{}", blocker.unwrap_or_default()));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use taskward::{Leftovers, OsText, Request, Size};
+use taskward::{Leftovers, OsText, Request, Signal, Size};
 
 use crate::cli::{output, values};
 use crate::client::inherit_environment;
@@ -37,7 +37,10 @@ pub struct Flags {
     /// How long it may run, in seconds or as in 30m [default: the configuration's]
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
     timeout: Option<u64>,
-    /// The time between SIGTERM and SIGKILL when it is stopped
+    /// The signal that a stop sends first, such as INT [default: TERM]
+    #[arg(long, value_name = "SIGNAL")]
+    stop_signal: Option<Signal>,
+    /// The time between that signal and SIGKILL
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
     grace: Option<u64>,
     /// How much it may log before it is stopped, in bytes or as in 32MiB
@@ -45,6 +48,8 @@ pub struct Flags {
     task_bytes: Option<Size>,
     #[command(flatten)]
     streams: super::streams::Flags,
+    #[command(flatten)]
+    sharing: super::sharing::Flags,
     /// Be refused, and not queued, when no slot is free
     #[arg(long)]
     no_queue: bool,
@@ -121,6 +126,8 @@ impl Flags {
         request.heartbeat_secs = self.heartbeat;
         request.until_input = self.until_input;
         request.idempotency_key = self.idempotency_key;
+        request.stop_signal = self.stop_signal;
+        self.sharing.apply(&mut request);
         self.streams.apply(&mut request)?;
         Ok(request)
     }

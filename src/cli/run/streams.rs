@@ -15,7 +15,7 @@ pub struct Flags {
     /// When its log is full: stop (the default), or keep_tail to drop the oldest output
     #[arg(long, value_name = "POLICY", value_parser = values::word::<Overflow>)]
     overflow: Option<Overflow>,
-    /// A server or a watcher: the longest timeout and keep_tail, unless those are named
+    /// A server or a watcher: the longest timeout, keep_tail and an input that stays open, unless those are named
     #[arg(long)]
     service: bool,
     /// Stop it when it has written nothing for this long

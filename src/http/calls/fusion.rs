@@ -7,7 +7,7 @@ use taskward::{ErrorCode, Result};
 use taskward_actors::shared::blocking;
 use tokio::time::timeout;
 
-use super::start::Created;
+use super::start::{Created, inherit_from_caller};
 use super::tasks::NameLookup;
 use crate::config::{Config, READ_TIMEOUT, read_timed_out};
 use crate::fusion::{self, Manifest, Question};
@@ -19,10 +19,13 @@ pub async fn start(call: Call<Empty, Question>) -> Result<Created> {
     if call.body.wait_secs.is_some() {
         call.begin_waiting()?;
     }
+    let caller = call.caller_pid();
     let Call { app, body, .. } = call;
     app.meter.expect_samples();
     let models = current_config(&app).await?.fusion;
-    app.supervisor.start(body.into_request(models, &app.home.config_file())?).await.map(Created)
+    let mut request = body.into_request(models, &app.home.config_file())?;
+    inherit_from_caller(caller, &mut request);
+    app.supervisor.start(request).await.map(Created)
 }
 
 /// The configuration is read for each run, so that a change of models needs no restart.

@@ -13,8 +13,9 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use taskward::{Attached, Request, Result, Started};
+use taskward_actors::os::inherited;
 
-use super::tasks::NameLookup;
+use super::tasks::{NameLookup, TaskQuery};
 use crate::http::call::Call;
 use crate::http::reply::{Reply, json_response};
 use crate::http::wire::RerunBody;
@@ -28,8 +29,9 @@ pub struct StartQuery {
     attached: bool,
 }
 
-pub async fn start(call: Call<StartQuery, Request>) -> Result<Start> {
+pub async fn start(mut call: Call<StartQuery, Request>) -> Result<Start> {
     call.app.meter.expect_samples();
+    inherit_from_caller(call.caller_pid(), &mut call.body);
     if call.query.attached || call.body.wait_secs.is_some() {
         call.begin_waiting()?;
     }
@@ -37,6 +39,13 @@ pub async fn start(call: Call<StartQuery, Request>) -> Result<Start> {
         return Ok(Start(two_lines(call.app.supervisor.start_attached(call.body).await?)));
     }
     Ok(Start(Created(call.app.supervisor.start(call.body).await?).into_response()))
+}
+
+/// A pooled task keeps the priority and the limits of its node.
+pub fn inherit_from_caller(caller: Option<i32>, request: &mut Request) {
+    if let (Some(pid), None) = (caller, &request.pool) {
+        inherited::copy_from_caller(pid, request);
+    }
 }
 
 fn two_lines(attached: Attached) -> Response {
@@ -52,6 +61,12 @@ pub async fn rerun(call: Call<NameLookup, RerunBody>) -> Result<Created> {
         Some(key) => supervisor.rerun_with_key(&id, key).await.map(Created),
         None => supervisor.rerun(&id).await.map(Created),
     }
+}
+
+pub async fn restart(call: Call<NameLookup, RerunBody>) -> Result<Created> {
+    call.app.meter.expect_samples();
+    let (id, key) = (call.unfinished_task_id().await?, call.body.idempotency_key.clone());
+    call.app.supervisor.restart_as(&id, call.query.session(), key).await.map(Created)
 }
 
 pub struct Created(pub Started);

@@ -11,6 +11,7 @@ use taskward_actors::shared::LogOffsets;
 
 use crate::http::call::{Call, invalid};
 use crate::http::wire::{Cleaned, Empty, ExtendBody, InputBody, ShownBody, SignalBody, StopBody, Stopped, WaitBody};
+use crate::port::Port;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,18 +47,36 @@ impl<Q: TaskQuery, B> Call<Q, B> {
             None => Ok(self.path_parameter.clone()),
         }
     }
+
+    /// The same for a call that acts on the task: a name then means the newest of that name that has not ended.
+    pub async fn unfinished_task_id(&self) -> Result<String> {
+        match self.query.session() {
+            Some(session) => {
+                Ok(self.app.supervisor.find_unfinished(&self.path_parameter, session).await?.id.to_string())
+            }
+            None => Ok(self.path_parameter.clone()),
+        }
+    }
 }
 
 pub async fn list(call: Call<ListQuery>) -> Result<Json<TaskList>> {
-    call.app.supervisor.list(call.query).await.map(Json)
+    let mut list = call.app.supervisor.list(call.query.clone()).await?;
+    if !call.prefers_minimal() {
+        call.app.supervisor.measure(&mut list.tasks).await;
+    }
+    Ok(Json(list))
 }
 
 pub async fn show(call: Call<NameLookup>) -> Result<Json<Task>> {
-    call.task().await.map(Json)
+    let mut task = call.task().await?;
+    if !call.prefers_minimal() {
+        call.app.supervisor.measure(std::slice::from_mut(&mut task)).await;
+    }
+    Ok(Json(task))
 }
 
 pub async fn extend(call: Call<NameLookup, ExtendBody>) -> Result<Json<Task>> {
-    call.app.supervisor.extend(&call.task_id().await?, call.body.timeout_secs).await.map(Json)
+    call.app.supervisor.extend(&call.unfinished_task_id().await?, call.body.timeout_secs).await.map(Json)
 }
 
 pub async fn remove(call: Call<NameLookup>) -> Result<Json<Task>> {
@@ -65,7 +84,7 @@ pub async fn remove(call: Call<NameLookup>) -> Result<Json<Task>> {
 }
 
 pub async fn signal(call: Call<NameLookup, SignalBody>) -> Result<Json<Task>> {
-    call.app.supervisor.signal(&call.task_id().await?, call.body.signal).await.map(Json)
+    call.app.supervisor.signal(&call.unfinished_task_id().await?, call.body.signal).await.map(Json)
 }
 
 pub async fn input(call: Call<NameLookup, InputBody>) -> Result<Json<Task>> {
@@ -74,17 +93,22 @@ pub async fn input(call: Call<NameLookup, InputBody>) -> Result<Json<Task>> {
         return Err(invalid("give `text`, `close: true`, or both"));
     }
     let text = text.as_ref().map_or(&[][..], |text| text.as_os_str().as_bytes());
-    call.app.supervisor.input(&call.task_id().await?, text, *close).await.map(Json)
+    call.app.supervisor.input(&call.unfinished_task_id().await?, text, *close).await.map(Json)
 }
 
 pub async fn resize(call: Call<NameLookup, Pty>) -> Result<Json<Task>> {
-    call.app.supervisor.resize(&call.task_id().await?, call.body).await.map(Json)
+    call.app.supervisor.resize(&call.unfinished_task_id().await?, call.body).await.map(Json)
 }
 
 pub async fn wait(call: Call<NameLookup, WaitBody>) -> Result<Json<Outcome>> {
     let mut wait = Wait::default();
     wait.consume = call.body.consume.unwrap_or(wait.consume);
-    (wait.pattern, wait.port) = (call.body.pattern.clone(), call.body.port);
+    (wait.pattern, wait.http) = (call.body.pattern.clone(), call.body.http.clone());
+    wait.session.clone_from(&call.query.session);
+    match call.body.port {
+        Some(Port::Number(port)) => wait.port = Some(port),
+        any => wait.any_port = any.is_some(),
+    }
     wait.until_input = call.body.until_input;
     let start = |field: &str, offset: Option<u64>| match (offset, &call.body.pattern) {
         (Some(_), None) => {
@@ -106,7 +130,10 @@ pub async fn wait(call: Call<NameLookup, WaitBody>) -> Result<Json<Outcome>> {
     if no_room.is_some() {
         wait.timeout = Some(Duration::ZERO);
     }
-    let outcome = call.app.supervisor.wait_with(&call.task_id().await?, wait).await?;
+    let named = if wait.session.is_some() { Some(call.task().await?) } else { None };
+    let id = named.as_ref().map_or(&*call.path_parameter, |task| &task.id);
+    let mut outcome = call.app.supervisor.wait_with(id, wait).await?;
+    outcome.task.older_task = named.and_then(|task| task.older_task);
     match no_room {
         Some(error) if !outcome.task.status.is_final() && outcome.ready != Some(true) => Err(error),
         _ => Ok(Json(outcome)),
@@ -120,7 +147,7 @@ pub async fn note_shown(call: Call<NameLookup, ShownBody>) -> Result<Json<LogOff
 }
 
 pub async fn stop(call: Call<NameLookup, StopBody>) -> Result<Json<Task>> {
-    let scope = Scope::Task(call.task().await?.id);
+    let scope = Scope::Task(call.app.supervisor.task(&call.unfinished_task_id().await?).await?.id);
     let mut stopped = call.app.supervisor.stop_tasks(scope, call.body.consume_for.as_deref()).await?;
     stopped.pop().map(Json).ok_or_else(|| ErrorCode::UnknownTask.with("the task has just been removed"))
 }

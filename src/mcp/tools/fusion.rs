@@ -56,6 +56,6 @@ and its progress line has the tokens and the cost. The answer is models' opinion
             ..Question::default()
         };
         question.check()?;
-        report_start(agent, agent.client.start_fusion(question, self.cwd.map(Into::into))?, timing, Kind::Job)
+        report_start(agent, agent.client.start_fusion(question, self.cwd.map(Into::into))?, Some((timing, Kind::Job)))
     }
 }

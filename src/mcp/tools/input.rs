@@ -46,7 +46,7 @@ prompt: the call then returns exactly when the reply is complete. A terminal ech
         let close = self.close == Some(true);
         ensure!(self.text.is_some() || close, "give `text` to send, or `close: true`; bg_logs only reads");
         let deadline = deadline("wait_secs", self.wait_secs.unwrap_or(DEFAULT_SECS))?;
-        let found = agent.find(&self.task)?;
+        let found = agent.find_unfinished(&self.task)?;
         let (client, id) = (&agent.client, &found.id);
         let mut until = WaitBody { pattern: self.pattern, consume: Some(false), ..WaitBody::default() };
         if until.pattern.is_some() {
@@ -57,7 +57,7 @@ prompt: the call then returns exactly when the reply is complete. A terminal ech
         let text = self.text.map(|text| if needs_newline(&text) { text + "\n" } else { text });
         let before = client.input(id, text.unwrap_or_default().as_bytes(), close)?;
 
-        (until.offset, until.consume) = (Some(before.bytes), Some(before.session == agent.session));
+        (until.offset, until.consume) = (Some(before.bytes), Some(agent.follows(&before)));
         (until.stderr_offset, until.until_input) = (before.stderr.map(|log| log.bytes), true);
         let Outcome { task, ready, errors, hints, .. } = await_reply(client, id, until, deadline).context(SENT)?;
         let Output { text, truncated, next_offset, .. } =

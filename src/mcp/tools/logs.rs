@@ -2,7 +2,7 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::{Output, Stream};
-use taskward_actors::shared::check_range;
+use taskward_actors::shared::{LogOffsets, check_range};
 
 use super::{Agent, Effect, Report, Tool};
 use crate::client::ViewQuery;
@@ -64,6 +64,15 @@ read a task that has ended, no notice follows.";
             agent.take_result(&task)?;
         }
         let Output { text, truncated, next_offset, .. } = output;
+        let is_selection = query.pattern.is_some() || query.from_line.is_some() || query.view == Some("errors");
+        if !task.status.is_final() && !is_selection {
+            let through = match query.stream {
+                Stream::Stdout => LogOffsets { offset: next_offset, stderr_offset: 0 },
+                Stream::Stderr => LogOffsets { offset: 0, stderr_offset: next_offset },
+            };
+            // A failure costs only some output that counts as new once more.
+            let _ = agent.note_shown(&task.id, through, false);
+        }
         let nothing_found = match self {
             _ if !text.is_empty() => None,
             Self { pattern: Some(_), .. } => Some("No line matches."),

@@ -3,6 +3,7 @@
 mod fusion;
 mod input;
 mod logs;
+mod restart;
 mod run;
 mod status;
 mod stop;
@@ -39,6 +40,7 @@ pub static ALL: &[Entry] = &[
     Entry::of::<stop::Stop>(),
     Entry::of::<input::Input>(),
     Entry::of::<fusion::Fusion>(),
+    Entry::of::<restart::Restart>(),
 ];
 
 trait Tool: DeserializeOwned + JsonSchema {
@@ -97,8 +99,9 @@ fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<Report> {
     serde_path_to_error::deserialize::<_, T>(Value::Object(arguments)).map_err(refuse)?.call(agent)
 }
 
-fn report_start(agent: &Agent, started: Started, timing: NoticeTiming, kind: Kind) -> Result<Report> {
-    let Started { task, hints, output, output_cut, errors, .. } = started;
+/// `request` says how the agent will learn of the end, and what kind of task it is, where the caller knows that.
+fn report_start(agent: &Agent, started: Started, request: Option<(NoticeTiming, Kind)>) -> Result<Report> {
+    let Started { task, reused, hints, output, output_cut, errors, .. } = started;
     let report = match output {
         // It could not be spawned, or was very quick.
         None if task.status.is_final() => {
@@ -111,7 +114,13 @@ fn report_start(agent: &Agent, started: Started, timing: NoticeTiming, kind: Kin
             Report { output, output_cut, ..Report::of(&task) }.explained(errors, hints)
         }
     };
-    Ok(Report { guidance: report.guidance.or_else(|| Some(guidance::for_start(&task, timing, kind))), ..report })
+    let next = || match request {
+        Some((timing, kind)) => guidance::for_start(&task, timing, kind),
+        None => guidance::RESTARTED.to_owned(),
+    };
+    let report =
+        Report { guidance: report.guidance.or_else(|| Some(next())), reused: reused.then_some(true), ..report };
+    Ok(report.advised(reused.then_some(guidance::REUSED)))
 }
 
 fn deadline(field: &str, secs: u64) -> Result<Deadline> {

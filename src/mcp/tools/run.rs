@@ -1,7 +1,7 @@
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use taskward::{Leftovers, Pty, Request, Restart, RestartOn, Stdin};
+use taskward::{Leftovers, Pty, Request, Restart, RestartOn, Signal, Size, Stdin};
 use taskward_actors::shared::{check_range, present};
 
 use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool, report_start};
@@ -26,8 +26,21 @@ pub struct Run {
     /// The task is stopped after this long with no output. Default: no limit.
     #[schemars(range(min = 1))]
     idle_timeout_secs: Option<u64>,
-    /// True for a server or a watcher: it gets the longest timeout, and its log drops the oldest output when full.
+    /// True for a server or a watcher: it gets the longest timeout, its input stays open, and its log drops the oldest output when full.
     service: Option<bool>,
+    /// True: if any conversation runs this command in this folder already, get that task and start nothing. For a server.
+    reuse: Option<bool>,
+    /// Names shared by all conversations. Tasks that name the same one take turns, such as builds in one folder.
+    locks: Option<Vec<String>>,
+    /// The task is stopped when its processes together use more memory than this many bytes.
+    #[schemars(with = "Option<u64>")]
+    memory_bytes: Option<Size>,
+    /// The task is stopped when it has more processes than this.
+    #[schemars(range(min = 1))]
+    max_processes: Option<u32>,
+    /// The signal that a stop sends first, such as INT for PostgreSQL. Default: TERM.
+    #[schemars(with = "Option<String>")]
+    stop_signal: Option<Signal>,
     /// True: run it on a terminal, which bg_input can type into. For a REPL, a debugger or a prompt.
     pty: Option<bool>,
     /// Text for it to read. Default: none.
@@ -79,7 +92,7 @@ The reply's guidance says how you will learn of the end: by being woken, on your
 Follow it, and never sleep or poll. The notice has the status, the exit code, the errors and the end of the output. \
 It is final, and needs no status call. A task that waits for input sends a notice too.
 
-For a server, set `service`, then bg_wait with `port` or `pattern` until it is ready. For an interactive program, set \
+For a server, set `service` and `reuse`, then bg_wait with `port: \"any\"` for its port. For an interactive program, set \
 `pty`, then use bg_input. For a command that is probably quick, set `wait_secs` to get its result in this reply.
 
 To chain steps (build, then test), start them all now, each `after` the one before, with `notify: false` on all but the \
@@ -93,7 +106,7 @@ command, set `restart`.";
         let kind = Kind::of(&request);
         let mut started = agent.client.start(request)?;
         started.hints.splice(..0, hints);
-        report_start(agent, started, timing, kind)
+        report_start(agent, started, Some((timing, kind)))
     }
 }
 
@@ -111,7 +124,9 @@ impl Run {
         request.pty = (self.pty == Some(true)).then(Pty::default);
         let mut stdin = self.stdin.map(Stdin::text).unwrap_or_default();
         stdin.keep_open = self.keep_stdin_open.unwrap_or(request.pty.is_some());
-        request.stdin = (stdin != Stdin::default() || request.pty.is_some()).then_some(stdin);
+        let is_given =
+            stdin != Stdin::default() || request.pty.is_some() || (request.service && self.keep_stdin_open.is_some());
+        request.stdin = is_given.then_some(stdin);
         let wait_secs = check_range("wait_secs", self.wait_secs.unwrap_or(0), 0, MAX_WAIT_SECS)?;
         request.wait_secs = (wait_secs > 0).then_some(wait_secs);
         request.until_input = wait_secs > 0;
@@ -133,6 +148,11 @@ impl Run {
             restart.backoff_secs = self.restart_backoff_secs.unwrap_or(restart.backoff_secs);
         }
         request.leftovers = self.leftovers;
+        request.reuse = self.reuse == Some(true);
+        request.locks = self.locks.unwrap_or_default();
+        request.memory_bytes = self.memory_bytes;
+        request.max_processes = self.max_processes;
+        request.stop_signal = self.stop_signal;
         Ok((request, hints))
     }
 }

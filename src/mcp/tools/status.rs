@@ -19,14 +19,14 @@ impl Tool for Status {
     const NAME: &str = "bg_status";
     const TITLE: &str = "Show background tasks";
     const DESCRIPTION: &str = "\
-Shows one background task as it is now, or with no arguments lists this conversation's running and latest tasks. It is \
+Shows one background task as it is now, with its CPU, memory, processes and ports, or with no arguments lists this conversation's running and latest tasks. It is \
 for inspection, never for waiting: do not call it in a loop; use bg_wait. A task's notice is final, and needs no status \
 call after it.";
     const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<Report> {
         if let Some(reference) = self.task {
-            return Ok(Report::of(&agent.find(&reference)?));
+            return Ok(Report::of(&agent.status(&reference)?));
         }
         let mut query = ListQuery::default();
         query.session = Some(agent.session.clone());

@@ -21,7 +21,7 @@ already is left as it is.";
     const EFFECT: Effect = Effect::Stops;
 
     fn call(self, agent: &Agent) -> Result<Report> {
-        let task = agent.client.stop(&agent.find(&self.task)?.id, &agent.session)?;
+        let task = agent.client.stop(&agent.find_unfinished(&self.task)?.id, &agent.session)?;
         Ok(Report::of_outcome(agent.take_result(&task)?))
     }
 }

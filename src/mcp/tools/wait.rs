@@ -8,6 +8,7 @@ use super::wait_for_several::wait_for_several;
 use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Report, Tool, deadline};
 use crate::client::Deadline;
 use crate::http::wire::WaitBody;
+use crate::port::Port;
 
 /// Some hosts give up on a call after a minute. This leaves room to answer within 50 s.
 const DEFAULT_SECS: u64 = 45;
@@ -27,9 +28,11 @@ pub struct Wait {
     new_only: Option<bool>,
     /// Search and show output only from this byte on: an earlier reply's next_offset or bytes.
     offset: Option<u64>,
-    /// Wait until this local TCP port takes connections.
-    #[schemars(range(min = 1))]
-    port: Option<u16>,
+    /// Wait until it takes connections on a local TCP port: "any" for the first that it opens, or a number such as "5173".
+    #[schemars(with = "Option<String>")]
+    port: Option<Port>,
+    /// Wait until a GET of this path, such as "/", on its port gives 2xx or 3xx.
+    http: Option<String>,
     /// Answer after this long at the latest. Default: 45. Some hosts give up on a call after 60.
     #[schemars(range(max = MAX_WAIT_SECS))]
     timeout_secs: Option<u64>,
@@ -49,13 +52,15 @@ task goes on, and you may call again. Neither that nor cancelling the call stops
         let deadline = deadline("timeout_secs", self.timeout_secs.unwrap_or(DEFAULT_SECS))?;
         let is_new_only = self.new_only == Some(true);
         ensure!(!is_new_only || self.offset.is_none(), "give either `new_only` or `offset`, not both");
-        let concerns_one_task = self.pattern.is_some() || self.port.is_some() || self.offset.is_some() || is_new_only;
+        let concerns_one_task = self.pattern.is_some() || self.awaits_port() || self.offset.is_some() || is_new_only;
         match (&self.task, self.tasks.as_deref()) {
             (Some(task), None) | (None, Some([task])) if concerns_one_task || self.tasks.is_none() => {
                 self.wait_for_one(agent, task, deadline)
             }
             (None, Some(_)) if concerns_one_task => {
-                bail!("`pattern`, `port`, `offset` and `new_only` are for one task; give `task` in place of `tasks`")
+                bail!(
+                    "`pattern`, `port`, `http`, `offset` and `new_only` are for one task; give `task` in place of `tasks`"
+                )
             }
             (None, Some(tasks)) => wait_for_several(agent, tasks, self.any == Some(true), deadline),
             _ => bail!("give either `task`, with an id or a name, or `tasks`, with several"),
@@ -64,6 +69,10 @@ task goes on, and you may call again. Neither that nor cancelling the call stops
 }
 
 impl Wait {
+    fn awaits_port(&self) -> bool {
+        self.port.is_some() || self.http.is_some()
+    }
+
     fn wait_for_one(&self, agent: &Agent, reference: &str, deadline: Deadline) -> Result<Report> {
         let task = agent.find(reference)?;
         let start = match self.new_only {
@@ -77,16 +86,16 @@ impl Wait {
             offset: search_start.map(|start| start.offset),
             stderr_offset: search_start.map(|start| start.stderr_offset),
             port: self.port,
+            http: self.http.clone(),
             until_input: true,
             ..WaitBody::default()
         };
-        let outcome = agent.client.wait_until(&task.id, &until, deadline)?;
+        let mut outcome = agent.client.wait_until(&task.id, &until, deadline)?;
+        outcome.task.older_task = task.older_task;
         agent.note_all_shown(&outcome.task);
 
-        let advice = self.advice(&outcome);
-        let mut report = Report { awaited_port: self.port.is_some(), ..Report::of_outcome(outcome) };
-        report.guidance =
-            [advice.map(str::to_owned), report.guidance].into_iter().flatten().reduce(|a, b| a + " " + &b);
+        let advice = if self.awaits_port() { port_advice(&outcome) } else { advice(&outcome) };
+        let report = Report { awaited_port: self.awaits_port(), ..Report::of_outcome(outcome) }.advised(advice);
         let Some(start) = start else { return Ok(report) };
         let Output { text, truncated, next_offset, .. } =
             agent.client.output(&task.id, Stream::Stdout, Some(start.offset), None, OUTPUT_BYTES)?;
@@ -102,20 +111,25 @@ impl Wait {
             ..report
         })
     }
+}
 
-    fn advice(&self, Outcome { task, ready, .. }: &Outcome) -> Option<&'static str> {
-        Some(match (task.status.is_final(), *ready, self.port.is_some()) {
-            (true, Some(false), true) => "It ended before it was ready.",
-            (true, Some(false), false) => "It ended, and no line matched.",
-            (true, ..) => return None,
-            (false, Some(true), true) => "It is ready, and goes on running.",
-            (false, Some(true), false) => "A line matched, and the task goes on running.",
-            (false, ..) if task.needs_input.is_some() => return None,
-            (false, Some(false), true) => "It is not ready yet, and goes on. Check its output, or call bg_wait again.",
-            (false, Some(false), false) => {
-                "No line has matched yet, and it goes on. Check its output, or call bg_wait again."
-            }
-            (false, None, _) => "The wait ran out, and the task goes on. Call bg_wait again to keep waiting.",
-        })
-    }
+fn advice(Outcome { task, ready, .. }: &Outcome) -> Option<&'static str> {
+    Some(match (task.status.is_final(), *ready) {
+        (true, Some(false)) => "It ended, and no line matched.",
+        (true, _) => return None,
+        (false, Some(true)) => "A line matched, and the task goes on running.",
+        (false, _) if task.needs_input.is_some() => return None,
+        (false, Some(false)) => "No line has matched yet, and it goes on. Check its output, or call bg_wait again.",
+        (false, None) => "The wait ran out, and the task goes on. Call bg_wait again to keep waiting.",
+    })
+}
+
+pub fn port_advice(Outcome { task, ready, .. }: &Outcome) -> Option<&'static str> {
+    Some(match (task.status.is_final(), *ready == Some(true)) {
+        (true, false) => "It ended before it was ready.",
+        (true, true) => return None,
+        (false, true) => "It is ready, and goes on running.",
+        (false, false) if task.needs_input.is_some() => return None,
+        (false, false) => "It is not ready yet, and goes on. Check its output, or call bg_wait again.",
+    })
 }

@@ -96,7 +96,7 @@ fn metric_names(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c != '_' && !c.is_ascii_alphanumeric()).filter(|word| word.starts_with("taskward_"))
 }
 
-/// One round of all that the panels show: a success, a failure, output that evicts, a restart and a refusal.
+/// One round of all that the panels show: a success, a failure, output that evicts, a restart, a limit and a refusal.
 fn work(home: &Home) {
     for command in ["head -c 3000 /dev/zero", "false"] {
         home.http().post("/v1/tasks", json!({"session": "busy", "command": command, "wait_secs": 600})).json(201);
@@ -104,6 +104,8 @@ fn work(home: &Home) {
     home.wait(&home.start_with(&["--session", "busy"], "true"));
     let twice = ["--session", "busy", "--restart", "failure", "--restart-max", "1", "--restart-backoff", "10ms"];
     assert_eq!(home.wait(&home.start_with(&twice, "false")), 1);
+    let too_many = ["--session", "busy", "--lock", "free", "--max-processes", "1"];
+    assert_ne!(home.wait(&home.start_with(&too_many, "sleep 600 & wait")), 0);
     home.http().post("/v1/tasks", json!({"command": "true"})).error(429, "slots_full");
 }
 
@@ -114,7 +116,8 @@ fn every_panel_has_data_once_prometheus_has_scraped_a_busy_daemon() {
     }
     let home = Home::with_config([CONFIG, DELIVERIES].concat());
     home.serve();
-    let [running, _queued] = [home.start("sleep 600"), home.start("true")];
+    let [running, _queued] = [home.start_with(&["--lock", "held"], "sleep 600"), home.start("true")];
+    home.start_with(&["--lock", "held"], "true");
     home.start_with(&["--after", &running], "true");
     home.crash();
     home.serve();

@@ -183,3 +183,22 @@ fn an_agent_runs_reads_and_stops_a_pooled_task_and_sees_its_node() {
     assert_eq!(host.call("bg_stop", json!({"task": task}))["status"], "cancelled");
     assert_says(&host.last_text()[0], "node: one");
 }
+
+#[test]
+fn locks_limits_ports_reuse_and_restart_work_for_pooled_tasks() {
+    let Some(nats) = Nats::start().filter(|_| crate::support::require("python3", "python3")) else { return };
+    let (laptop, worker) = (node(&nats, "laptop", ""), node(&nats, "one", WORKER));
+    let pooled = |flags: &[&str], line: &str| laptop.start_with(&[POOL, flags].concat(), line);
+    let line = crate::sharing::server(0);
+    let site = pooled(&["--lock", "site"], &line);
+    let port = laptop.run(&["wait", &site, "--http", "/", "--json"]).json()["port"].clone();
+    assert_eq!(laptop.status(&site)["ports"], json!([port]));
+    assert_eq!(pooled(&["--reuse", "--session", "other"], &line), site);
+
+    let hog = pooled(&["--lock", "site", "--max-processes", "1"], "sleep 600 & wait");
+    eventually("it waits on the node", || all_tasks(&worker).iter().any(|task| task["blocked_by"]["kind"] == "lock"));
+    let again = laptop.run(&["restart", &site]).ok();
+    assert_eq!(await_field(&laptop, &hog, "status", "failed")["cause"], "process_limit");
+    laptop.run(&["wait", again.trim_end(), "--port", "any"]).ok();
+    assert_eq!(notices(&laptop, "other")[0]["task"]["id"], site);
+}

@@ -106,7 +106,7 @@ async def repl(client):
 async def main():
     async with connect() as (client, revision):
         names = [tool.name for tool in (await client.list_tools()).tools]
-        assert names == ["bg_run", "bg_status", "bg_logs", "bg_wait", "bg_stop", "bg_input", "bg_fusion"], names
+        assert names == "bg_run bg_status bg_logs bg_wait bg_stop bg_input bg_fusion bg_restart".split(), names
         try:
             await {"build": build, "server": server, "repl": repl}[SCENARIO](client)
         except Exception:

@@ -12,9 +12,9 @@ fn a_result_has_the_errors_that_its_output_is_too_short_for_and_a_hidden_failure
     let home = Home::new();
     let mut host = Host::new(&home);
     let command = "echo 'main.c:3:1: error: expected a type'; seq 2000; exit 1";
-    let failed = host.call("bg_run", json!({"command": command, "wait_secs": 50, "notice_chars": 10}));
+    let failed = host.call("bg_run", json!({"command": command, "wait_secs": 50, "notice_chars": 200}));
     assert_eq!((&failed["cause"], &failed["errors"][0]["line"]), (&json!("exit"), &json!(1)), "{failed}");
-    assert_eq!(failed["output"], "1999\n2000\n");
+    assert!(words(&failed["output"]).len() == 200 && words(&failed["output"]).ends_with("\n2000\n"));
     assert_says(&host.last_text()[0], "errors, from line 1:\nmain.c:3:1: error: expected a type");
     assert_eq!(host.call("bg_wait", json!({"task": failed["id"]}))["errors"], failed["errors"]);
 

@@ -15,8 +15,8 @@ fn both_revisions_list_the_same_strict_and_simple_tools_without_starting_a_daemo
         tools.iter().filter(|tool| tool["annotations"][hint] == true).map(|tool| words(&tool["name"])).collect()
     };
     assert_eq!(with("readOnlyHint"), ["bg_status", "bg_logs", "bg_wait"]);
-    assert_eq!(with("destructiveHint"), ["bg_run", "bg_stop", "bg_input", "bg_fusion"]);
-    assert_eq!(with("openWorldHint"), ["bg_run", "bg_input", "bg_fusion"]);
+    assert_eq!(with("destructiveHint"), ["bg_run", "bg_stop", "bg_input", "bg_fusion", "bg_restart"]);
+    assert_eq!(with("openWorldHint"), ["bg_run", "bg_input", "bg_fusion", "bg_restart"]);
     for tool in tools {
         assert!(words(&tool["description"]).len() < 2000);
         assert_eq!(tool["inputSchema"]["additionalProperties"], false);

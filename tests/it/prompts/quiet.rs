@@ -34,6 +34,7 @@ fn quiet_work_raises_no_alarm() {
         (NO_INPUT, "printf 'up: '; sleep 600 | cat"),
         (PIPE, "nice sh -c 'echo up; while :; do :; done' & read -r x"),
         (&["--service", "--stdin-open"][..], "echo up; tail -f /dev/null"),
+        (&["--service"][..], "echo up; cat"),
     ]);
     assert_no_alarm(&cases);
 }

@@ -130,7 +130,7 @@ impl<F: Fn(Option<NeedsInput>) + Sync> PromptWatch<F> {
         let (layout, need) = self.describe(&reader).await;
         if !waiting.as_ref().is_some_and(|known| known.goes_on(&reader, layout, &need)) {
             self.end_wait(waiting);
-            if verdict::needs_input(&before, &now, layout) {
+            if verdict::needs_input(&before, &now, layout, self.feed.record().config.service) {
                 (self.report)(Some(need.clone()));
                 *waiting = Some(Waiting { reader, need });
             }

@@ -10,7 +10,7 @@ pub const SAMPLE_GAP: Duration = Duration::from_millis(400);
 /// A task that uses more of one processor than this is at work.
 const BUSY_SHARE: f64 = 0.1;
 
-pub fn needs_input(before: &Activity, now: &Activity, layout: Layout) -> bool {
+pub fn needs_input(before: &Activity, now: &Activity, layout: Layout, is_service: bool) -> bool {
     let (Some(earlier), Some(reader)) = (&before.reader, &now.reader) else { return false };
     let is_busy =
         (before.is_running && now.is_running) || now.cpu_secs - before.cpu_secs > BUSY_SHARE * SAMPLE_GAP.as_secs_f64();
@@ -23,6 +23,8 @@ pub fn needs_input(before: &Activity, now: &Activity, layout: Layout) -> bool {
         // A debugger within a server, say.
         _ if is_asking => true,
         _ if now.listens_on_tcp => false,
+        // Many watchers read their input only to learn of its end.
+        Wait::OnlyInput if is_service => false,
         Wait::OnlyInput => earlier.sleeps == reader.sleeps,
         Wait::AmongOthers => match layout {
             Layout::Lines => false,

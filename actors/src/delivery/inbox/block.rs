@@ -15,7 +15,9 @@ struct Notice {
 
 /// Shortens every notice's output, down to none, before it leaves the oldest notice out. Results are the last to go.
 pub fn render(Waiting { results, series, folded }: Waiting, claim: &Claim) -> Notices {
-    let results = results.into_iter().map(|event| Notice { event, has_task_ended: true });
+    // A reader takes the end of a task that it has reused as it takes that of its own.
+    let as_result = |event| Notice { event: Event { kind: EventKind::TaskFinished, ..event }, has_task_ended: true };
+    let results = results.into_iter().map(as_result);
     let fold_series =
         |Series { newest, earlier, has_task_ended }| Notice { event: fold(newest, earlier), has_task_ended };
     let mut shown: Vec<Notice> = results.chain(series.into_iter().map(fold_series)).collect();

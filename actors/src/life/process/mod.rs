@@ -28,7 +28,7 @@ pub enum Phase {
     Draining,
     /// The command has exited, and the rest may run on.
     Lingering,
-    /// SIGTERM has been sent, and the grace period runs.
+    /// The stop signal has been sent, and the grace period runs.
     Terminating,
     Killing,
     /// No process is waited for any more, but the output is still open.
@@ -61,7 +61,7 @@ pub enum Effect {
     Record(Cause),
     /// Tell the keeper that the log ends here, then discard all further output.
     CutLog(Cause),
-    /// Send SIGTERM and SIGCONT to every process.
+    /// Send the stop signal and SIGCONT to every process.
     Terminate,
     /// Send SIGKILL until no process is left.
     Kill,
@@ -149,11 +149,12 @@ impl ProcessLife {
             // The command's exit came first, so the status stays its own, and no time limit is left to enforce.
             (Draining, Event::Stop(cause)) if cause.status == Status::TimedOut => vec![],
             (Draining, Event::Stop(_)) => self.terminate(),
+            (Terminating, Event::Stop(cause)) if cause.is_urgent() => self.kill(),
             (Terminating | Killing | Flushing | Sealing, Event::Stop(_)) => vec![],
 
             (Draining, Event::TimerFired) if self.leftovers == Leftovers::Leave => self.seal(),
             (Draining, Event::TimerFired) => self.terminate(),
-            (Terminating, Event::TimerFired) => self.enter(Killing, [Effect::Kill, Effect::SetTimer(GIVE_UP_AFTER)]),
+            (Terminating, Event::TimerFired) => self.kill(),
             (Killing, Event::TimerFired) => {
                 self.facts.unkillable = true;
                 self.seal()
@@ -205,7 +206,14 @@ impl ProcessLife {
     }
 
     fn terminate(&mut self) -> Vec<Effect> {
+        if self.facts.cause.as_ref().is_some_and(Cause::is_urgent) {
+            return self.kill();
+        }
         self.enter(Phase::Terminating, [Effect::Terminate, Effect::SetTimer(self.grace)])
+    }
+
+    fn kill(&mut self) -> Vec<Effect> {
+        self.enter(Phase::Killing, [Effect::Kill, Effect::SetTimer(GIVE_UP_AFTER)])
     }
 
     fn cut_log(&mut self, loss: Cause) -> Vec<Effect> {

@@ -13,7 +13,7 @@ use super::{
 use crate::model::{Cause, Moment, MonotonicTime, Signal, Status, Task, Timestamp, Usage};
 
 const GRACE: Duration = Duration::from_secs(7);
-const USAGE: Usage = Usage { cpu_secs: 1.5, peak_memory_bytes: 4096 };
+const USAGE: Usage = Usage { cpu_secs: 1.5, peak_memory_bytes: 4096, memory_bytes: None, processes: None };
 
 fn at(millis: u64) -> Timestamp {
     Timestamp::from_millis(millis)

@@ -7,9 +7,12 @@ use crate::store::sql::{Db, Filter, Json, json};
 
 const RECORD: &str = "SELECT record, log_evicted, cause FROM tasks";
 const LATEST: u32 = 20;
+/// The tasks whose end the session `?1`, or with null any session, has yet to learn of.
 const UNTOLD: &str = "seq IN (SELECT seq FROM tasks WHERE status IN ('queued', 'running')
         AND record ->> '$.task.parent' IS NULL
-    UNION ALL SELECT events.task FROM inbox JOIN events ON events.seq = inbox.event WHERE inbox.status != 'running')";
+        AND (?1 IS NULL OR session = ?1 OR ?1 IN (SELECT value FROM json_each(record, '$.task.reused_by')))
+    UNION ALL SELECT events.task FROM inbox JOIN events ON events.seq = inbox.event
+        WHERE inbox.status != 'running' AND (?1 IS NULL OR inbox.session = ?1))";
 
 pub struct Unfinished {
     pub record: Record,
@@ -88,7 +91,9 @@ impl Db {
                 .and_some("status = ?", query.status.as_ref())
         };
         let matching = || match query.status {
-            _ if query.untold => by_other_index().and(UNTOLD),
+            _ if query.untold => {
+                Filter::default().and_with(UNTOLD, [&query.session]).and_some("status = ?", query.status.as_ref())
+            }
             Some(Status::Queued | Status::Running) => by_other_index(),
             _ => tallied(),
         };

@@ -26,11 +26,11 @@ impl Transaction<'_> {
         self.run("DELETE FROM inbox WHERE session = ? AND claim = ?", [session, claim])
     }
 
-    /// Removes the notice of the task's end. Those of its watch stay, because a result does not show their lines.
-    pub fn consume_notice(&self, id: &TaskId) -> Result<()> {
-        let sql = "DELETE FROM inbox WHERE status != 'running'
-            AND event IN (SELECT events.seq FROM events JOIN tasks ON tasks.seq = task WHERE id = ?)";
-        self.run(sql, [id]).map(drop)
+    /// Removes the notice of the task's end that `session` has. Those of its watch stay, as a result does not show them.
+    pub fn consume_notice(&self, id: &TaskId, session: &str) -> Result<()> {
+        let sql = "DELETE FROM inbox WHERE status != 'running' AND +session = ?2
+            AND event IN (SELECT events.seq FROM events JOIN tasks ON tasks.seq = task WHERE id = ?1)";
+        self.run(sql, params![id, session]).map(drop)
     }
 
     pub fn empty_inbox(&self, session: &str) -> Result<()> {

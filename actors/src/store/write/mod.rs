@@ -19,7 +19,6 @@ use std::cell::RefCell;
 use std::ops::Deref;
 
 use rusqlite::{Params, Result, params};
-pub use task::Notice;
 
 use super::read::Published;
 use super::sql::{Db, Json};

@@ -11,10 +11,10 @@ use crate::store::sql::Json;
 /// So that the matches, restarts and progress of a task that runs for weeks do not fill the store.
 const KEPT_EVENTS_OF_A_KIND: u32 = 1000;
 
-pub struct Notice {
-    pub wake: bool,
+struct Notice {
+    wake: bool,
     /// No reader can claim it before this.
-    pub held_until: Timestamp,
+    held_until: Timestamp,
 }
 
 impl Transaction<'_> {
@@ -60,8 +60,9 @@ impl Transaction<'_> {
     }
 
     /// Stores a task's final status with its one `task.finished` event, its notice, and the skip of its dependants.
-    pub fn finish_task(&self, record: &Record, event: Event, notice: Option<Notice>) -> Result<()> {
+    pub fn finish_task(&self, record: &Record, event: Event, hold: Duration) -> Result<()> {
         let task = &record.task;
+        let notice = record.notifies().then(|| Notice { wake: record.config.wake, held_until: event.time.after(hold) });
         self.run(
             "UPDATE OR FAIL tasks SET status = ?, settled_at = ?, log_bytes = ?, record = ? WHERE id = ?",
             params![task.status, event.time, task.bytes_on_disk(), Json(record), task.id],
@@ -78,7 +79,16 @@ impl Transaction<'_> {
         if let Some(skip) = record.skip_cause() {
             self.record_cause(&dependants, &skip)?;
         }
-        self.add_event_with_notice(event, task.status, notice)
+        let (has_notice, held_until) = (notice.is_some(), event.time.after(hold));
+        let copy = (!task.reused_by.is_empty()).then(|| event.clone());
+        self.add_event_with_notice(event, task.status, notice)?;
+        for (session, event) in task.reused_by.iter().zip(copy.iter().cycle()) {
+            if !(has_notice && *session == task.session) {
+                let notice = Notice { wake: true, held_until };
+                self.add_event_with_notice(event.for_reuser(session), task.status, Some(notice))?;
+            }
+        }
+        Ok(())
     }
 
     /// A session that is being closed gets no notices.

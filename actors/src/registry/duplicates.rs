@@ -1,0 +1,83 @@
+//! Finding the unfinished tasks that have the same command and folder as another, or the same name.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+
+use super::state::Registry;
+use crate::model::{Request, Task, TaskId};
+
+#[derive(Hash, PartialEq)]
+enum Key<'a> {
+    /// A pooled task's folder is its node's once it runs, so the pool stands in for that.
+    Command(&'a str, Result<&'a std::path::Path, &'a str>),
+    Name {
+        session: &'a str,
+        name: &'a str,
+    },
+}
+
+fn command_key(task: &Task) -> Key<'_> {
+    Key::Command(&task.command, task.pool.as_deref().map_or(Ok(&task.cwd), Err))
+}
+
+fn name_key(task: &Task) -> Key<'_> {
+    Key::Name { session: &task.session, name: &task.name }
+}
+
+/// The unfinished tasks by the hash of each of their keys, oldest first.
+#[derive(Default)]
+pub struct Duplicates {
+    hasher: RandomState,
+    tasks: HashMap<u64, Vec<TaskId>>,
+}
+
+impl Duplicates {
+    pub fn add(&mut self, task: &Task) {
+        for key in [command_key(task), name_key(task)] {
+            self.tasks.entry(self.hasher.hash_one(key)).or_default().push(task.id.clone());
+        }
+    }
+
+    pub fn remove(&mut self, task: &Task) {
+        for hash in [command_key(task), name_key(task)].map(|key| self.hasher.hash_one(key)) {
+            let Some(ids) = self.tasks.get_mut(&hash) else { continue };
+            ids.iter().position(|id| *id == task.id).map(|index| ids.remove(index));
+            if ids.is_empty() {
+                self.tasks.remove(&hash);
+            }
+        }
+    }
+}
+
+impl Registry {
+    /// The newest other task with this key that is not being stopped.
+    fn newest_with(&self, key: fn(&Task) -> Key<'_>, task: &Task) -> Option<Task> {
+        let ids = self.duplicates.tasks.get(&self.duplicates.hasher.hash_one(key(task)))?;
+        let others =
+            ids.iter().rev().filter(|&id| *id != task.id).filter_map(|id| Some(self.tasks.get(id)?.feed.now()));
+        let mut going_on =
+            others.filter(|now| now.stop.is_none() && (!now.stopping || now.record.task.restart.is_some()));
+        going_on.find(|now| key(&now.record.task) == key(task)).map(|now| now.record.task.clone())
+    }
+
+    pub fn with_same_command(&self, task: &Task) -> Option<Task> {
+        self.newest_with(command_key, task)
+    }
+
+    pub fn with_same_name(&self, task: &Task) -> Option<Task> {
+        self.newest_with(name_key, task)
+    }
+
+    /// Tells the author of a new task that its service, or its name, is running already.
+    pub fn duplicate_hint(&self, request: &Request, task: &Task) -> Option<String> {
+        if let Some(Task { id, session, status, .. }) = request.service.then(|| self.with_same_command(task)).flatten()
+        {
+            return Some(format!(
+                "The same command is {status} already in this folder, as task {id} of session {session:?}. To share that \
+                 one, stop this one and set `reuse` (--reuse). To replace it, use `taskward restart {id}` or bg_restart."
+            ));
+        }
+        let Task { id, status, .. } = request.name.as_ref().and_then(|_| self.with_same_name(task))?;
+        Some(format!("Task {id} has the same name, and is {status} already. The name now means the newer task."))
+    }
+}
