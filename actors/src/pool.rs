@@ -40,7 +40,7 @@ pub enum News {
     /// Its request is in the queue.
     Sent,
     /// This node has it.
-    From(String, Report),
+    From(String, NodeReport),
     /// It ends so, with no result from any node.
     Over(Status, String),
     /// Whether nothing can be heard of it.
@@ -50,7 +50,7 @@ pub enum News {
 /// How a task stands on the node that claimed it. Part of the fleet's protocol.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Report {
+pub enum NodeReport {
     /// No more is known.
     Taken {},
     /// The node's own task, as it is now.

@@ -32,9 +32,9 @@ export async function connect(code) {
     linkFault = error instanceof Refusal ? `${sentence(error.message)}.` : "The daemon did not answer the sign-in.";
   }
   disconnect = follow("overview", {
-    frame: (/** @type {import("./wire.js").Findings} */ findings, isFirst) => {
+    frame: (/** @type {import("./wire.js").OverviewUpdate} */ update, isFirst) => {
       linkFault = "";
-      learn(findings, isFirst);
+      learn(update, isFirst);
     },
     lost: () => change({ link: "lost", lostAt: now() }),
     refused: (refusal) => {

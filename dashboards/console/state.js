@@ -1,6 +1,6 @@
 // All that the page knows. Whoever changes it has the page drawn again, once for each frame at most.
 
-/** @import { Figures, Findings, WireTask } from "./wire.js" */
+/** @import { Figures, OverviewUpdate, WireTask } from "./wire.js" */
 /** @typedef {WireTask & {created: number, started: number | null, ended: number | null}} Task */
 
 export const state = {
@@ -56,7 +56,7 @@ export function now() {
 }
 
 /**
- * @param {Findings} findings
+ * @param {OverviewUpdate} update
  * @param {boolean} isFirst
  */
 export function learn({ now, changed, gone, ...figures }, isFirst) {

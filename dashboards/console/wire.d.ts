@@ -63,7 +63,7 @@ export interface Figures {
 }
 
 /** A line of `api/overview`. The first of a connection has every task. */
-export interface Findings extends Figures {
+export interface OverviewUpdate extends Figures {
   now: string;
   changed: WireTask[];
   gone: string[];

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
-use taskward::{BlockedKind, ErrorExcerpt, Status, Task, TaskId};
+use taskward::{BlockedKind, ErrorExcerpt, Status, Stream, Task, TaskId};
 use taskward_actors::shared::text;
 
 /// Room for the longest path.
@@ -77,7 +77,10 @@ pub fn blocked_by(task: &Task) -> Option<String> {
 
 /// The passages that explain a failure, each under its line number, and then the hints. The text is clean already.
 pub fn diagnosis(errors: &[ErrorExcerpt], hints: &[String]) -> String {
-    let errors = errors.iter().map(|excerpt| format!("\nat line {}:\n{}", excerpt.line, excerpt.text.trim_end()));
+    let errors = errors.iter().map(|ErrorExcerpt { line, text, stream, .. }| {
+        let log = if *stream == Some(Stream::Stderr) { " of stderr" } else { "" };
+        format!("\nat line {line}{log}:\n{}", text.trim_end())
+    });
     errors.chain(hints.iter().map(|hint| format!("\nhint: {}", plain(hint)))).collect()
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_nats::{Message, Subscriber};
 use futures_util::{StreamExt, TryFutureExt};
 use taskward::{Bytes, ErrorCode, Result, Status};
-use taskward_actors::pool::{Answer, Call, Report};
+use taskward_actors::pool::{Answer, Call, NodeReport};
 use tokio::sync::Semaphore;
 
 use super::connection::unreachable;
@@ -39,7 +39,7 @@ impl Fleet {
         }
     }
 
-    async fn sync(&self, submitter: &str, tasks: &[String]) -> Result<Vec<Report>> {
+    async fn sync(&self, submitter: &str, tasks: &[String]) -> Result<Vec<NodeReport>> {
         let mut reports = Vec::with_capacity(tasks.len());
         for task in tasks {
             reports.push(self.state_of(&Origin::new(submitter, task)?).await?);
@@ -47,15 +47,15 @@ impl Fleet {
         Ok(reports)
     }
 
-    async fn state_of(&self, origin: &Origin) -> Result<Report> {
+    async fn state_of(&self, origin: &Origin) -> Result<NodeReport> {
         // The journal is read first, because a request moves from there to the store.
         let is_being_taken = self.journal.holds(origin)?;
         Ok(match self.local_task(origin).await? {
-            Some(task) => Report::Seen(Box::new(wire::without_texts(task))),
-            None if is_being_taken => Report::Taken {},
+            Some(task) => NodeReport::Seen(Box::new(wire::without_texts(task))),
+            None if is_being_taken => NodeReport::Taken {},
             None => {
                 let reason = format!("node {} took it, and no longer has a record of it", self.node);
-                Report::Dropped { status: Status::Lost, reason }
+                NodeReport::Dropped { status: Status::Lost, reason }
             }
         })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_nats::jetstream::{AckKind, Message};
 use taskward::{ErrorCode, Result};
-use taskward_actors::pool::{News, Report, check_name, crash_point};
+use taskward_actors::pool::{News, NodeReport, check_name, crash_point};
 
 use super::queue::{Queue, Reader, acknowledge};
 use super::state::Fleet;
@@ -74,10 +74,10 @@ impl Fleet {
         Ok(())
     }
 
-    async fn handle_report(&self, id: &str, node: String, report: Report) -> Result<()> {
+    async fn handle_report(&self, id: &str, node: String, report: NodeReport) -> Result<()> {
         let is_unfinished = match &report {
-            Report::Taken {} => true,
-            Report::Event(event) => event.task.as_ref().is_some_and(|task| !task.status.is_final()),
+            NodeReport::Taken {} => true,
+            NodeReport::Event(event) => event.task.as_ref().is_some_and(|task| !task.status.is_final()),
             _ => false,
         };
         let supervisor = self.supervisor().await;

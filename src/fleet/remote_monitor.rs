@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use taskward::{ErrorCode, Result, Status, Task, TaskId, Timestamp};
-use taskward_actors::pool::{Answer, Call, News, Pools, Report};
+use taskward_actors::pool::{Answer, Call, News, NodeReport, Pools};
 use taskward_actors::shared::text;
 use tokio::time::Instant;
 
@@ -137,22 +137,22 @@ impl Fleet {
         for tasks in tasks.chunks(TASKS_PER_QUERY) {
             let query = Query::Sync { tasks: tasks.iter().map(|task| task.id.to_string()).collect() };
             let timeout = self.settings.silence / ROUNDS_PER_SILENCE;
-            let (reports, _): (Vec<Report>, _) = self.query(node, &query, timeout).await?;
+            let (reports, _): (Vec<NodeReport>, _) = self.query(node, &query, timeout).await?;
             for (task, report) in tasks.iter().zip(reports) {
                 let report = match report {
-                    Report::Seen(seen) if !seen.status.is_final() => {
+                    NodeReport::Seen(seen) if !seen.status.is_final() => {
                         if task.stopping && !seen.stopping {
                             let _ = self.send_stop(node, task).await;
                         }
-                        Report::Seen(seen)
+                        NodeReport::Seen(seen)
                     }
-                    Report::Seen(_) | Report::Dropped { .. } if !overdue.contains(&task.id) => {
+                    NodeReport::Seen(_) | NodeReport::Dropped { .. } if !overdue.contains(&task.id) => {
                         ended.insert(task.id.clone());
                         continue;
                     }
-                    Report::Seen(_) => {
+                    NodeReport::Seen(_) => {
                         let (Answer { outcome, .. }, _) = self.call(node, task, Call::Look).await?;
-                        Report::Ended(Box::new(outcome))
+                        NodeReport::Ended(Box::new(outcome))
                     }
                     other => other,
                 };

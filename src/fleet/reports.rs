@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskward::{Delivery, DeliveryError, Destination, ErrorCode, Event, EventKind, async_trait};
-use taskward_actors::pool::Report;
+use taskward_actors::pool::NodeReport;
 
 use super::retry::retry_until_ok;
 use super::state::{Fleet, SESSION};
@@ -45,7 +45,7 @@ impl Reports {
         let mut event = event.clone();
         event.task = event.task.map(wire::without_texts);
         shorten(&mut event, fleet.nats.max_payload().min(MAX_MESSAGE.0 as usize));
-        match fleet.send_report(&origin, &fleet.node, Report::Event(Box::new(event))).await {
+        match fleet.send_report(&origin, &fleet.node, NodeReport::Event(Box::new(event))).await {
             // No retry would make it fit. The submitter's monitor fetches a result that does not arrive.
             Err(error) if error.code == ErrorCode::TooLarge => {
                 tracing::warn!("cannot report on {origin}: {error}");

@@ -2,7 +2,7 @@
 
 use async_nats::jetstream::message::PublishMessage;
 use taskward::{Result, Task};
-use taskward_actors::pool::Report;
+use taskward_actors::pool::NodeReport;
 
 use super::state::Fleet;
 use super::wire::{self, NodeMessage, Origin};
@@ -14,7 +14,7 @@ impl Fleet {
     }
 
     /// Tells a submitter the state of its task on `node`.
-    pub(super) async fn send_report(&self, origin: &Origin, node: &str, report: Report) -> Result<()> {
+    pub(super) async fn send_report(&self, origin: &Origin, node: &str, report: NodeReport) -> Result<()> {
         let message = NodeMessage::Report { task: origin.task.clone(), node: node.into(), report };
         self.send(&origin.submitter, &message).await
     }

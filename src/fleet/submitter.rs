@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_nats::RequestErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 use taskward::{Bytes, Error, ErrorCode, Request, Result, Size, Status, Task, Timestamp, async_trait};
-use taskward_actors::pool::{Answer, Call, News, Pools, Report, crash_point};
+use taskward_actors::pool::{Answer, Call, News, NodeReport, Pools, crash_point};
 use taskward_actors::shared::text;
 
 use super::connection::{REPLY_TIMEOUT, unreachable};
@@ -63,7 +63,7 @@ impl Pools for Fleet {
     async fn stop(&self, task: &Task, status: Status, reason: &str) -> News {
         self.wake_monitor.notify_one();
         let news = match &task.node {
-            Some(node) => News::From(node.clone(), Report::Taken {}),
+            Some(node) => News::From(node.clone(), NodeReport::Taken {}),
             None => retry_until_ok("withdraw a request", || self.withdraw(task, status, reason)).await,
         };
         if let News::From(node, _) = &news {
@@ -104,7 +104,7 @@ impl Fleet {
     /// claimed it first, returns that worker.
     pub(super) async fn withdraw(&self, task: &Task, status: Status, reason: &str) -> Result<News> {
         Ok(match self.claim(&self.origin(task), &Claim::Withdrawn {}).await? {
-            Claim::Taken { node, .. } => News::From(node, Report::Taken {}),
+            Claim::Taken { node, .. } => News::From(node, NodeReport::Taken {}),
             Claim::Withdrawn {} => News::Over(status, reason.into()),
             Claim::Unreadable => News::Over(Status::Lost, "its claim cannot be read, so it may have run".into()),
         })

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskward::{Bytes, Request, Size, Task};
-use taskward_actors::pool::{Call, Report, check_name};
+use taskward_actors::pool::{Call, NodeReport, check_name};
 
 pub const VERSION: u64 = 1;
 /// The size limit of a request or a stored message. It leaves room below the 1 MiB that NATS allows by default.
@@ -101,7 +101,7 @@ pub enum Claim {
 #[serde(rename_all = "snake_case")]
 pub enum NodeMessage {
     /// To a submitter, about one of its tasks.
-    Report { task: String, node: String, report: Report },
+    Report { task: String, node: String, report: NodeReport },
     /// To a worker, about one of the sender's tasks.
     Stop { task: String },
     /// The receiver's entry in the directory has changed.
@@ -115,7 +115,7 @@ pub enum Query {
     Load {},
     /// Like [`NodeMessage::Refresh`], and then like `Load`.
     Refresh {},
-    /// Answered with a [`Report`] for each of these tasks of the sender's, in order.
+    /// Answered with a [`NodeReport`] for each of these tasks of the sender's, in order.
     Sync { tasks: Vec<String> },
     /// Answered with an [`Answer`](taskward_actors::pool::Answer).
     Call { task: String, call: Call },
@@ -175,7 +175,7 @@ mod tests {
 
     #[test]
     fn version_one_keeps_its_form_and_ignores_new_fields() {
-        let report = Report::Dropped { status: Status::Lost, reason: "why".into() };
+        let report = NodeReport::Dropped { status: Status::Lost, reason: "why".into() };
         let ask = |call| encode(&Query::Call { task: "a".into(), call });
         let all = [
             encode(&NodeMessage::Stop { task: "a".into() }),

@@ -8,7 +8,7 @@ use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, TryFutureExt};
 use taskward::{Bytes, ErrorCode, Request, Result, Scope, Status};
 use taskward_actors::os::process::boot_id;
-use taskward_actors::pool::{Report, crash_point};
+use taskward_actors::pool::{NodeReport, crash_point};
 use taskward_actors::shared::random_token;
 
 use super::connection::unreachable;
@@ -159,7 +159,7 @@ impl Fleet {
             self.metrics.skipped.increment(1);
             // The worker that has the claim may have crashed before it told the submitter.
             if let Claim::Taken { node, .. } = stored {
-                self.send_report(&origin, &node, Report::Taken {}).await?;
+                self.send_report(&origin, &node, NodeReport::Taken {}).await?;
             }
             return Ok(false);
         }
@@ -176,7 +176,7 @@ impl Fleet {
                 self.metrics.started.increment(1);
                 // A task that is running is reported by its `task.started` event.
                 if started.task.status == Status::Queued {
-                    self.send_report(&origin, &self.node, Report::Taken {}).await?;
+                    self.send_report(&origin, &self.node, NodeReport::Taken {}).await?;
                 }
                 Ok(true)
             }
@@ -196,7 +196,7 @@ impl Fleet {
     /// Clears the journal first, so that a request that was reported as ended never runs.
     async fn give_up(&self, origin: &Origin, status: Status, reason: &str) -> Result<()> {
         self.journal.clear()?;
-        self.send_report(origin, &self.node, Report::Dropped { status, reason: reason.into() }).await
+        self.send_report(origin, &self.node, NodeReport::Dropped { status, reason: reason.into() }).await
     }
 
     /// Begins the stop that a submitter has asked for, and returns once that is recorded.

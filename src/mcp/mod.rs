@@ -3,10 +3,10 @@
 mod agent;
 mod channel;
 mod guidance;
-mod report;
 mod schema;
 mod server;
 mod task_facts;
+mod tool_result;
 mod tools;
 mod transport;
 

@@ -15,7 +15,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::agent::{Agent, AgentResolver};
 use super::channel::{self, Channel};
-use super::report::Report;
+use super::tool_result::ToolResult;
 use super::tools::{self, Entry};
 use super::transport::AfterReply;
 use super::{Options, guidance};
@@ -129,11 +129,11 @@ fn answer(
 }
 
 /// Some hosts show a model only the text and others only the structure, so each of them is complete.
-fn result(report: Option<Report>, own_text: String, notices: String) -> CallToolResult {
+fn result(report: Option<ToolResult>, own_text: String, notices: String) -> CallToolResult {
     let notices = Some(notices).filter(|text| !text.is_empty());
     let blocks = [own_text].into_iter().chain(notices.clone()).map(ContentBlock::text).collect();
     let Some(report) = report else { return CallToolResult::error(blocks) };
     let mut result = CallToolResult::success(blocks);
-    result.structured_content = serde_json::to_value(Report { notices, ..report }).ok();
+    result.structured_content = serde_json::to_value(ToolResult { notices, ..report }).ok();
     result
 }

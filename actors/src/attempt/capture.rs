@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::discard::{NO_DESCRIPTOR_PAUSE, watch_pipe};
 use super::large_pipe::LargePipe;
-use super::message::Report;
+use super::message::AttemptReport;
 use crate::job::{Sender, blocking};
 use crate::launcher::{BorrowError, LentOutput, OutputPipe};
 use crate::life::process::Event;
@@ -53,7 +53,7 @@ impl Capture {
     }
 
     /// Logs output until all of it is closed or sealed, or some is lost, and says which.
-    pub fn run(&self, reports: Sender<Report>) -> impl Future<Output = Event> + use<> {
+    pub fn run(&self, reports: Sender<AttemptReport>) -> impl Future<Output = Event> + use<> {
         let copier = self.0.clone();
         async move {
             let streams = [Stream::Stdout, Stream::Stderr].into_iter().take(copier.outputs.len());
@@ -118,14 +118,19 @@ impl Copier {
         self.writer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn copy(&self, stream: Stream, reports: &Sender<Report>) -> Result<(), Cause> {
+    async fn copy(&self, stream: Stream, reports: &Sender<AttemptReport>) -> Result<(), Cause> {
         match &self.outputs[stream as usize] {
             OutputPipe::Held(pipe) => self.copy_held(stream, pipe, reports).await,
             OutputPipe::Lent(output) => self.copy_lent(stream, output, reports).await,
         }
     }
 
-    async fn copy_held(&self, stream: Stream, pipe: &Arc<OwnedFd>, reports: &Sender<Report>) -> Result<(), Cause> {
+    async fn copy_held(
+        &self,
+        stream: Stream,
+        pipe: &Arc<OwnedFd>,
+        reports: &Sender<AttemptReport>,
+    ) -> Result<(), Cause> {
         let (mut last_bytes, mut watch) = (None, watch_pipe(pipe).await);
         // An earlier supervisor may have left the pipe large. If it is too full to shrink, a flood follows.
         pipe::shrink(pipe.as_fd());
@@ -185,7 +190,12 @@ impl Copier {
     }
 
     /// Has neither the pipe nor the log open, except while it logs what waits.
-    async fn copy_lent(&self, stream: Stream, output: &LentOutput, reports: &Sender<Report>) -> Result<(), Cause> {
+    async fn copy_lent(
+        &self,
+        stream: Stream,
+        output: &LentOutput,
+        reports: &Sender<AttemptReport>,
+    ) -> Result<(), Cause> {
         loop {
             let waited = tokio::select! {
                 biased;
@@ -215,7 +225,7 @@ impl Copier {
         &self,
         stream: Stream,
         output: &LentOutput,
-        reports: &Sender<Report>,
+        reports: &Sender<AttemptReport>,
     ) -> Result<Result<(), BorrowError>, Cause> {
         let _borrowing = self.borrowing.lock().await;
         let borrowed = match output.borrow().await {
@@ -243,7 +253,7 @@ impl Copier {
     }
 
     /// Has old logs evicted, or drops this task's oldest output. An error says why the log must end here.
-    async fn make_room(&self, full: Full, reports: &Sender<Report>) -> Result<(), Cause> {
+    async fn make_room(&self, full: Full, reports: &Sender<AttemptReport>) -> Result<(), Cause> {
         if matches!(full, Full::Session(_) | Full::Total(_)) && room_was_made(reports).await {
             return Ok(());
         }
@@ -293,9 +303,9 @@ async fn sleep_until(time: Option<tokio::time::Instant>) {
 }
 
 /// The task's output waits in its pipe meanwhile.
-async fn room_was_made(reports: &Sender<Report>) -> bool {
+async fn room_was_made(reports: &Sender<AttemptReport>) -> bool {
     let (reply, answer) = oneshot::channel();
-    reports.send(Report::NeedsRoom(reply));
+    reports.send(AttemptReport::NeedsRoom(reply));
     match answer.await {
         Ok(was_made) => was_made,
         // The registry is gone, and takes this actor with it. That is no overflow.

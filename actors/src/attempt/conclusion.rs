@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use super::message::Report;
+use super::message::AttemptReport;
 use crate::context::Context;
 use crate::diagnosis;
 use crate::job::blocking;
@@ -13,7 +13,7 @@ use crate::log::{self, LogFile};
 use crate::model::{Outcome, Record, Task, ending_hints, pipe_status};
 
 /// `record` has the final sizes of the logs. `had_output` says whether the launcher ever gave a pipe.
-pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, had_output: bool) -> Report {
+pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, had_output: bool) -> AttemptReport {
     if !record.task.logs().all(|(_, path, extent)| path.metadata().is_ok_and(|log| log.len() >= extent.bytes)) {
         facts.lose_capture(log::vanished());
     }
@@ -40,7 +40,7 @@ pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, h
     let hints = ending_hints(&task, &output.text);
     let since = restarts.unwrap_or_default().logged;
     let errors = Box::pin(diagnosis::errors_of(&task, since, &output, &hints, config.notice_chars, redactor)).await;
-    Report::Ended {
+    AttemptReport::Ended {
         outcome: Box::new(Outcome { errors, hints, ..Outcome::new(task, output.text, output.cut) }),
         can_restart,
     }

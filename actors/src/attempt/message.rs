@@ -39,7 +39,7 @@ pub enum Message {
 }
 
 /// What an attempt tells its task actor.
-pub enum Report {
+pub enum AttemptReport {
     Launched {
         pid: Option<u32>,
         identity: ProcessIdentity,

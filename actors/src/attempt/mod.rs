@@ -14,5 +14,5 @@ mod prompts;
 mod runner;
 
 pub use begin::Begin;
-pub use message::{Message, Report};
+pub use message::{AttemptReport, Message};
 pub use runner::{Runner, Setup};

@@ -9,7 +9,7 @@ use super::begin::Begin;
 use super::capture::Capture;
 use super::conclusion::conclude;
 use super::discard::discard;
-use super::message::{Message, Report};
+use super::message::{AttemptReport, Message};
 use super::prompts::PromptWatch;
 use crate::context::Context;
 use crate::input::{InputClient, InputRequest, NO_TERMINAL};
@@ -38,7 +38,7 @@ pub struct Setup {
     pub meter: Meter,
     /// What is sent here must be passed to [`Runner::handle`].
     pub mailbox: Sender<Message>,
-    pub reports: Sender<Report>,
+    pub reports: Sender<AttemptReport>,
 }
 
 pub struct Runner {
@@ -46,7 +46,7 @@ pub struct Runner {
     context: Arc<Context>,
     record: Record,
     meter: Meter,
-    reports: Sender<Report>,
+    reports: Sender<AttemptReport>,
     life: ProcessLife,
     /// Whether a keeper looks after the task when this actor is gone.
     kept: bool,
@@ -181,7 +181,7 @@ impl Runner {
             Message::Detach | Message::DetachNow if self.life.phase() == Phase::Over => {}
             Message::Detach | Message::DetachNow => {
                 self.detach();
-                self.reports.send(Report::Detached);
+                self.reports.send(AttemptReport::Detached);
             }
         }
     }
@@ -236,7 +236,7 @@ impl Runner {
 
     fn report_wait(&mut self, need: Option<NeedsInput>) {
         self.prompts.is_waiting = need.is_some();
-        self.reports.send(Report::NeedsInput(need));
+        self.reports.send(AttemptReport::NeedsInput(need));
     }
 
     fn set_deadline(&mut self) {
@@ -254,7 +254,7 @@ impl Runner {
         }
         // A command that could not start is about to be final, and its caller should hear that and not `running`.
         if facts.emptied_at.is_none() || self.record.task.pid.is_some() {
-            self.reports.send(Report::Launched {
+            self.reports.send(AttemptReport::Launched {
                 pid: self.record.task.pid,
                 identity: self.record.identity.clone(),
                 hints,

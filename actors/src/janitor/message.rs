@@ -25,7 +25,7 @@ pub enum Message {
 }
 
 /// What the janitor tells the registry.
-pub enum Report {
+pub enum JanitorReport {
     SessionClosed(String, Result<()>),
     /// These sessions have no tasks and no settings left in the store.
     SessionsUnused(Vec<String>),

@@ -12,5 +12,5 @@ mod steady_clock;
 mod sweeps;
 
 pub use actor::JanitorActor;
-pub use message::{Message, Report};
+pub use message::{JanitorReport, Message};
 pub use state::Setup;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-use super::message::{Message, Report};
+use super::message::{JanitorReport, Message};
 use super::state::{Janitor, Removal};
 use crate::folder::{Folder, remove_file};
 use crate::job::{self, blocking};
@@ -90,7 +90,7 @@ impl Janitor {
             },
             move |unused: &Vec<String>| {
                 refunded.iter().for_each(|task| ledger.account(&task.session).refund(task.log_bytes));
-                reports.send(Report::SessionsUnused(unused.clone()));
+                reports.send(JanitorReport::SessionsUnused(unused.clone()));
             },
         );
         written.await.map(drop)

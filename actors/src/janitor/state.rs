@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ractor::ActorRef;
 
-use super::message::{Message, Report};
+use super::message::{JanitorReport, Message};
 use super::steady_clock::SteadyClock;
 use crate::context::Context;
 use crate::job::{Job, Sender};
@@ -16,7 +16,7 @@ use crate::model::TaskId;
 pub struct Setup {
     pub context: Arc<Context>,
     pub ledger: Ledger,
-    pub reports: Sender<Report>,
+    pub reports: Sender<JanitorReport>,
 }
 
 /// How much of a final task is removed.
@@ -43,7 +43,7 @@ pub struct Janitor {
     pub myself: ActorRef<Message>,
     pub context: Arc<Context>,
     pub ledger: Ledger,
-    pub reports: Sender<Report>,
+    pub reports: Sender<JanitorReport>,
     pub clock: SteadyClock,
     pub retention: Retention,
     /// The tasks whose logs could not be removed, and what was to be done with each.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::message::{Message, Purpose, Report, Sweep};
+use super::message::{JanitorReport, Message, Purpose, Sweep};
 use super::state::{Janitor, Removal};
 use crate::job::{Reply, answer};
 use crate::model::{CleanFilter, Result, Timestamp};
@@ -63,6 +63,6 @@ impl Janitor {
             result =
                 self.context.store.write(move |db| db.delete_session(&name).and_then(|()| db.empty_inbox(&name))).await;
         }
-        self.reports.send(Report::SessionClosed(session, result));
+        self.reports.send(JanitorReport::SessionClosed(session, result));
     }
 }

@@ -39,8 +39,8 @@ pub enum Message {
 
     /// The store has committed this event.
     Published(Box<Published>),
-    FromTask(TaskId, task::Report),
-    FromJanitor(janitor::Report),
+    FromTask(TaskId, task::TaskReport),
+    FromJanitor(janitor::JanitorReport),
     ActorFailed(ActorId, String),
     /// A lease may have run out. Carries the expiry that the timer was set for.
     LeaseDue(String, Timestamp),

@@ -139,10 +139,10 @@ impl Registry {
         }
     }
 
-    pub fn on_janitor_report(&mut self, report: janitor::Report) {
+    pub fn on_janitor_report(&mut self, report: janitor::JanitorReport) {
         match report {
-            janitor::Report::SessionsUnused(names) => names.iter().for_each(|name| self.forget_if_unused(name)),
-            janitor::Report::SessionClosed(name, result) => {
+            janitor::JanitorReport::SessionsUnused(names) => names.iter().for_each(|name| self.forget_if_unused(name)),
+            janitor::JanitorReport::SessionClosed(name, result) => {
                 let Some(session) = self.sessions.get_mut(&name) else { return };
                 let callers = std::mem::take(&mut session.close).callers;
                 if result.is_ok() {

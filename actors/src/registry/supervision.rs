@@ -17,7 +17,7 @@ use crate::meter::Meter;
 use crate::metrics::ActorKind;
 use crate::model::{Cause, CauseKind, Error, Overflow, Result, Task, TaskId};
 use crate::scheduler::{Stage, Ticket};
-use crate::task::{self, Acceptance, Report, TaskActor, TaskRef};
+use crate::task::{self, Acceptance, TaskActor, TaskRef, TaskReport};
 
 pub async fn spawn_janitor(
     registry: &ActorRef<Message>,
@@ -61,17 +61,17 @@ impl Registry {
         Meter { account, feed: feed.clone(), output_bytes: self.context.metrics.output_bytes.clone() }
     }
 
-    pub fn on_task_report(&mut self, id: &TaskId, report: Report) {
+    pub fn on_task_report(&mut self, id: &TaskId, report: TaskReport) {
         let Some(record) = self.record(id) else { return };
         match report {
-            Report::Refused(refusal) => self.refuse(id, refusal),
-            Report::Left => self.leave(id),
-            Report::MakeRoom(reply) => {
+            TaskReport::Refused(refusal) => self.refuse(id, refusal),
+            TaskReport::Left => self.leave(id),
+            TaskReport::MakeRoom(reply) => {
                 self.tell_janitor(janitor::Message::MakeRoom(record.task.session.clone(), reply))
             }
-            Report::ShedElsewhere(full, reply) => self.shed_elsewhere(&record.task, full, reply),
-            Report::TasksWithProcesses(reply) => answer(reply, Ok(self.with_processes())),
-            Report::Children(reply) => {
+            TaskReport::ShedElsewhere(full, reply) => self.shed_elsewhere(&record.task, full, reply),
+            TaskReport::TasksWithProcesses(reply) => answer(reply, Ok(self.with_processes())),
+            TaskReport::Children(reply) => {
                 answer(reply, Ok(self.children_of(id).iter().map(|child| self.tasks[child].actor.clone()).collect()));
             }
         }
@@ -113,7 +113,10 @@ impl Registry {
             1 => Origin::Waiting(Some(cause)),
             2 => Origin::ActorFailedAgain(cause),
             // Its record stays unfinished, for the next supervisor.
-            _ => return Ok(self.leave(&id)),
+            _ => {
+                self.leave(&id);
+                return Ok(());
+            }
         };
         self.context.metrics.restarts.count(ActorKind::Task);
         let actor = self.spawn_task(&feed, origin, None).await?;
@@ -136,7 +139,7 @@ impl Registry {
         self.janitor = spawn_janitor(&self.myself, &self.context, &self.ledger).await?;
         let interrupted = self.sessions.iter().filter(|(_, session)| session.close.is_with_janitor);
         for name in interrupted.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
-            self.on_janitor_report(janitor::Report::SessionClosed(
+            self.on_janitor_report(janitor::JanitorReport::SessionClosed(
                 name,
                 Err(Error::storage("close the session", error)),
             ));

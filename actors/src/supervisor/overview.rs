@@ -1,7 +1,7 @@
 //! A view of the whole supervisor that is kept up to date, for the web console.
 //!
 //! Events would not do. There is none for queueing, removal, output or a delivery's health, and each would cost
-//! every task a write to the store. A survey costs nothing until there is one.
+//! every task a write to the store. A watch costs nothing until there is one.
 
 use std::collections::{HashMap, HashSet};
 
@@ -23,7 +23,7 @@ const BATCH: usize = 250;
 const COMMAND_CHARS: usize = 2000;
 
 /// Follows every live task, and the latest final ones. It consumes no notice.
-pub struct Survey {
+pub struct OverviewWatch {
     supervisor: Supervisor,
     live: HashMap<TaskId, Task>,
     finals: HashMap<FinalKey, TaskId>,
@@ -32,7 +32,7 @@ pub struct Survey {
 
 /// What one look has found.
 #[derive(Serialize)]
-pub struct Findings {
+pub struct OverviewUpdate {
     now: Timestamp,
     /// The tasks that are new or different since the last look.
     changed: Vec<Task>,
@@ -49,22 +49,22 @@ pub struct Findings {
 }
 
 impl Supervisor {
-    /// A survey that has seen nothing yet.
+    /// A watch that has seen nothing yet.
     #[doc(hidden)]
-    pub fn survey(&self) -> Survey {
+    pub fn watch_overview(&self) -> OverviewWatch {
         let (live, finals, triggers) = Default::default();
-        Survey { supervisor: self.clone(), live, finals, triggers }
+        OverviewWatch { supervisor: self.clone(), live, finals, triggers }
     }
 }
 
-impl Survey {
+impl OverviewWatch {
     /// Sleeps until there may be something new to find. Before the first look, there is.
     pub async fn changed(&mut self) {
         self.triggers.next().await;
     }
 
-    /// After an error the survey is of no further use.
-    pub async fn look(&mut self) -> Result<Findings> {
+    /// After an error the watch is of no further use.
+    pub async fn look(&mut self) -> Result<OverviewUpdate> {
         let Overview { tasks, sessions, admission, mut changes } = self.supervisor.query(Query::Overview).await?;
         let (tasks, watchers): (Vec<_>, Vec<_>) = tasks.into_iter().map(|live| (live.task, live.watcher)).unzip();
         let routes = ask(&self.supervisor.0.root, root::Message::Routes).await?;
@@ -88,7 +88,7 @@ impl Survey {
         changed.extend(different);
         changed.iter_mut().for_each(|task| task.command = text::abridged(&task.command, COMMAND_CHARS));
 
-        Ok(Findings {
+        Ok(OverviewUpdate {
             now: Timestamp::now(),
             changed,
             gone,

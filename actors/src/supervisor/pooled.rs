@@ -9,7 +9,7 @@ use super::{Supervisor, Wait};
 use crate::feed::Watcher;
 use crate::log::{Output, View};
 use crate::model::{ErrorCode, Outcome, Request, Result, Started, Status, Task, TaskId};
-use crate::pool::{Answer, Call, News, Report};
+use crate::pool::{Answer, Call, News, NodeReport};
 use crate::registry::{Message, Query, Scope};
 use crate::task;
 
@@ -114,7 +114,7 @@ impl Supervisor {
         let (mut answer, bytes) = pools.call(node, task, call).await?;
         if !task.status.is_final() {
             let _ = self
-                .apply_news(&task.id, News::From(node.clone(), Report::Seen(Box::new(answer.outcome.task.clone()))))
+                .apply_news(&task.id, News::From(node.clone(), NodeReport::Seen(Box::new(answer.outcome.task.clone()))))
                 .await;
         }
         let (usage, ports) = (answer.outcome.task.usage, std::mem::take(&mut answer.outcome.task.ports));

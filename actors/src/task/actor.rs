@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 
-use super::message::{Acceptance, Message, Report};
+use super::message::{Acceptance, Message, TaskReport};
 use super::state::TaskState;
 use crate::attempt;
 use crate::context::Context;
@@ -15,7 +15,7 @@ use crate::model::{Error, Result};
 
 pub struct Setup {
     pub context: Arc<Context>,
-    pub registry: Sender<Report>,
+    pub registry: Sender<TaskReport>,
     pub meter: Meter,
     pub origin: Origin,
     /// Only for a new task.
@@ -88,7 +88,7 @@ impl TaskState {
         if let Some(acceptance) = acceptance
             && let Err(refusal) = self.accept(acceptance).await
         {
-            self.registry.send(Report::Refused(refusal));
+            self.registry.send(TaskReport::Refused(refusal));
             return self.myself.stop(None);
         }
         self.carry_out(effects).await;

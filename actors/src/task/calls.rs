@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
 
-use super::message::{Attachment, Message, Repeat, Report, StartAnswer, TaskRef};
+use super::message::{Attachment, Message, Repeat, StartAnswer, TaskRef, TaskReport};
 use super::state::TaskState;
 use crate::attempt;
 use crate::input::{InputClient, InputRequest};
@@ -85,7 +85,7 @@ impl TaskState {
 
     async fn children(&mut self) -> Vec<TaskRef> {
         match self.record().coordinates() {
-            true => self.registry.ask(Report::Children).await.unwrap_or_default(),
+            true => self.registry.ask(TaskReport::Children).await.unwrap_or_default(),
             false => Vec::new(),
         }
     }
@@ -158,7 +158,7 @@ impl TaskState {
                 charged += granted;
                 continue;
             }
-            let refusal = match self.registry.ask(Report::MakeRoom).await {
+            let refusal = match self.registry.ask(TaskReport::MakeRoom).await {
                 Ok(None) => continue,
                 Ok(Some(full)) => {
                     ErrorCode::BudgetExhausted.with(format!("{}, and none can be evicted", full.describe()))

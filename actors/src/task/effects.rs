@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::message::{Message, Report};
+use super::message::{Message, TaskReport};
 use super::state::{Attempt, TaskState};
 use crate::attempt::{self, Runner};
 use crate::inspection::hint_for_port_in_use;
@@ -88,7 +88,7 @@ impl TaskState {
             Effect::Exit => {
                 if *self.life.state() == State::Left {
                     self.attempt = None;
-                    self.registry.send(Report::Left);
+                    self.registry.send(TaskReport::Left);
                 }
                 self.myself.stop(None);
             }
@@ -130,26 +130,26 @@ impl TaskState {
         }
     }
 
-    pub async fn on_attempt_report(&mut self, report: attempt::Report) {
+    pub async fn on_attempt_report(&mut self, report: attempt::AttemptReport) {
         match report {
-            attempt::Report::Launched { pid, identity, hints } => {
+            attempt::AttemptReport::Launched { pid, identity, hints } => {
                 self.store_launch(pid, identity).await;
                 self.answer_starts(&hints);
                 self.advance(Event::Launched).await;
             }
-            attempt::Report::NeedsInput(Some(need)) => self.begin_wait_for_input(need).await,
-            attempt::Report::NeedsInput(None) => self.end_wait_for_input().await,
-            attempt::Report::NeedsRoom(reply) => self.request_room(reply),
-            attempt::Report::Ended { mut outcome, can_restart } => {
+            attempt::AttemptReport::NeedsInput(Some(need)) => self.begin_wait_for_input(need).await,
+            attempt::AttemptReport::NeedsInput(None) => self.end_wait_for_input().await,
+            attempt::AttemptReport::NeedsRoom(reply) => self.request_room(reply),
+            attempt::AttemptReport::Ended { mut outcome, can_restart } => {
                 self.attempt_ended_at = Some(Instant::now());
                 if outcome.task.status == Status::Failed {
-                    let tasks = async { self.registry.ask(Report::TasksWithProcesses).await.unwrap_or_default() };
+                    let tasks = async { self.registry.ask(TaskReport::TasksWithProcesses).await.unwrap_or_default() };
                     let hint = hint_for_port_in_use(&outcome, tasks).await;
                     outcome.hints.extend(hint);
                 }
                 self.advance(Event::AttemptEnded { outcome, can_restart }).await;
             }
-            attempt::Report::Detached => self.advance(Event::AttemptDetached).await,
+            attempt::AttemptReport::Detached => self.advance(Event::AttemptDetached).await,
         }
     }
 
@@ -159,11 +159,11 @@ impl TaskState {
         let Some(Attempt::Local { room_requests, .. }) = &mut self.attempt else { return };
         room_requests.retain(|request| !request.is_finished());
         room_requests.push(job::spawn(async move {
-            let was_made = match job::persist("make room", || registry.ask(Report::MakeRoom)).await {
+            let was_made = match job::persist("make room", || registry.ask(TaskReport::MakeRoom)).await {
                 None => true,
                 Some(full) if keeps_tail => {
                     let (shed, has_shed) = oneshot::channel();
-                    registry.send(Report::ShedElsewhere(full, shed));
+                    registry.send(TaskReport::ShedElsewhere(full, shed));
                     has_shed.await.is_ok()
                 }
                 Some(_) => false,

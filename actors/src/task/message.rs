@@ -62,7 +62,7 @@ pub enum Message {
 
     // From its own jobs. The number is that of the attempt, as the last one's messages may still arrive.
     ToAttempt(u64, attempt::Message),
-    FromAttempt(u64, attempt::Report),
+    FromAttempt(u64, attempt::AttemptReport),
     Matched(Matches, Reply<()>),
     HeartbeatDue,
     Life(Event),
@@ -71,7 +71,7 @@ pub enum Message {
 }
 
 /// What a task actor tells the registry. Its result is not here: the store announces that, with its event.
-pub enum Report {
+pub enum TaskReport {
     /// Its record or its log could not be created.
     Refused(Error),
     /// It goes on without this supervisor.

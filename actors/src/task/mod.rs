@@ -15,4 +15,4 @@ mod state;
 mod watch;
 
 pub use actor::{Setup, TaskActor};
-pub use message::{Acceptance, Attachment, Message, Repeat, Report, Shown, StartAnswer, TaskRef};
+pub use message::{Acceptance, Attachment, Message, Repeat, Shown, StartAnswer, TaskRef, TaskReport};

@@ -7,7 +7,7 @@ use super::state::{Attempt, Remote, TaskState};
 use crate::job::{self, persist};
 use crate::life::{self, Begin, State, outcome_without_process};
 use crate::model::{Cause, CauseKind, Error, ErrorCode, Event, EventKind, Outcome, Result, Status, Task, text};
-use crate::pool::{News, Report};
+use crate::pool::{News, NodeReport};
 
 /// How long a shutdown waits for a node to carry out a stop. After that, the next supervisor gets the result.
 const STOP_WAIT_IN_SHUTDOWN: Duration = Duration::from_secs(5);
@@ -101,21 +101,21 @@ impl TaskState {
     }
 
     /// `own` is the task as it is known here, with the node that reports.
-    async fn apply_report(&mut self, own: Task, report: Report) -> Result<()> {
+    async fn apply_report(&mut self, own: Task, report: NodeReport) -> Result<()> {
         match report {
-            Report::Taken {} => self.save_remote(own).await?,
-            Report::Seen(theirs) => self.save_remote(own.running_as(*theirs)).await?,
-            Report::Dropped { status, reason } => {
+            NodeReport::Taken {} => self.save_remote(own).await?,
+            NodeReport::Seen(theirs) => self.save_remote(own.running_as(*theirs)).await?,
+            NodeReport::Dropped { status, reason } => {
                 self.save_remote(own).await?;
                 self.end_without_result(status, &reason).await;
             }
-            Report::Ended(outcome) => self.end_with_result(own, *outcome).await,
-            Report::Event(event) if event.kind == EventKind::TaskFinished => {
+            NodeReport::Ended(outcome) => self.end_with_result(own, *outcome).await,
+            NodeReport::Event(event) if event.kind == EventKind::TaskFinished => {
                 if let Some(outcome) = event.into_outcome() {
                     self.end_with_result(own, outcome).await;
                 }
             }
-            Report::Event(mut event) => {
+            NodeReport::Event(mut event) => {
                 if let Some(task) = event.task.take().filter(|_| event.seq > self.record().relay.last_event) {
                     self.relay_event(own.running_as(task), *event).await?;
                 }

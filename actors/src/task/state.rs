@@ -6,7 +6,7 @@ use ractor::ActorRef;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::message::{Message, Report, StartAnswer};
+use super::message::{Message, StartAnswer, TaskReport};
 use crate::attempt::Runner;
 use crate::context::Context;
 use crate::feed::Feed;
@@ -18,7 +18,7 @@ use crate::model::{Cause, Event, Record, Request, Task};
 pub struct TaskState {
     pub myself: ActorRef<Message>,
     pub context: Arc<Context>,
-    pub registry: Sender<Report>,
+    pub registry: Sender<TaskReport>,
     /// Its feed holds the task's record.
     pub meter: Meter,
     pub life: Life,

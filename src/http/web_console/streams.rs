@@ -35,13 +35,13 @@ fn json_lines<T: Serialize + Send + 'static>(
 
 pub async fn overview(call: Call) -> Result<Response> {
     call.begin_waiting()?;
-    let start = (call.app.supervisor.survey(), Instant::now());
-    Ok(json_lines(stream::try_unfold(start, |(mut survey, next_frame)| async move {
-        survey.changed().await;
+    let start = (call.app.supervisor.watch_overview(), Instant::now());
+    Ok(json_lines(stream::try_unfold(start, |(mut watch, next_frame)| async move {
+        watch.changed().await;
         sleep_until(next_frame).await;
         let began = Instant::now();
-        let findings = survey.look().await?;
-        Ok(Some((findings, (survey, next_frame_at(began, OVERVIEW_PAUSE)))))
+        let update = watch.look().await?;
+        Ok(Some((update, (watch, next_frame_at(began, OVERVIEW_PAUSE)))))
     })))
 }
 

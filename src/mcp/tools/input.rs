@@ -6,7 +6,7 @@ use serde::Deserialize;
 use taskward::{Outcome, Output, Stream};
 use taskward_actors::shared::LogOffsets;
 
-use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Report, Tool, deadline};
+use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Tool, ToolResult, deadline};
 use crate::client::{self, Client, Deadline};
 use crate::http::wire::WaitBody;
 
@@ -42,7 +42,7 @@ followed, so one call is one exchange with a REPL, a debugger or a prompt. Give 
 prompt: the call then returns exactly when the reply is complete. A terminal echoes what you type.";
     const EFFECT: Effect = Effect::Any;
 
-    fn call(self, agent: &Agent) -> Result<Report> {
+    fn call(self, agent: &Agent) -> Result<ToolResult> {
         let close = self.close == Some(true);
         ensure!(self.text.is_some() || close, "give `text` to send, or `close: true`; bg_logs only reads");
         let deadline = deadline("wait_secs", self.wait_secs.unwrap_or(DEFAULT_SECS))?;
@@ -67,11 +67,11 @@ prompt: the call then returns exactly when the reply is complete. A terminal ech
             // With no answer at all, a new wait for input would be news. A failure costs only a notice too many.
             let _ = agent.note_shown(id, through, next_offset > before.bytes);
         }
-        let report = Report::of(&task).explained(errors, hints);
+        let report = ToolResult::of(&task).explained(errors, hints);
         let late = "No line has matched yet. Do not send the input again: call bg_wait with `pattern` and with \
                     next_offset as `offset`.";
         let guidance = report.guidance.or_else(|| (ready == Some(false)).then(|| late.to_owned()));
-        Ok(Report {
+        Ok(ToolResult {
             output: Some(text),
             truncated: Some(truncated),
             next_offset: Some(next_offset),

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use taskward::{Output, Stream};
 use taskward_actors::shared::{LogOffsets, check_range};
 
-use super::{Agent, Effect, Report, Tool};
+use super::{Agent, Effect, Tool, ToolResult};
 use crate::client::ViewQuery;
 
 const MAX_LINES: u64 = 2000;
@@ -51,7 +51,7 @@ do not call it in a loop; use bg_wait, which can wait for a line too. Secrets re
 read a task that has ended, no notice follows.";
     const EFFECT: Effect = Effect::ReadOnly;
 
-    fn call(self, agent: &Agent) -> Result<Report> {
+    fn call(self, agent: &Agent) -> Result<ToolResult> {
         let query = self.query()?;
         // Looked at before its output is, so that a final status comes with all of it.
         let task = agent.find(&self.task)?;
@@ -80,8 +80,8 @@ read a task that has ended, no notice follows.";
             Self { from_line: Some(_), .. } => Some("The log has fewer lines than that."),
             _ => None,
         };
-        let report = Report::of(&task);
-        Ok(Report {
+        let report = ToolResult::of(&task);
+        Ok(ToolResult {
             output: Some(text),
             truncated: Some(truncated),
             next_offset: Some(next_offset),

@@ -22,8 +22,8 @@ use taskward_actors::shared::{check_range, text};
 
 use super::agent::Agent;
 use super::guidance::{self, Kind};
-use super::report::Report;
 use super::schema;
+use super::tool_result::ToolResult;
 use crate::client::Deadline;
 use crate::conversation::NoticeTiming;
 use crate::input_error::invalid_input;
@@ -50,7 +50,7 @@ trait Tool: DeserializeOwned + JsonSchema {
     const DESCRIPTION: &str;
     const EFFECT: Effect;
 
-    fn call(self, agent: &Agent) -> Result<Report>;
+    fn call(self, agent: &Agent) -> Result<ToolResult>;
 }
 
 #[derive(PartialEq)]
@@ -65,7 +65,7 @@ enum Effect {
 pub struct Entry {
     name: &'static str,
     pub describe: fn() -> model::Tool,
-    pub call: fn(JsonObject, &Agent) -> Result<Report>,
+    pub call: fn(JsonObject, &Agent) -> Result<ToolResult>,
 }
 
 impl Entry {
@@ -89,29 +89,29 @@ fn describe<T: Tool>() -> model::Tool {
         .open_world(T::EFFECT == Effect::Any);
     model::Tool::new(T::NAME, T::DESCRIPTION, schema::of::<T>())
         .with_title(T::TITLE)
-        .with_raw_output_schema(schema::of::<Report>())
+        .with_raw_output_schema(schema::of::<ToolResult>())
         .with_annotations(annotations)
 }
 
-fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<Report> {
+fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<ToolResult> {
     let refuse =
         |error| anyhow!("{}. Nothing was done; correct the arguments and call {} again", invalid_input(error), T::NAME);
     serde_path_to_error::deserialize::<_, T>(Value::Object(arguments)).map_err(refuse)?.call(agent)
 }
 
 /// `request` says how the agent will learn of the end, and what kind of task it is, where the caller knows that.
-fn report_start(agent: &Agent, started: Started, request: Option<(NoticeTiming, Kind)>) -> Result<Report> {
+fn report_start(agent: &Agent, started: Started, request: Option<(NoticeTiming, Kind)>) -> Result<ToolResult> {
     let Started { task, reused, hints, output, output_cut, errors, .. } = started;
     let report = match output {
         // It could not be spawned, or was very quick.
         None if task.status.is_final() => {
             let mut result = agent.take_result(&task)?;
             result.hints.splice(..0, hints);
-            Report::of_outcome(result)
+            ToolResult::of_outcome(result)
         }
         _ => {
             output.as_ref().inspect(|_| agent.note_all_shown(&task));
-            Report { output, output_cut, ..Report::of(&task) }.explained(errors, hints)
+            ToolResult { output, output_cut, ..ToolResult::of(&task) }.explained(errors, hints)
         }
     };
     let next = || match request {
@@ -119,7 +119,7 @@ fn report_start(agent: &Agent, started: Started, request: Option<(NoticeTiming, 
         None => guidance::RESTARTED.to_owned(),
     };
     let report =
-        Report { guidance: report.guidance.or_else(|| Some(next())), reused: reused.then_some(true), ..report };
+        ToolResult { guidance: report.guidance.or_else(|| Some(next())), reused: reused.then_some(true), ..report };
     Ok(report.advised(reused.then_some(guidance::REUSED)))
 }
 

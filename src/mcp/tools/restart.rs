@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::wait::port_advice;
-use super::{Agent, Effect, Report, Tool, report_start};
+use super::{Agent, Effect, Tool, ToolResult, report_start};
 use crate::client::Deadline;
 use crate::http::wire::WaitBody;
 use crate::port::Port;
@@ -29,7 +29,7 @@ settings. Returns the new task, which has the same name and a new id. If the old
 waits until the new one does, and returns its port. Use this for a server that must reload, and never start a second one.";
     const EFFECT: Effect = Effect::Any;
 
-    fn call(self, agent: &Agent) -> Result<Report> {
+    fn call(self, agent: &Agent) -> Result<ToolResult> {
         let old = agent.status(&agent.find_unfinished(&self.task)?.id)?;
         let mut started = agent.client.restart(&old)?;
         if old.ports.is_empty() {
@@ -40,6 +40,6 @@ waits until the new one does, and returns its port. Use this for a server that m
         outcome.hints.append(&mut started.hints);
         agent.note_all_shown(&outcome.task);
         let advice = port_advice(&outcome);
-        Ok(Report { awaited_port: true, ..Report::of_outcome(outcome) }.advised(advice))
+        Ok(ToolResult { awaited_port: true, ..ToolResult::of_outcome(outcome) }.advised(advice))
     }
 }

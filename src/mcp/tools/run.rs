@@ -4,7 +4,7 @@ use serde::Deserialize;
 use taskward::{Leftovers, Pty, Request, Restart, RestartOn, Signal, Size, Stdin};
 use taskward_actors::shared::{check_range, present};
 
-use super::{Agent, Effect, MAX_WAIT_SECS, Report, Tool, report_start};
+use super::{Agent, Effect, MAX_WAIT_SECS, Tool, ToolResult, report_start};
 use crate::client::inherit_environment;
 use crate::mcp::guidance::Kind;
 
@@ -100,7 +100,7 @@ last: its one notice gives the result, or names the step that failed. To keep a 
 command, set `restart`.";
     const EFFECT: Effect = Effect::Any;
 
-    fn call(self, agent: &Agent) -> Result<Report> {
+    fn call(self, agent: &Agent) -> Result<ToolResult> {
         let timing = agent.timing(self.notify != Some(false), self.wake != Some(false));
         let (request, hints) = self.into_request(agent)?;
         let kind = Kind::of(&request);

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use taskward::ListQuery;
 
-use super::{Agent, Effect, Report, Tool};
+use super::{Agent, Effect, Tool, ToolResult};
 use crate::mcp::task_facts::Summary;
 
 const MAX_LISTED: usize = 50;
@@ -24,20 +24,20 @@ for inspection, never for waiting: do not call it in a loop; use bg_wait. A task
 call after it.";
     const EFFECT: Effect = Effect::ReadOnly;
 
-    fn call(self, agent: &Agent) -> Result<Report> {
+    fn call(self, agent: &Agent) -> Result<ToolResult> {
         if let Some(reference) = self.task {
-            return Ok(Report::of(&agent.status(&reference)?));
+            return Ok(ToolResult::of(&agent.status(&reference)?));
         }
         let mut query = ListQuery::default();
         query.session = Some(agent.session.clone());
         let mut list = agent.client.list(&query)?;
         list.tasks.sort_by_key(|task| task.status.is_final());
         let tasks: Vec<_> = list.tasks.iter().take(MAX_LISTED).map(Summary::of).collect();
-        Ok(Report {
+        Ok(ToolResult {
             omitted: Some(list.total.saturating_sub(tasks.len() as u64)).filter(|&count| count > 0),
             guidance: tasks.is_empty().then(|| "This conversation has no tasks. bg_run starts one.".to_owned()),
             tasks: Some(tasks),
-            ..Report::default()
+            ..ToolResult::default()
         })
     }
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Agent, Effect, Report, Tool};
+use super::{Agent, Effect, Tool, ToolResult};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,8 +20,8 @@ they are all gone, with the final result; no notice follows. Use this and not ki
 already is left as it is.";
     const EFFECT: Effect = Effect::Stops;
 
-    fn call(self, agent: &Agent) -> Result<Report> {
+    fn call(self, agent: &Agent) -> Result<ToolResult> {
         let task = agent.client.stop(&agent.find_unfinished(&self.task)?.id, &agent.session)?;
-        Ok(Report::of_outcome(agent.take_result(&task)?))
+        Ok(ToolResult::of_outcome(agent.take_result(&task)?))
     }
 }

@@ -5,7 +5,7 @@ use taskward::{Outcome, Output, Stream};
 use taskward_actors::shared::{LogOffsets, check_range};
 
 use super::wait_for_several::wait_for_several;
-use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Report, Tool, deadline};
+use super::{Agent, Effect, MAX_WAIT_SECS, OUTPUT_BYTES, Tool, ToolResult, deadline};
 use crate::client::Deadline;
 use crate::http::wire::WaitBody;
 use crate::port::Port;
@@ -48,7 +48,7 @@ waits for input. With `tasks` it waits for several. Use this in place of sleep a
 task goes on, and you may call again. Neither that nor cancelling the call stops the task.";
     const EFFECT: Effect = Effect::ReadOnly;
 
-    fn call(self, agent: &Agent) -> Result<Report> {
+    fn call(self, agent: &Agent) -> Result<ToolResult> {
         let deadline = deadline("timeout_secs", self.timeout_secs.unwrap_or(DEFAULT_SECS))?;
         let is_new_only = self.new_only == Some(true);
         ensure!(!is_new_only || self.offset.is_none(), "give either `new_only` or `offset`, not both");
@@ -73,7 +73,7 @@ impl Wait {
         self.port.is_some() || self.http.is_some()
     }
 
-    fn wait_for_one(&self, agent: &Agent, reference: &str, deadline: Deadline) -> Result<Report> {
+    fn wait_for_one(&self, agent: &Agent, reference: &str, deadline: Deadline) -> Result<ToolResult> {
         let task = agent.find(reference)?;
         let start = match self.new_only {
             Some(true) => Some(agent.note_shown(&task.id, LogOffsets::default(), false)?),
@@ -95,7 +95,7 @@ impl Wait {
         agent.note_all_shown(&outcome.task);
 
         let advice = if self.awaits_port() { port_advice(&outcome) } else { advice(&outcome) };
-        let report = Report { awaited_port: self.awaits_port(), ..Report::of_outcome(outcome) }.advised(advice);
+        let report = ToolResult { awaited_port: self.awaits_port(), ..ToolResult::of_outcome(outcome) }.advised(advice);
         let Some(start) = start else { return Ok(report) };
         let Output { text, truncated, next_offset, .. } =
             agent.client.output(&task.id, Stream::Stdout, Some(start.offset), None, OUTPUT_BYTES)?;
@@ -103,7 +103,7 @@ impl Wait {
         if truncated && self.offset.is_none() {
             return Ok(report);
         }
-        Ok(Report {
+        Ok(ToolResult {
             output: Some(text),
             output_cut: Some(start.offset).filter(|&bytes| bytes > 0),
             truncated: Some(truncated),

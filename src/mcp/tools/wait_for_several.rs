@@ -6,17 +6,17 @@ use anyhow::{Result, ensure};
 use taskward::{EventKind, Status, Task, TaskId};
 use taskward_actors::shared::LogOffsets;
 
-use super::{Agent, Report};
+use super::{Agent, ToolResult};
 use crate::client::Deadline;
-use crate::mcp::report::Ended;
 use crate::mcp::task_facts::Summary;
+use crate::mcp::tool_result::Ended;
 
 const MAX_TASKS: usize = 50;
 /// Further tasks that have ended get one line each, and keep their notices.
 const MAX_RESULTS: usize = 10;
 const RESULTS_BYTES: usize = 20_000;
 
-pub fn wait_for_several(agent: &Agent, references: &[String], any: bool, deadline: Deadline) -> Result<Report> {
+pub fn wait_for_several(agent: &Agent, references: &[String], any: bool, deadline: Deadline) -> Result<ToolResult> {
     ensure!((1..=MAX_TASKS).contains(&references.len()), "tasks: give 1 to {MAX_TASKS} ids or names");
     // Opened first, so that no task can end unseen between looking at the tasks and following the events.
     let mut events = agent.client.events(None, None)?;
@@ -54,7 +54,7 @@ fn with_unread_prompt(agent: &Agent, tasks: &[Task]) -> Result<Option<TaskId>> {
     Ok(prompts.map(|task| task.id).find(|id| waiting.contains(&id)))
 }
 
-fn report(agent: &Agent, mut tasks: Vec<Task>, is_over: bool, prompting: Option<TaskId>) -> Result<Report> {
+fn report(agent: &Agent, mut tasks: Vec<Task>, is_over: bool, prompting: Option<TaskId>) -> Result<ToolResult> {
     // Failures first, as only so many results are shown in full.
     tasks.sort_by_key(|task| (!task.status.is_final(), task.status == Status::Succeeded));
     let unfinished = tasks.iter().filter(|task| !task.status.is_final()).count();
@@ -77,5 +77,5 @@ fn report(agent: &Agent, mut tasks: Vec<Task>, is_over: bool, prompting: Option<
         let _ = agent.note_shown(&task.id, LogOffsets::end_of(task), true);
     }
     let others = Some(others.iter().map(Summary::of).collect());
-    Ok(Report { results: Some(results), tasks: others, guidance: Some(guidance), ..Report::default() })
+    Ok(ToolResult { results: Some(results), tasks: others, guidance: Some(guidance), ..ToolResult::default() })
 }

@@ -133,7 +133,9 @@ fn an_agent_learns_a_servers_port_in_two_calls_and_restarts_it_in_one() {
     let restarted = first.call("bg_restart", json!({"task": "site"}));
     assert_ne!(restarted["id"], id);
     assert_eq!(home.status(words(&restarted["id"]))["ports"], json!([restarted["port"]]));
-    eventually("the session that shared it is told", || second.call("bg_status", json!({}))["notices"].to_string().contains("<status>cancelled</status>"));
+    eventually("the session that shared it is told", || {
+        second.call("bg_status", json!({}))["notices"].to_string().contains("<status>cancelled</status>")
+    });
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use taskward::{ErrorExcerpt, Outcome, Task};
+use taskward::{ErrorExcerpt, Outcome, Stream, Task};
 
 use super::guidance;
 use super::task_facts::{Details, Summary, field};
@@ -12,7 +12,7 @@ const OUTPUT_WAS_CUT: &str = "[Earlier output is left out. bg_logs reads it.]\n"
 const NOTICE_TAGS: &str = "background-task-";
 
 #[derive(Default, Serialize, JsonSchema)]
-pub struct Report {
+pub struct ToolResult {
     #[serde(flatten)]
     pub task: Option<Details>,
     /// The session's tasks: those that have not ended, and then the latest others.
@@ -77,6 +77,20 @@ pub struct Excerpt {
     /// The number of its first line, for `from_line` of bg_logs.
     line: u64,
     text: String,
+    /// True if it is from the second log, which bg_logs reads with `stderr`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr: Option<bool>,
+}
+
+impl Excerpt {
+    fn of(ErrorExcerpt { line, text, stream, .. }: ErrorExcerpt) -> Self {
+        Self { line, text, stderr: (stream == Some(Stream::Stderr)).then_some(true) }
+    }
+
+    fn lines(&self) -> String {
+        let log = if self.stderr.is_some() { " of stderr" } else { "" };
+        format!("errors, from line {}{log}:\n{}", self.line, self.text.trim_end())
+    }
 }
 
 /// One of several tasks that were waited for.
@@ -88,7 +102,7 @@ pub struct Ended {
     result: String,
 }
 
-impl Report {
+impl ToolResult {
     pub fn of(task: &Task) -> Self {
         let guidance = match &task.needs_input {
             _ if task.status.is_final() => Some(guidance::for_result(task)),
@@ -107,7 +121,7 @@ impl Report {
 
     /// Adds the errors and hints of a result.
     pub fn explained(self, errors: Vec<ErrorExcerpt>, hints: Vec<String>) -> Self {
-        let errors: Vec<_> = errors.into_iter().map(|ErrorExcerpt { line, text, .. }| Excerpt { line, text }).collect();
+        let errors: Vec<_> = errors.into_iter().map(Excerpt::of).collect();
         let hints: Vec<_> = hints.into_iter().chain(self.hints.into_iter().flatten()).collect();
         Self { errors: (!errors.is_empty()).then_some(errors), hints: (!hints.is_empty()).then_some(hints), ..self }
     }
@@ -156,7 +170,7 @@ impl Report {
         lines.extend(self.guidance.clone());
         lines.extend(self.results.iter().flatten().map(|ended| format!("\n{}\n{}", ended.task.line(), ended.result)));
         let errors = self.errors.iter().flatten();
-        lines.extend(errors.map(|Excerpt { line, text }| format!("errors, from line {line}:\n{}", text.trim_end())));
+        lines.extend(errors.map(Excerpt::lines));
         lines.extend(self.output.as_ref().map(|output| match output.is_empty() {
             true => "output: none".to_owned(),
             false => format!("output:\n{output}"),
@@ -169,7 +183,8 @@ impl Report {
 impl Ended {
     pub fn of(Outcome { task, output, errors, hints, .. }: Outcome, max_bytes: usize) -> Self {
         let summary = Summary::of(&task);
-        let report = Report { output: Some(output), guidance: field("reason", task.reason), ..Report::default() };
+        let report =
+            ToolResult { output: Some(output), guidance: field("reason", task.reason), ..ToolResult::default() };
         let report = report.explained(errors, hints).fit(max_bytes.saturating_sub(summary.line().len()));
         Self { task: summary, result: report.text() }
     }
