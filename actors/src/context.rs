@@ -90,7 +90,7 @@ impl Context {
     pub async fn redactor_on_request(&self, task: &Task) -> Redactor {
         let id = task.id.clone();
         let request = self.store.read(move |db| db.request(&id)).await.ok().flatten();
-        blocking(move || Redactor::new(&request.unwrap_or_default().env)).await
+        blocking(move || Redactor::for_request(&request.unwrap_or_default())).await
     }
 
     /// Gives back every thread, process and lock.

@@ -30,13 +30,15 @@ pub struct Removed {
 impl Janitor {
     /// Evicts the oldest logs until the session can write a byte, or says which budget stays full.
     pub async fn make_room(&mut self, session: &str) -> Result<(), Full> {
-        let mut last = None;
+        let (mut last_of_session, mut last_of_all) = (None, None);
         while let Err(full) = self.ledger.room(session) {
             let session = matches!(full, Full::Session(_)).then(|| session.to_owned());
+            let last = if session.is_some() { &mut last_of_session } else { &mut last_of_all };
+            let after = *last;
             let selection = Selection::Evictable { session, by_default: self.context.limits.evict };
-            let oldest = self.context.store.read(move |db| db.final_tasks(&selection, last, 1)).await;
+            let oldest = self.context.store.read(move |db| db.final_tasks(&selection, after, 1)).await;
             let oldest = oldest.unwrap_or_default().pop().ok_or(full)?;
-            last = Some(oldest.key);
+            *last = Some(oldest.key);
             if !self.unremovable.contains_key(&oldest.id) {
                 let evicted = self.remove(vec![oldest], Removal::Logs).await.map_err(|_| full)?;
                 self.context.metrics.evicted.increment(evicted.count);

@@ -57,7 +57,7 @@ impl<T: Fn(Matches) -> F, F: Future<Output = Result<()>>> Watch<T> {
         // A stop can also arrive now, for a task whose command has just exited.
         let stopped = async {
             if task.status != Status::Cancelled {
-                progress.until(|now| now.stopping).await;
+                progress.until(|now| now.stop.is_some()).await;
             }
             tokio::time::sleep(FINAL_SEARCH_AFTER_STOP).await;
         };

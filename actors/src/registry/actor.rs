@@ -88,7 +88,8 @@ impl Registry {
             Message::FromJanitor(report) => self.on_janitor_report(report),
             Message::ActorFailed(actor, error) => Box::pin(self.replace_actor(actor, &error)).await?,
             Message::LeaseDue(name, expiry) => self.expire_lease(&name, expiry),
-            Message::AdmissionStored(open) => self.admission = open,
+            Message::AdmissionStored { open, switch } if switch == self.admission_switches => self.admission = open,
+            Message::AdmissionStored { .. } => {}
             Message::RetryClose(name) => self.continue_close(&name),
             Message::UndoSessionChange { name, before, refused } => self.undo_session_change(&name, before, &refused),
         }

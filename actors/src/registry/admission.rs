@@ -81,7 +81,7 @@ impl Registry {
         self.add_task(feed.clone(), stage, origin, Some(Acceptance { stored, request, reply })).await?;
         let live = self.live(&id).ok_or_else(|| Error::unknown_task(&id))?;
         let attachment = attached.then(|| Attachment::new(live.actor.clone(), &feed));
-        Ok(Admission::Accepted { live, answer, attachment, hint })
+        Ok(Admission::Accepted { live: Box::new(live), answer, attachment, hint })
     }
 
     /// Refuses a child that would miss its parent's stop. The others take on their parent's timeout and caller.

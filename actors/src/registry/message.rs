@@ -53,7 +53,11 @@ pub enum Message {
         refused: SessionSettings,
     },
     /// The store has committed this setting of the admission switch.
-    AdmissionStored(bool),
+    /// The switch with this number is stored.
+    AdmissionStored {
+        open: bool,
+        switch: u64,
+    },
 }
 
 /// A message that changes nothing.
@@ -92,7 +96,7 @@ pub struct Submission {
 
 pub enum Admission {
     Accepted {
-        live: Live,
+        live: Box<Live>,
         answer: oneshot::Receiver<Result<StartAnswer>>,
         attachment: Option<Attachment>,
         hint: Option<String>,

@@ -45,6 +45,7 @@ impl Registry {
             ledger,
             sessions: BTreeMap::new(),
             admission,
+            admission_switches: 0,
             shutdown: None,
             slot_waits: Vec::new(),
             changes: Default::default(),
@@ -79,7 +80,9 @@ impl Registry {
     async fn recover_task(&mut self, feed: Feed, recorded: Option<Cause>) -> Result<()> {
         let record = feed.record();
         let (task, stop) = (&record.task, stop_after_crash(&record, recorded.clone()));
-        let has_begun = task.waiting_for.is_empty() && (task.status == Status::Running || record.is_pooled());
+        let is_skipped = stop.as_ref().is_some_and(|cause| cause.status == Status::Skipped);
+        let has_begun =
+            task.waiting_for.is_empty() && !is_skipped && (task.status == Status::Running || record.is_pooled());
         // An attempt that was running counts itself, once it knows what became of its process.
         if !has_begun || (task.restart_at.is_some() && !record.is_pooled()) {
             self.context.metrics.recovered.count(if stop.is_some() {

@@ -36,6 +36,8 @@ pub struct Registry {
     pub ledger: Ledger,
     pub sessions: BTreeMap<String, SessionState>,
     pub admission: bool,
+    /// Counts the switches of admission, so that an older one's write never undoes a newer one.
+    pub admission_switches: u64,
     pub shutdown: Option<(Shutdown, Option<Reply<()>>)>,
     /// Callers that wait until a session has a free slot.
     pub slot_waits: Vec<(String, Reply<bool>)>,

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::message::{Message, Scope, Shutdown, Stopping};
+use super::message::{Live, Message, Scope, Shutdown, Stopping};
 use super::state::Registry;
 use crate::job::{Reply, answer};
 use crate::model::{Cause, CauseKind, Result, Status, TaskId, check_session_name};
@@ -63,7 +63,9 @@ impl Registry {
             Scope::All => (self.ids(|_| true), Cause::new(CauseKind::Stop, "all tasks were stopped")),
         };
         let mut tasks = self.all_live(&ids);
-        let own = tasks.iter_mut().filter(|live| Some(live.task.session.as_str()) == reader);
+        let own = tasks.iter_mut().filter(|Live { task, .. }| {
+            reader.is_some_and(|reader| task.session == reader || task.reused_by.iter().any(|it| it == reader))
+        });
         own.for_each(|live| live.watcher.announce_reader());
         let recorded = if ids.is_empty() { Pending::done(()) } else { self.stop_and_write(&ids, cause, |_| Ok(())) };
         Ok(Stopping { tasks, recorded })
@@ -72,11 +74,13 @@ impl Registry {
     /// Off holds at once, even if the store refuses it. On holds only once it is stored.
     pub fn set_admission(&mut self, open: bool) -> Stopping {
         self.admission &= open;
+        self.admission_switches += 1;
+        let switch = self.admission_switches;
         let (ids, cause) = (self.ids(|_| !open), Cause::new(CauseKind::AdmissionOff, "admission was switched off"));
         let (myself, stored_ids, stored_cause) = (self.myself.clone(), ids.clone(), cause.clone());
         let recorded = self.context.store.write_then(
             move |db| db.record_cause(&stored_ids, &stored_cause).and_then(|()| db.set_admission(open)),
-            move |()| drop(myself.send_message(Message::AdmissionStored(open))),
+            move |()| drop(myself.send_message(Message::AdmissionStored { open, switch })),
         );
         let tasks = self.all_live(&ids);
         self.send_stop(&ids, cause);

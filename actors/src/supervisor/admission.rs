@@ -125,7 +125,7 @@ impl Supervisor {
             let obstacle;
             (submission, obstacle) = match self.ask(|reply| Message::Start(submission, reply)).await? {
                 Admission::Accepted { live, answer, attachment, hint } => {
-                    let mut accepted = await_launch(live, answer, attachment).await?;
+                    let mut accepted = await_launch(*live, answer, attachment).await?;
                     accepted.started.hints.extend(hint);
                     return Ok(accepted);
                 }
@@ -146,7 +146,8 @@ impl Supervisor {
     }
 
     fn masked_command(&self, request: &Request) -> Option<String> {
-        let (command, redactor) = (request.command_line(), self.context().redact.then(|| Redactor::new(&request.env))?);
+        let (command, redactor) =
+            (request.command_line(), self.context().redact.then(|| Redactor::for_request(request))?);
         Some(redactor.mask(&command).into_owned()).filter(|masked| *masked != command)
     }
 

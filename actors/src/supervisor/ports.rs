@@ -1,6 +1,7 @@
 //! Waiting until a task's port is ready.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
@@ -98,14 +99,14 @@ impl Supervisor {
         }
         let mut verdict = PortVerdict::default();
         for listener in all {
-            if !holders.contains_key(&listener.inode) {
+            if let Entry::Vacant(unknown) = holders.entry(listener.inode) {
                 let holder = holder_of(listener, self.query(Query::WithProcesses).await?).await;
                 // It may have closed, or have proved the task's own, since it was listed.
                 let is_own = matches!(&holder, Holder::Task(task) if task.id == record.task.id);
                 if is_own || !listeners::all().is_ok_and(|now| now.contains(&listener)) {
                     continue;
                 }
-                holders.insert(listener.inode, holder);
+                unknown.insert(holder);
             }
             let holder = &holders[&listener.inode];
             let since = if is_new(&listener) { "" } else { ", since before this task began" };
