@@ -11,18 +11,26 @@ Examples:
 
 type Cell = fn(&Task) -> Option<String>;
 
-/// Each is shown only if some task has a value for it.
-const LAST_COLUMNS: [(&str, Cell); 9] = [
+/// Each is shown only if some task has a value for it, and `SESSION` only in a list of all sessions.
+const COLUMNS: [(&str, Cell); 16] = [
+    ("ID", |task| Some(task.id.to_string())),
+    ("STATUS", |task| Some(render::status(task))),
+    ("EXIT", |task| Some(render::exit(task).unwrap_or_else(|| NONE.into()))),
+    ("AGE", |task| Some(text::duration(Timestamp::now().since(task.created_at)))),
+    ("RAN", |task| Some(task.duration().map_or_else(|| NONE.into(), text::duration))),
     ("CPU", |task| usage_now(task).map(|usage| format!("{:.1}s", usage.cpu_secs))),
     ("MEMORY", |task| Some(Size(usage_now(task)?.memory_bytes?).to_string())),
     ("PROCESSES", |task| Some(usage_now(task)?.processes?.to_string())),
-    ("PORTS", |task| render::words(&task.ports)),
+    ("OUTPUT", |task| Some(Size(task.bytes).to_string())),
+    ("SESSION", |task| Some(render::plain(&task.session))),
     ("NODE", |task| task.node.as_deref().map(render::plain)),
+    ("PORTS", |task| render::words(&task.ports)),
     ("ATTEMPT", Task::attempt_of_all),
     ("WAITS FOR", render::blocker),
     ("NAME", |task| Some(render::name(task))),
     ("PROGRESS", |task| task.progress.as_deref().filter(|_| !task.status.is_final()).map(render::plain)),
 ];
+const NONE: &str = "-";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -62,14 +70,12 @@ fn usage_now(task: &Task) -> Option<Usage> {
 }
 
 fn table(list: &TaskList, with_session: bool) -> String {
-    let mut header = vec!["ID", "STATUS", "EXIT", "AGE", "RAN", "OUTPUT"];
-    header.extend(with_session.then_some("SESSION"));
-    let mut rows: Vec<_> = list.tasks.iter().map(|task| row(task, with_session)).collect();
-    for (title, cell) in LAST_COLUMNS {
+    let (mut header, mut rows) = (Vec::new(), vec![Vec::new(); list.tasks.len()]);
+    for (title, cell) in COLUMNS.into_iter().filter(|(title, _)| with_session || *title != "SESSION") {
         let cells: Vec<_> = list.tasks.iter().map(cell).collect();
         if cells.iter().any(Option::is_some) {
             header.push(title);
-            rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell.unwrap_or_else(|| "-".into())));
+            rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell.unwrap_or_else(|| NONE.into())));
         }
     }
     let table = render::table(&header, rows);
@@ -77,17 +83,4 @@ fn table(list: &TaskList, with_session: bool) -> String {
         0 => table,
         omitted => format!("{table}\n{omitted} more left out; --limit and --before show them"),
     }
-}
-
-fn row(task: &Task, with_session: bool) -> Vec<String> {
-    let mut row = vec![
-        task.id.to_string(),
-        render::status(task),
-        render::exit(task).unwrap_or_else(|| "-".into()),
-        text::duration(Timestamp::now().since(task.created_at)),
-        task.duration().map_or_else(|| "-".into(), text::duration),
-        Size(task.bytes).to_string(),
-    ];
-    row.extend(with_session.then(|| render::plain(&task.session)));
-    row
 }

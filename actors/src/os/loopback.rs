@@ -19,6 +19,7 @@ pub fn client_user(client: SocketAddrV4, server: SocketAddrV4) -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use std::net::{SocketAddr, TcpListener, TcpStream};
+    use std::time::{Duration, Instant};
 
     use super::*;
 
@@ -31,6 +32,10 @@ mod tests {
         };
         assert_eq!(client_user(client, server), Some(nix::unistd::geteuid().as_raw()));
         drop(stream);
-        assert_eq!(client_user(client, server), None);
+        // A child that another test is starting holds the socket too, until its exec.
+        let began = Instant::now();
+        while client_user(client, server).is_some() {
+            assert!(began.elapsed() < Duration::from_secs(60), "the closed connection still has a user");
+        }
     }
 }

@@ -1,58 +1,13 @@
 //! Finding the unfinished tasks that have the same command and folder as another, or the same name.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
-
 use super::state::Registry;
-use crate::model::{Request, Task, TaskId};
-
-#[derive(Hash, PartialEq)]
-enum Key<'a> {
-    /// A pooled task's folder is its node's once it runs, so the pool stands in for that.
-    Command(&'a str, Result<&'a std::path::Path, &'a str>),
-    Name {
-        session: &'a str,
-        name: &'a str,
-    },
-}
-
-fn command_key(task: &Task) -> Key<'_> {
-    Key::Command(&task.command, task.pool.as_deref().map_or(Ok(&task.cwd), Err))
-}
-
-fn name_key(task: &Task) -> Key<'_> {
-    Key::Name { session: &task.session, name: &task.name }
-}
-
-/// The unfinished tasks by the hash of each of their keys, oldest first.
-#[derive(Default)]
-pub struct Duplicates {
-    hasher: RandomState,
-    tasks: HashMap<u64, Vec<TaskId>>,
-}
-
-impl Duplicates {
-    pub fn add(&mut self, task: &Task) {
-        for key in [command_key(task), name_key(task)] {
-            self.tasks.entry(self.hasher.hash_one(key)).or_default().push(task.id.clone());
-        }
-    }
-
-    pub fn remove(&mut self, task: &Task) {
-        for hash in [command_key(task), name_key(task)].map(|key| self.hasher.hash_one(key)) {
-            let Some(ids) = self.tasks.get_mut(&hash) else { continue };
-            ids.iter().position(|id| *id == task.id).map(|index| ids.remove(index));
-            if ids.is_empty() {
-                self.tasks.remove(&hash);
-            }
-        }
-    }
-}
+use super::task_index::{Key, command_key, name_key};
+use crate::model::{Request, Task};
 
 impl Registry {
     /// The newest other task with this key that is not being stopped.
     fn newest_with(&self, key: fn(&Task) -> Key<'_>, task: &Task) -> Option<Task> {
-        let ids = self.duplicates.tasks.get(&self.duplicates.hasher.hash_one(key(task)))?;
+        let ids = self.index.candidates(key(task));
         let others =
             ids.iter().rev().filter(|&id| *id != task.id).filter_map(|id| Some(self.tasks.get(id)?.feed.now()));
         let mut going_on =

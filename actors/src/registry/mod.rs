@@ -15,6 +15,7 @@ mod sessions;
 mod state;
 mod stop;
 mod supervision;
+mod task_index;
 
 pub use actor::RegistryActor;
 pub use message::{Admission, Live, Message, Obstacle, Overview, Query, Scope, Shutdown, Stopping, Submission};

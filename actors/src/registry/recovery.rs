@@ -41,7 +41,7 @@ impl Registry {
             deliveries,
             tasks: HashMap::new(),
             scheduler: Scheduler::new(&context.limits),
-            duplicates: Default::default(),
+            index: Default::default(),
             ledger,
             sessions: BTreeMap::new(),
             admission,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ractor::ActorRef;
 use tokio::sync::watch;
 
-use super::duplicates::Duplicates;
 use super::message::{Message, Shutdown};
+use super::task_index::TaskIndex;
 use crate::context::Context;
 use crate::delivery::FanOut;
 use crate::feed::Feed;
@@ -32,7 +32,7 @@ pub struct Registry {
     /// Every task that is not final. The scheduler has the same ones.
     pub tasks: HashMap<TaskId, Entry>,
     pub scheduler: Scheduler,
-    pub duplicates: Duplicates,
+    pub index: TaskIndex,
     pub ledger: Ledger,
     pub sessions: BTreeMap<String, SessionState>,
     pub admission: bool,
@@ -100,7 +100,7 @@ impl Registry {
 
     /// Takes a task out of all but the scheduler.
     pub fn remove_entry(&mut self, id: &TaskId) -> Option<Entry> {
-        self.tasks.remove(id).inspect(|entry| self.duplicates.remove(&entry.feed.record().task))
+        self.tasks.remove(id).inspect(|entry| self.index.remove(&entry.feed.record().task))
     }
 
     pub fn children_of(&self, parent: &TaskId) -> Vec<TaskId> {

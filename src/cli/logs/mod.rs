@@ -13,7 +13,7 @@ Examples:
   taskward logs --errors build                     The passages that best explain a failure
   taskward logs --grep 'panic' --context 3 build   Search all of it
   taskward logs --from-line 812 --lines 40 build   Read on from a line that one of those has named
-  taskward logs --all build | less                 All of it, as clean text
+  taskward logs --all build                        All of it, as clean text
   taskward logs --follow --tail 10 build           Ten lines, and then more until it ends
   taskward logs --raw build                        All of it, byte for byte";
 

@@ -26,7 +26,8 @@ fn events(home: &Home) -> Vec<Value> {
 
 /// All that the daemon shows of its tasks, logs, sessions, notices and events, by route.
 fn snapshot(home: &Home) -> Value {
-    let (http, mut shown) = (home.http(), Map::new());
+    // What a running task uses at this moment is not stored.
+    let (http, mut shown) = (home.http().header("Prefer", "return=minimal"), Map::new());
     let mut routes = ["/v1/tasks?limit=1000", "/v1/sessions", "/v1/admission"].map(String::from).to_vec();
     routes.extend(["done", "narrow", "default"].map(|session| format!("/v1/sessions/{session}/inbox")));
     for task in http.get(&routes[0]).json(200)["tasks"].as_array().unwrap() {
@@ -41,7 +42,13 @@ fn snapshot(home: &Home) -> Value {
         }
     }
     for route in routes {
-        shown.insert(route.clone(), http.get(&route).json(200));
+        let mut reply = http.get(&route).json(200);
+        // An inbox's `notices` are stored. Their text may be worded differently, but must be of the same tasks.
+        if route.ends_with("/inbox") {
+            reply["text"] =
+                reply["text"].as_str().unwrap().lines().filter(|line| line.starts_with("<task-id>")).collect();
+        }
+        shown.insert(route, reply);
     }
     shown.insert("/v1/events".into(), events(home).into());
     shown.into()

@@ -31,7 +31,7 @@ fn ten_racing_callers_start_one_task_and_each_session_is_told_of_its_end_once() 
     for session in others[2..].iter().chain([owner]) {
         assert_eq!(pending(&home, session), [task]);
     }
-    assert_says(&home.run(&["inbox", "--session", others[2]]).ok(), "<status>succeeded</status>");
+    assert_says(&home.run(&["inbox", "--wait", "1m", "--session", others[2]]).ok(), "<status>succeeded</status>");
     assert_ne!(home.start_with(&["--reuse"], &line), task);
 }
 
