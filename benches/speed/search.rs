@@ -19,12 +19,13 @@ pub fn against_ripgrep() -> Result<Vec<Figure>> {
     let task = api.start(json!({"argv": ["cat", source.path()], "env": {"API_TOKEN": "a made-up value"}}))?;
     api.await_success(&task)?;
     drop(source);
-    let path = api.get_json(&format!("/v1/tasks/{task}"))?["log_path"].as_str().context("no log_path")?.to_owned();
+    let task = api.get_json(&task)?;
+    let (id, path) = (crate::http::id_of(&task)?, task["log_path"].as_str().context("no log_path")?);
 
     let compare = |pattern: &str, flags: &[&str]| {
         let mut commands = [daemon.shell("exec \"$0\" \"$@\""), Command::new("rg")];
-        commands[0].args(["logs", &task, "--grep", pattern]).args(flags);
-        commands[1].args(["--no-config", "--line-number", pattern, &path]);
+        commands[0].args(["logs", id, "--grep", pattern]).args(flags);
+        commands[1].args(["--no-config", "--line-number", pattern, path]);
         let mut printed = [Vec::new(), Vec::new()];
         let medians = paired_medians(scaled(7), |side| {
             millis(|| commands[side].output().map(|ran| printed[side] = ran.stdout).context("is ripgrep installed?"))

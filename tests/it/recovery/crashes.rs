@@ -1,6 +1,6 @@
 //! A seeded, mixed load while the daemon is killed again and again.
 //!
-//! `TASKWARD_LONG_TESTS=1` makes it 1,000 kills, and `TASKWARD_SEED` picks another load.
+//! `TASKWARD_LONG_TESTS=1` makes it 1,000 kills, `TASKWARD_KILLS` any number, and `TASKWARD_SEED` picks another load.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -130,7 +130,8 @@ impl Load<'_> {
 
 #[test]
 fn every_accepted_task_ends_once_with_its_true_status_and_exactly_its_bytes() {
-    let kills = if env::var_os("TASKWARD_LONG_TESTS").is_some() { 1000 } else { 40 };
+    let usual = if env::var_os("TASKWARD_LONG_TESTS").is_some() { 1000 } else { 40 };
+    let kills = env::var("TASKWARD_KILLS").map_or(usual, |kills| kills.parse().unwrap());
     let mut random = Rng::with_seed(env::var("TASKWARD_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let home = Home::with_config("[limits]\nsession_slots = 6\nsession_bytes = \"8GiB\"");
     let mut load = Load { home: &home, pids: home.pids(), jobs: Vec::new(), steps: VecDeque::new() };

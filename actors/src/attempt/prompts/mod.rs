@@ -62,10 +62,19 @@ fn logged(progress: &Progress) -> u64 {
     progress.extent(Stream::Stdout).bytes + progress.extent(Stream::Stderr).bytes
 }
 
+/// Whether the command may send a program's output somewhere else than the log, as `git commit | tail` does.
+fn may_hide_output(command: &str) -> bool {
+    command.contains(['|', '>', '`']) || command.contains("$(")
+}
+
 impl<F: Fn(Option<NeedsInput>) + Sync> PromptWatch<F> {
     /// Never returns.
     pub async fn run(self) {
         let (mut watcher, mut waiting) = (self.feed.watcher(), None);
+        // With no input only an editor can wait, and an editor draws. So a silent task needs no timer at all.
+        if self.source == InputSource::None && !may_hide_output(&self.feed.record().task.command) {
+            watcher.until(|progress| logged(progress) > 0).await;
+        }
         loop {
             // By the clock, so that a flood does not wake this for each piece.
             let seen = logged(&self.feed.now());
@@ -158,5 +167,20 @@ impl<F: Fn(Option<NeedsInput>) + Sync> PromptWatch<F> {
         if waiting.take().is_some() {
             (self.report)(None);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pipe_a_redirection_or_a_substitution_can_hide_output() {
+        assert!(
+            ["git commit | tail", "git commit >log", "x=$(git commit)", "x=`git commit`"]
+                .into_iter()
+                .all(may_hide_output)
+        );
+        assert!(!["sleep 600", "make && git commit -m $WHY"].into_iter().any(may_hide_output));
     }
 }
