@@ -59,7 +59,10 @@ fn a_secret_is_masked_in_the_command_the_output_and_the_notice_unless_that_is_sw
     for is_masking in [true, false] {
         let home = Home::with_config(format!("redact = {is_masking}"));
         let mut host = Host::initialized(home.command(&["mcp"]).env("DEPLOY_TOKEN", SECRET), "test");
-        let task = host.run(&format!("echo {SECRET} $DEPLOY_TOKEN; exit 1"));
+        // A task that ended before bg_run replied would leave no notice.
+        let gate = home.gate();
+        let task = host.run(&format!("echo {SECRET} $DEPLOY_TOKEN; {}; exit 1", gate.wait()));
+        gate.release();
         await_end(&home, &task);
         let mut shown = vec![home.run(&["inbox", "--peek", "--json"]).ok()];
         for (tool, arguments) in [("bg_status", json!({})), ("bg_status", json!({"task": task}))] {
