@@ -1,7 +1,7 @@
 //! Searching a large log, beside ripgrep.
 
 use std::io::{BufWriter, Write};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -24,7 +24,7 @@ pub fn against_ripgrep() -> Result<Vec<Figure>> {
 
     let compare = |pattern: &str, flags: &[&str]| {
         let mut commands = [daemon.shell("exec \"$0\" \"$@\""), Command::new("rg")];
-        commands[0].args(["logs", id, "--grep", pattern]).args(flags);
+        commands[0].args(["logs", id, "--grep", pattern]).args(flags).stdout(Stdio::piped());
         commands[1].args(["--no-config", "--line-number", pattern, path]);
         let mut printed = [Vec::new(), Vec::new()];
         let medians = paired_medians(scaled(7), |side| {
