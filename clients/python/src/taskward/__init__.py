@@ -1,0 +1,1 @@
+"""The client of Taskward, a supervisor of background tasks."""
