@@ -1,0 +1,90 @@
+/** A home folder of its own for a host, with a scripted model, a daemon and the installed adapter. */
+
+import { type ChildProcessWithoutNullStreams, execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { Client } from "../../node/src/index.ts";
+import { Model } from "./model.ts";
+import { eventually } from "./wait.ts";
+
+/** Where `.ci/install-agent-hosts` puts them. */
+export const HOSTS = join(import.meta.dirname, "../../../target/ci-tools/agent-hosts");
+const PROGRAM = process.env.TASKWARD_BIN ?? "taskward";
+
+export class Sandbox {
+  readonly home = realpathSync(mkdtempSync(join(tmpdir(), "taskward-")));
+  readonly project = join(this.home, "project");
+  readonly env = {
+    PATH: `${dirname(PROGRAM)}:${process.env.PATH}`,
+    HOME: this.home,
+    TMPDIR: join(this.home, "tmp"),
+    TASKWARD_HOME: join(this.home, "taskward"),
+  };
+  readonly model: Model;
+  readonly #processes: ChildProcessWithoutNullStreams[] = [];
+  #gates = 0;
+
+  private constructor(model: Model) {
+    this.model = model;
+    mkdirSync(this.project);
+    mkdirSync(this.env.TMPDIR);
+  }
+
+  static async create(host: "pi" | "opencode"): Promise<Sandbox> {
+    const sandbox = new Sandbox(await Model.start());
+    await sandbox.taskward("hook", "install", "--host", host);
+    return sandbox;
+  }
+
+  /** Runs the program, and returns what it printed. */
+  async taskward(...args: string[]): Promise<string> {
+    return (await promisify(execFile)(PROGRAM, args, { env: this.env, cwd: this.project })).stdout;
+  }
+
+  tasks(session: string): Client {
+    return new Client({ session, program: PROGRAM, home: this.env.TASKWARD_HOME });
+  }
+
+  /** Waits until the session has exactly this many unacknowledged notices. */
+  async inboxHas(session: string, count: number): Promise<void> {
+    const tasks = this.tasks(session);
+    await eventually(`the inbox has ${count} notices`, async () => (await tasks.peek()).notices.length === count);
+  }
+
+  /** Writes a file within the home folder. */
+  write(path: string, content: string | object): string {
+    const file = join(this.home, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, typeof content === "string" ? content : JSON.stringify(content));
+    return file;
+  }
+
+  /** A shell line that waits until the test opens it. */
+  gate(): { wait: string; open(): void } {
+    const name = `gate-${++this.#gates}`;
+    const wait = `until [ -e ${this.home}/${name} ] || [ ! -d ${this.home} ]; do sleep 0.05; done`;
+    return { wait, open: () => void this.write(name, "") };
+  }
+
+  start(program: string, args: string[], env: object): ChildProcessWithoutNullStreams {
+    const child = spawn(program, args, { cwd: this.project, env: { ...this.env, ...env } });
+    child.stderr.pipe(process.stderr);
+    this.#processes.push(child);
+    return child;
+  }
+
+  async close(): Promise<void> {
+    const running = this.#processes.filter((child) => child.exitCode === null && child.signalCode === null);
+    await Promise.all(running.map((child) => child.kill("SIGKILL") && once(child, "exit")));
+    this.model.close();
+    await this.taskward("shutdown", "--stop-tasks");
+    rmSync(this.home, { recursive: true, maxRetries: 10 });
+  }
+}
+
+export function countNotices(text: string): number {
+  return text.split("<task-id>").length - 1;
+}
