@@ -2,8 +2,8 @@
 
 import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Daemon } from "./daemon.ts";
-import { ConnectionLostError, hasCode } from "./errors.ts";
+import type { Daemon, DaemonInfo } from "./daemon.ts";
+import { ConnectionLostError, DaemonError, hasCode } from "./errors.ts";
 import { NotListening, readText, send } from "./http.ts";
 import { decode, encodeBody, encodeQuery } from "./wire.ts";
 
@@ -60,7 +60,7 @@ export class Connection {
       } catch (error) {
         signal?.throwIfAborted();
         if (hasCode(error, "invalid_request") && daemon.outdated && mayReplace) {
-          [daemon, mayReplace] = [await this.daemon.ensure("replace", signal), false];
+          [daemon, mayReplace] = [await this.#replace(error as Error, signal), false];
           continue;
         }
         const isGone = error instanceof NotListening;
@@ -71,6 +71,15 @@ export class Connection {
         await pause(failures++, signal);
         if (isGone) daemon = await this.daemon.ensure(mode, signal);
       }
+    }
+  }
+
+  async #replace(refused: Error, signal?: AbortSignal): Promise<DaemonInfo> {
+    try {
+      return await this.daemon.ensure("replace", signal);
+    } catch (error) {
+      if (!(error instanceof DaemonError)) throw error;
+      throw new DaemonError(`${error.message} (it refused the call: ${refused.message})`, { cause: refused });
     }
   }
 

@@ -1,4 +1,4 @@
-// Reading a session's inbox. The daemon hands out and acknowledges whole claims, and a loop handles one notice at a time.
+// Reading a session's inbox. The daemon deals in whole claims, and a loop handles one notice at a time.
 
 import { type Abortable, type Connection, countdown, sessionPath, taskPath } from "./connection.ts";
 import { UnknownTaskError } from "./errors.ts";
