@@ -13,7 +13,9 @@ const MAX_BODY_BYTES = 1024 * 1024;
 const NOBODY_LISTENS = new Set(["ENOENT", "ECONNREFUSED", "EAGAIN", "FailedToOpenSocket"]);
 
 /** Nothing was sent, so any call may be made again. */
-export class NotListening extends DaemonError {}
+export class NotListening extends DaemonError {
+  override name = "DaemonError";
+}
 
 export interface HttpRequest {
   method: string;

@@ -15,7 +15,7 @@ from ._caller import default_session, inherit
 from ._connection import Connection, Fields, countdown, session_path, task_path
 from ._daemon import Daemon, DaemonInfo, StrPath
 from ._io import IO, AsyncIO
-from ._log import follow, is_final
+from ._log import LogReader, is_final
 from ._notices import InboxReader
 from ._wire import decode
 from .types import (
@@ -99,16 +99,18 @@ class AsyncTask(Generic[Info_co]):
     async def stream(self, *, offset: int = 0, stream: Stream = "stdout") -> AsyncGenerator[str, None]:
         """Its output as it is written, until it ends. Pieces are not lines, and never split a character."""
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        async with aclosing(self.stream_bytes(offset=offset, stream=stream)) as pieces:
-            async for piece in pieces:
+        async with aclosing(LogReader(self._connection, self.id, offset, stream)) as log:
+            while piece := await log.read():
                 if text := decoder.decode(piece):
                     yield text
         if rest := decoder.decode(b"", final=True):
             yield rest
 
-    def stream_bytes(self, *, offset: int = 0, stream: Stream = "stdout") -> AsyncGenerator[bytes, None]:
+    async def stream_bytes(self, *, offset: int = 0, stream: Stream = "stdout") -> AsyncGenerator[bytes, None]:
         """Like `stream`, byte for byte. It has no repeat, and no gap but for what `keep_tail` has dropped."""
-        return follow(self._connection, self.id, offset, stream)
+        async with aclosing(LogReader(self._connection, self.id, offset, stream)) as log:
+            while piece := await log.read():
+                yield piece
 
 
 class AsyncClient:

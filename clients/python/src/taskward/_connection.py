@@ -2,15 +2,16 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
 
 from ._daemon import Daemon, DaemonInfo, Mode
-from ._http import NotListening, build_request, read_all, send
+from ._http import NotListening, Reply, build_request, send
 from ._io import IO
 from ._wire import path_segment
 from .errors import ConnectionLostError, DaemonError, TaskwardError
 
+T = TypeVar("T")
 Fields = Mapping[str, object]
 
 # How long a call goes on while it meets nothing but failures.
@@ -21,15 +22,12 @@ _STABLE_SECS = 1
 
 class Connection:
     def __init__(self, io: IO, daemon: Daemon) -> None:
-        self.io = io
+        self._io = io
         self._daemon = daemon
 
     async def ensure(self, mode: Mode) -> DaemonInfo:
         asked_at = time.monotonic()
-        return await self.io.call_blocking(lambda: self._daemon.ensure(mode, asked_at))
-
-    async def socket(self) -> str:
-        return (self._daemon.info or await self.ensure("start")).socket
+        return await self._io.call_blocking(lambda: self._daemon.ensure(mode, asked_at))
 
     async def json(
         self,
@@ -46,21 +44,32 @@ class Connection:
         A `body` that is a function is called afresh for each attempt. A call that starts a task is like a new command:
         it starts the daemon even after a shutdown.
         """
+
+        async def attempt(socket: str) -> bytes:
+            request = build_request(method, path, query or {}, body() if callable(body) else body)
+            return await (await send(self._io, socket, request)).read_all()
+
+        return json.loads(await self._retry(attempt, repeatable or method == "GET", is_start))
+
+    async def open(self, path: str, query: Fields) -> Reply:
+        """A GET whose body the caller reads."""
+        request = build_request("GET", path, query, None)
+        return await self._retry(lambda socket: send(self._io, socket, request), repeatable=True, is_start=False)
+
+    async def _retry(self, attempt: Callable[[str], Awaitable[T]], repeatable: bool, is_start: bool) -> T:
         daemon = self._daemon.info or await self.ensure("start")
         failures, failing_since, may_replace = 0, time.monotonic(), True
         while True:
             began = time.monotonic()
-            request = build_request(method, path, query or {}, body() if callable(body) else body)
             try:
-                async with send(self.io, daemon.socket, request) as (_, pieces):
-                    return json.loads(await read_all(pieces))
+                return await attempt(daemon.socket)
             except TaskwardError as error:
                 failure = error
             if failure.code == "invalid_request" and daemon.outdated and may_replace:
                 daemon, may_replace = await self._replace(failure), False
                 continue
             is_gone = isinstance(failure, NotListening)
-            if not is_gone and not ((repeatable or method == "GET") and await self._is_interruption(failure, is_start)):
+            if not is_gone and not (repeatable and await self._is_interruption(failure, is_start)):
                 raise failure
             mode: Mode = "start" if is_start and failures == 0 else "reconnect"
             if time.monotonic() - began >= _STABLE_SECS:
@@ -86,7 +95,7 @@ class Connection:
 
     async def pause(self, failures: int) -> None:
         """Sleeps longer the more failures there have been."""
-        await self.io.sleep(min(0.002 * 2**failures, 0.25))
+        await self._io.sleep(min(0.002 * 2**failures, 0.25))
 
 
 def countdown(secs: float) -> Callable[[], float]:

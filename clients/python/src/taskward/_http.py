@@ -3,12 +3,12 @@
 import json
 import os
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import httpx
 
-from ._io import IO, Reply
+from ._io import IO, Transport
 from ._wire import encode_body
 from .errors import ConnectionLostError, DaemonError, refusal
 from .types import VERSION
@@ -33,28 +33,55 @@ def build_request(
     return httpx.Request(method, f"http://localhost{path}", params=params or None, headers=headers, content=content)
 
 
-@asynccontextmanager
-async def send(io: IO, socket: str, request: httpx.Request) -> AsyncIterator[Reply]:
-    """Gives a successful reply whose body is still to be read, or raises the daemon's refusal."""
+class Reply:
+    """A successful reply, whose body is still to be read."""
+
+    def __init__(self, transport: Transport, headers: httpx.Headers) -> None:
+        self._transport = transport
+        self.headers = headers
+
+    async def read(self) -> bytes:
+        """The next piece, which is empty at the end."""
+        with _our_errors():
+            return await self._transport.read()
+
+    async def read_all(self) -> bytes:
+        pieces = []
+        try:
+            while piece := await self.read():
+                pieces.append(piece)
+        finally:
+            await self.close()
+        return b"".join(pieces)
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+
+async def send(io: IO, socket: str, request: httpx.Request) -> Reply:
+    """Returns the reply, or raises the daemon's refusal."""
+    with _address(socket) as address, _our_errors():
+        transport = io.transport(address)
+        response = await transport.send(request)
+    reply = Reply(transport, response.headers)
+    if not response.is_error:
+        return reply
+    body = await reply.read_all()
+    if not body.startswith(b"{"):
+        raise refusal("invalid_request", f"the daemon refused the request: {response.reason_phrase}")
+    refused = json.loads(body)["error"]
+    raise refusal(refused["code"], refused["message"])
+
+
+@contextmanager
+def _our_errors() -> Iterator[None]:
     try:
-        with _address(socket) as address:
-            async with io.send(address, request) as (response, pieces):
-                if response.is_error:
-                    body = await read_all(pieces)
-                    if not body.startswith(b"{"):
-                        raise refusal("invalid_request", f"the daemon refused the request: {response.reason_phrase}")
-                    refused = json.loads(body)["error"]
-                    raise refusal(refused["code"], refused["message"])
-                yield response, pieces
+        yield
     except httpx.ConnectError as error:
-        raise NotListening(f"cannot connect to {socket} ({error})") from error
+        raise NotListening(f"cannot connect to the daemon's socket ({error})") from error
     except httpx.TransportError as error:
         message = "the daemon went away before it had replied; check whether the call took effect"
         raise ConnectionLostError(message) from error
-
-
-async def read_all(pieces: AsyncIterator[bytes]) -> bytes:
-    return b"".join([piece async for piece in pieces])
 
 
 @contextmanager

@@ -5,33 +5,69 @@ The rest is written once, as coroutines. With `BlockingIO` they never suspend, s
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, Protocol, TypeVar
 
 import httpx
 
 T = TypeVar("T")
-Reply = tuple[httpx.Response, AsyncIterator[bytes]]
-"""A reply's head, and its body as it comes."""
+
+
+class Transport(Protocol):
+    """One request on a connection of its own. httpx's bare transports have no time limit, proxy or retry."""
+
+    async def send(self, request: httpx.Request) -> httpx.Response: ...
+
+    async def read(self) -> bytes:
+        """The next piece of the reply's body, which is empty at its end."""
+
+    async def close(self) -> None: ...
 
 
 class IO(Protocol):
-    def send(self, socket: str, request: httpx.Request) -> AbstractAsyncContextManager[Reply]:
-        """Sends one request on a connection of its own. A bare transport has no time limit, proxy or retry."""
+    def transport(self, socket: str) -> Transport: ...
 
     async def sleep(self, secs: float) -> None: ...
 
     async def call_blocking(self, function: Callable[[], T]) -> T: ...
 
 
-class AsyncIO:
-    @asynccontextmanager
-    async def send(self, socket: str, request: httpx.Request) -> AsyncIterator[Reply]:
+class AsyncTransport:
+    def __init__(self, socket: str) -> None:
         # There is no TLS, and `verify` would load the certificates all the same.
-        async with httpx.AsyncHTTPTransport(uds=socket, verify=False) as transport:
-            response = await transport.handle_async_request(request)
-            yield response, response.aiter_raw()
+        self._transport = httpx.AsyncHTTPTransport(uds=socket, verify=False)
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        response = await self._transport.handle_async_request(request)
+        self._pieces = response.aiter_raw()
+        return response
+
+    async def read(self) -> bytes:
+        return await anext(self._pieces, b"")
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+class BlockingTransport:
+    def __init__(self, socket: str) -> None:
+        self._transport = httpx.HTTPTransport(uds=socket, verify=False)
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        response = self._transport.handle_request(request)
+        self._pieces = response.iter_raw()
+        return response
+
+    async def read(self) -> bytes:
+        return next(self._pieces, b"")
+
+    async def close(self) -> None:
+        self._transport.close()
+
+
+class AsyncIO:
+    def transport(self, socket: str) -> Transport:
+        return AsyncTransport(socket)
 
     async def sleep(self, secs: float) -> None:
         await asyncio.sleep(secs)
@@ -41,15 +77,8 @@ class AsyncIO:
 
 
 class BlockingIO:
-    @asynccontextmanager
-    async def send(self, socket: str, request: httpx.Request) -> AsyncIterator[Reply]:
-        async def pieces() -> AsyncIterator[bytes]:
-            for piece in response.iter_raw():
-                yield piece
-
-        with httpx.HTTPTransport(uds=socket, verify=False) as transport:
-            response = transport.handle_request(request)
-            yield response, pieces()
+    def transport(self, socket: str) -> Transport:
+        return BlockingTransport(socket)
 
     async def sleep(self, secs: float) -> None:
         time.sleep(secs)  # noqa: ASYNC251
