@@ -3,9 +3,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Inbox } from "../../node/src/index.ts";
 
-const MAX_BYTES = 10_000;
 /** A daemon that does not answer must not hold up a turn. */
-const PATIENCE_MS = 5000;
+const PATIENCE_MS = 10_000;
+const LIMITS = { maxBytes: 10_000, leaseSecs: 30 };
 /** Bun gives up on a reply after five minutes. */
 const WAIT_SECS = 240;
 const PAUSE_AFTER_FAILURE_MS = 5000;
@@ -22,7 +22,7 @@ export class Notices {
 
   /** For a turn: the text of all pending notices, if there are any. A failure leaves them pending. */
   async claim(): Promise<string | undefined> {
-    const options = { maxBytes: MAX_BYTES, signal: AbortSignal.timeout(PATIENCE_MS) };
+    const options = { ...LIMITS, signal: AbortSignal.timeout(PATIENCE_MS) };
     const inbox = await this.#tasks.claim(options).catch(() => undefined);
     if (!inbox?.claim) return undefined;
     this.#offered.push(inbox);
@@ -54,11 +54,14 @@ export class Notices {
   async #wakeUntil(signal: AbortSignal, wake: (inbox: Inbox) => void | Promise<void>): Promise<void> {
     while (!signal.aborted) {
       try {
-        const inbox = await this.#tasks.claim({ maxBytes: MAX_BYTES, waitSecs: WAIT_SECS, signal });
+        const inbox = await this.#tasks.claim({ ...LIMITS, waitSecs: WAIT_SECS, signal });
         if (!inbox.claim || signal.aborted) continue;
         this.#offered = [...this.#offered.filter(({ text }) => text !== inbox.text), inbox];
         await wake(inbox);
+        // The turn that begins takes any further notices. If none begins, these come back.
+        await sleep(LIMITS.leaseSecs * 1000, undefined, { signal, ref: false });
       } catch {
+        if (signal.aborted) return;
         // The daemon was shut down, or the host refused. The tools report the first, and both may pass.
         await sleep(PAUSE_AFTER_FAILURE_MS, undefined, { ref: false });
       }

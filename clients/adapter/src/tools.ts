@@ -60,7 +60,7 @@ async function request<Result>(
   { cwd, signal }: Partial<Caller>,
 ): Promise<{ handshake: { instructions: string }; result: Result }> {
   signal?.throwIfAborted();
-  const server = spawn(program, ["mcp", ...flags], { cwd, env: process.env });
+  const server = spawn(program, ["mcp", ...flags], { cwd, env: { ...process.env, PWD: cwd } });
   await once(server, "spawn").catch((error: Error) => {
     throw new Error(`cannot run ${program}: ${error.message}. If it has moved, run \`taskward hook install\` again`);
   });

@@ -7,6 +7,7 @@ import { json } from "node:stream/consumers";
 import { eventually } from "./wait.ts";
 
 interface Body {
+  model: string;
   messages: { role: string; content: string | { text?: string }[] | null }[];
   tools?: { function: { name: string; description: string; parameters: { required?: string[] } } }[];
 }

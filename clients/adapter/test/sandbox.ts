@@ -1,10 +1,12 @@
 /** A home folder of its own for a host, with a scripted model, a daemon and the installed adapter. */
 
+import assert from "node:assert/strict";
 import { type ChildProcessWithoutNullStreams, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { after } from "node:test";
 import { promisify } from "node:util";
 import { Client } from "../../node/src/index.ts";
 import { Model } from "./model.ts";
@@ -15,7 +17,7 @@ export const HOSTS = join(import.meta.dirname, "../../../target/ci-tools/agent-h
 const PROGRAM = process.env.TASKWARD_BIN ?? "taskward";
 
 export class Sandbox {
-  readonly home = realpathSync(mkdtempSync(join(tmpdir(), "taskward-")));
+  readonly home = realpathSync(mkdtempSync(join(tmpdir(), "taskward-host-")));
   readonly project = join(this.home, "project");
   readonly env = {
     PATH: `${dirname(PROGRAM)}:${process.env.PATH}`,
@@ -24,17 +26,24 @@ export class Sandbox {
     TASKWARD_HOME: join(this.home, "taskward"),
   };
   readonly model: Model;
-  readonly #processes: ChildProcessWithoutNullStreams[] = [];
+  readonly #hosts: ChildProcessWithoutNullStreams[] = [];
+  readonly #daemon: ChildProcessWithoutNullStreams;
   #gates = 0;
 
   private constructor(model: Model) {
     this.model = model;
     mkdirSync(this.project);
     mkdirSync(this.env.TMPDIR);
+    this.#daemon = spawn(PROGRAM, ["serve"], { env: this.env });
+    this.#daemon.stderr.resume();
   }
 
+  /** It is closed after the file's tests. */
   static async create(host: "pi" | "opencode"): Promise<Sandbox> {
     const sandbox = new Sandbox(await Model.start());
+    process.once("exit", () => sandbox.#killProcesses());
+    after(() => sandbox.#close());
+    await eventually("the daemon listens", () => existsSync(join(sandbox.env.TASKWARD_HOME, "api.sock")));
     await sandbox.taskward("hook", "install", "--host", host);
     return sandbox;
   }
@@ -42,6 +51,12 @@ export class Sandbox {
   /** Runs the program, and returns what it printed. */
   async taskward(...args: string[]): Promise<string> {
     return (await promisify(execFile)(PROGRAM, args, { env: this.env, cwd: this.project })).stdout;
+  }
+
+  /** Kills the first daemon, which this sandbox started. */
+  async crashDaemon(): Promise<void> {
+    assert.ok(this.#daemon.kill("SIGKILL"));
+    await once(this.#daemon, "exit");
   }
 
   tasks(session: string): Client {
@@ -71,14 +86,17 @@ export class Sandbox {
 
   start(program: string, args: string[], env: object): ChildProcessWithoutNullStreams {
     const child = spawn(program, args, { cwd: this.project, env: { ...this.env, ...env } });
-    child.stderr.pipe(process.stderr);
-    this.#processes.push(child);
+    child.stderr.pipe(process.stderr, { end: false });
+    this.#hosts.push(child);
     return child;
   }
 
-  async close(): Promise<void> {
-    const running = this.#processes.filter((child) => child.exitCode === null && child.signalCode === null);
-    await Promise.all(running.map((child) => child.kill("SIGKILL") && once(child, "exit")));
+  #killProcesses(): void {
+    for (const child of [...this.#hosts, this.#daemon]) child.kill("SIGKILL");
+  }
+
+  async #close(): Promise<void> {
+    await Promise.all(this.#hosts.map((host) => host.kill("SIGKILL") && once(host, "exit")));
     this.model.close();
     await this.taskward("shutdown", "--stop-tasks");
     rmSync(this.home, { recursive: true, maxRetries: 10 });

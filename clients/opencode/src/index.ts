@@ -5,7 +5,7 @@ import type { Event } from "@opencode-ai/sdk";
 import { permitted } from "../../adapter/src/permission.ts";
 import { callTool, listTools, type Tool } from "../../adapter/src/tools.ts";
 import { Conversation } from "./conversation.ts";
-import { askAsBash } from "./permission.ts";
+import { askAsBash, showAskedCommand } from "./permission.ts";
 
 export function adapter(program: string): Plugin {
   /** Each project's conversations. They outlast the plugin, which OpenCode loads again when its settings change. */
@@ -34,7 +34,8 @@ export function adapter(program: string): Plugin {
         await context.ask({ permission: name, patterns: ["*"], always: ["*"], metadata: {} });
         const conversation = conversationOf(context.sessionID);
         const { tasks } = conversation;
-        const check = (command: string, cwd: string) => askAsBash(command, cwd, context).then(() => command);
+        const check = (command: string, cwd: string) =>
+          askAsBash(command, cwd, command === given.command, context).then(() => command);
         const args = await permitted(name, given, { tasks, cwd: context.directory, check });
         const canWake = await conversation.canWake();
         const caller = { session: tasks.session, cwd: context.directory, canWake, signal: context.abort };
@@ -66,8 +67,10 @@ export function adapter(program: string): Plugin {
         if (typeof result?.output === "string")
           result.output = await conversationOf(sessionID).withNotices(result.output);
       },
-      // A conversation may be deleted while it is looked up.
-      event: ({ event }) => follow(event, conversations).catch(() => {}),
+      async event({ event }) {
+        // A conversation may be deleted while it is looked up.
+        await Promise.allSettled([follow(event, conversations), showAskedCommand(event, client)]);
+      },
       async dispose() {
         for (const conversation of conversations.values()) conversation.becameBusy();
       },

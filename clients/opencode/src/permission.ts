@@ -3,16 +3,23 @@
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
-import type { ToolContext } from "@opencode-ai/plugin";
+import type { PluginInput, ToolContext } from "@opencode-ai/plugin";
 import { type Command, commandsOf, unquoted } from "./shell-line.ts";
 
+const NEEDS_TOAST = "taskwardToast";
+const TOAST_MS = 30_000;
 /** OpenCode asks only about where these lead. */
 const CHANGE_FOLDER = new Set(["cd", "pushd", "popd"]);
 /** OpenCode takes the arguments of these for paths. */
 const TAKE_PATHS = new Set([...CHANGE_FOLDER, "rm", "cp", "mv", "mkdir", "touch", "chmod", "chown", "cat"]);
 
-/** Throws if a rule or the user refuses. */
-export async function askAsBash(command: string, cwd: string, context: ToolContext): Promise<void> {
+/** Throws if a rule or the user refuses. `isArgument` says that the command is the tool's argument of that name. */
+export async function askAsBash(
+  command: string,
+  cwd: string,
+  isArgument: boolean,
+  context: ToolContext,
+): Promise<void> {
   const commands = commandsOf(command);
   const paths = [cwd, ...commands.flatMap((each) => pathsOf(each, cwd))];
   const directories = [...new Set(paths.filter((path) => !isInProject(path, context)).map(folderOf))];
@@ -28,7 +35,15 @@ export async function askAsBash(command: string, cwd: string, context: ToolConte
   const patterns = found.size > 0 ? [...found] : [command];
   // "Always" allows these very commands. A glob in one would become a wildcard of the rule.
   const always = patterns.filter((pattern) => !/[*?]/.test(pattern));
-  await context.ask({ permission: "bash", patterns, always, metadata: { command } });
+  await context.ask({ permission: "bash", patterns, always, metadata: { command, [NEEDS_TOAST]: !isArgument } });
+}
+
+/** OpenCode's dialog shows only a tool's `command` argument, so the user would allow a restart or input unseen. */
+export async function showAskedCommand(event: { type: string; properties: object }, host: PluginInput["client"]) {
+  const { metadata } = event.properties as { metadata?: Record<string, unknown> };
+  if (event.type !== "permission.asked" || !metadata?.[NEEDS_TOAST]) return;
+  const body = { title: "A background task would run", message: String(metadata.command), duration: TOAST_MS };
+  await host.tui.showToast({ body: { ...body, variant: "warning" } });
 }
 
 function pathsOf({ words: [program = "", ...args] }: Command, cwd: string): string[] {

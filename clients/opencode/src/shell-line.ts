@@ -34,8 +34,17 @@ export function commandsOf(line: string): Command[] {
 
 /** The whole line, and all that lies between two operators, whether or not they are quoted. */
 function everyPiece(line: string): Command[] {
-  return [line, ...line.replaceAll("\\\n", "").split(/[;&|(){}`\n]/)].flatMap((piece) => {
-    const all = piece.split(/\s+/).filter(Boolean);
+  return [
+    line,
+    ...line
+      .replaceAll("\\\n", "")
+      .split(/[;&|(){}`\n]/)
+      .map(withoutLastBackslashes),
+  ].flatMap((piece) => {
+    const all = piece
+      .replace(/(^|\s)(for|select)\s+\w+\s+do\s/, " ")
+      .split(/\s+/)
+      .filter(Boolean);
     const start = all.findIndex((word) => !KEYWORDS.has(word));
     if (start < 0) return [];
     const written = all.slice(start);
@@ -43,6 +52,11 @@ function everyPiece(line: string): Command[] {
     const words = program < 0 ? [] : written.slice(program).filter((word) => !/^\d*[<>]/.test(word));
     return [{ text: written.join(" "), words }];
   });
+}
+
+/** Those that escape a nested backquote. */
+function withoutLastBackslashes(piece: string): string {
+  return piece.replace(/(?<!\\)\\+$/, "");
 }
 
 interface HereDocument {
@@ -99,6 +113,7 @@ class Parser {
       const word = this.#word();
       if (!redirection && !word) break;
       if (redirection && /^\d*<<-?$/.test(redirection)) {
+        if (/[$`]/.test(word)) throw new Unsure();
         this.#hereDocuments.push({ command, delimiter: word, stripsTabs: redirection.endsWith("-") });
       }
       if (!redirection && start === undefined) {
@@ -140,7 +155,7 @@ class Parser {
   }
 
   #expansionOrCharacter(): void {
-    if (this.#match(/\\.|\$\{[^\s{}'"`$\\]*\}|\$\(\([\w\s+*/%-]*\)\)/sy)) return;
+    if (this.#match(/\\.|\$\$|\$\{[^\s{}'"`$\\]*\}|\$\(\([\w\s+*/%-]*\)\)/sy)) return;
     if (this.#match(/\$[{[]/y)) throw new Unsure();
     if (this.#match(/\$\(/y)) {
       this.#parentheses();

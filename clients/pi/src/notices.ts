@@ -14,7 +14,11 @@ export function deliverNotices(pi: ExtensionAPI, tasksOf: (ctx: ExtensionContext
   let notices: Notices | undefined;
 
   const watch = (ctx: ExtensionContext) => {
-    if (ctx.hasUI) notices?.watch(({ text }) => pi.sendMessage(noticeMessage(text), { triggerTurn: true }));
+    if (!ctx.hasUI) return;
+    notices?.watch(({ text }) => {
+      // A run must not begin during a compaction. The notice is offered again later.
+      if (ctx.isIdle()) pi.sendMessage(noticeMessage(text), { triggerTurn: true });
+    });
   };
   const acknowledge = (ctx: ExtensionContext) =>
     notices?.acknowledge((text) =>
