@@ -190,7 +190,8 @@ impl Home {
         }
         if let Some(daemon) = self.daemon_pid().map(Process::open) {
             daemon.signal(Signal::CONT);
-            let _asking = self.http().open("POST", "/v1/shutdown", json!({"stop_tasks": true}).to_string());
+            // It refuses the connection if the test has shut it down, and it has just closed its socket.
+            let _asking = self.http().try_open("POST", "/v1/shutdown", json!({"stop_tasks": true}).to_string());
             daemon.wait_gone();
         }
     }

@@ -77,17 +77,25 @@ impl Client {
 
     /// Sends a request and holds the connection, without waiting for any of the reply.
     pub fn open(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Stream {
+        self.try_open(method, path, body).expect("the daemon listens")
+    }
+
+    pub fn try_open(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> io::Result<Stream> {
         let (body, headers) = (body.as_ref(), &self.headers);
         let head = format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
-        self.send(&[head.as_bytes(), body].concat())
+        self.try_send(&[head.as_bytes(), body].concat())
     }
 
     /// Sends exactly these bytes.
     pub fn send(&self, request: &[u8]) -> Stream {
-        let mut socket = self.connect().expect("the daemon listens");
+        self.try_send(request).expect("the daemon listens")
+    }
+
+    fn try_send(&self, request: &[u8]) -> io::Result<Stream> {
+        let mut socket = self.connect()?;
         // A server may refuse a request before it has read all of it. Its reply tells.
         let _ = socket.write_all(request);
-        Stream { reader: BufReader::new(socket), head: None }
+        Ok(Stream { reader: BufReader::new(socket), head: None })
     }
 
     fn connect(&self) -> io::Result<Box<dyn Socket>> {
