@@ -8,13 +8,13 @@ async fn main() -> taskward::Result<()> {
 
     let supervisor = Supervisor::builder().build().await?;
     let mut completions = supervisor.subscribe().await?;
-    let job = supervisor.start(Request::shell(line).with(|r| r.timeout_secs = Some(600))).await?.task;
-    let sleeper = supervisor.start(Request::argv(["sleep", "1000"])).await?.task;
+    let job = supervisor.run(Request::shell(line).timeout_secs(600)).await?;
+    let sleeper = supervisor.run("sleep 1000").await?;
     println!("{} tasks started", supervisor.list(ListQuery::default()).await?.total);
 
-    let result = supervisor.wait(&job.id).await?;
-    print!("{}", supervisor.output(&job.id, View::tail()).await?.text);
-    supervisor.stop(&sleeper.id).await?;
+    let result = job.wait().await?;
+    print!("{}", job.logs(View::tail()).await?.text);
+    sleeper.stop().await?;
     supervisor.shutdown().await;
     while let Some(ended) = completions.next_completion().await {
         println!(

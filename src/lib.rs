@@ -1,13 +1,12 @@
 //! Runs commands in the background, within limits, and says once, truthfully, how each ended.
 //!
 //! ```
-//! use taskward::{Request, Status, Supervisor};
+//! use taskward::{Status, Supervisor};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> taskward::Result<()> {
 //! let supervisor = Supervisor::builder().build().await?;
-//! let id = supervisor.start(Request::shell("echo hello; exit 3")).await?.task.id;
-//! let result = supervisor.wait(&id).await?;
+//! let result = supervisor.run("echo hello; exit 3").await?.wait().await?;
 //! assert_eq!((result.task.status, result.task.exit_code), (Status::Failed, Some(3)));
 //! assert_eq!(result.output, "hello\n");
 //! supervisor.shutdown().await;
@@ -15,7 +14,8 @@
 //! # }
 //! ```
 //!
-//! Begin at [`Supervisor`]. For tasks that cannot escape a stop and that outlive a crash of the host, call
+//! Begin at [`Supervisor::run`], which takes a shell line or a [`Request`], and returns a [`TaskHandle`].
+//! For tasks that cannot escape a stop and that outlive a crash of the host, call
 //! [`use_keeper`] and give the builder a [folder](Builder::folder). A host can bring its own [`Launcher`] and
 //! [`Delivery`].
 //!

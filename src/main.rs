@@ -17,6 +17,7 @@ mod mcp;
 mod meter;
 mod port;
 mod stop_marker;
+mod whole_numbers;
 
 fn main() -> std::process::ExitCode {
     taskward::use_keeper();

@@ -16,7 +16,7 @@ const TERMINATED: &str = "SIGTERM\n";
 pub enum StopCause {
     /// By `taskward shutdown` or Ctrl-C, so the daemon is meant to stay down.
     Requested,
-    /// By SIGTERM, which a service manager also sends to restart it.
+    /// By SIGTERM, which a service manager also sends to restart it, or by a newer client that replaces it.
     Terminated,
 }
 

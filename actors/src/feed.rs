@@ -138,9 +138,11 @@ impl Feed {
         self.0.progress.send_modify(change);
     }
 
-    /// Notes a stop, unless there has been one before.
-    pub fn note_stop(&self, cause: &Arc<Cause>) {
-        self.change(|progress| _ = progress.stop.get_or_insert_with(|| cause.clone()));
+    /// Notes a stop, unless there has been one before. Returns the first.
+    pub fn note_stop(&self, cause: &Arc<Cause>) -> Arc<Cause> {
+        let mut first = cause.clone();
+        self.change(|progress| first = progress.stop.get_or_insert_with(|| cause.clone()).clone());
+        first
     }
 
     pub fn has_readers(&self) -> bool {

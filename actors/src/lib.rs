@@ -69,7 +69,7 @@ pub mod api {
         Stdin, Stream, Task, TaskFolder, TaskId, TaskList, Timestamp, Turn, Untold, Usage,
     };
     pub use crate::registry::{Scope, Shutdown};
-    pub use crate::supervisor::{Attached, Inbox, LogReader, Supervisor, Wait};
+    pub use crate::supervisor::{Attached, Inbox, LogReader, Supervisor, TaskHandle, Wait};
 }
 
 /// What the program shares with the runtime, and does not export.
@@ -79,6 +79,7 @@ pub mod shared {
     pub use crate::log::{clean_text, whole_sequences};
     pub use crate::model::{
         DEFAULT_SESSION, LogOffsets, MAX_INPUT, ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_lock_name,
-        check_range, check_session_name, present, random_token, text,
+        check_range, check_session_name, is_task_id, present, random_token, text,
     };
+    pub use crate::store::non_surviving_tasks;
 }

@@ -41,6 +41,9 @@ pub struct Args {
     /// Only tasks with this status
     #[arg(long, value_parser = values::word::<Status>)]
     status: Option<Status>,
+    /// Only tasks with this label; KEY alone matches any value
+    #[arg(long, value_name = "KEY=VALUE")]
+    label: Option<String>,
     /// The latest this many, up to 1000 [default: 20, and all that are running]
     #[arg(long, value_name = "COUNT")]
     limit: Option<u32>,
@@ -53,6 +56,7 @@ impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
         let mut query = ListQuery::default();
         (query.session, query.status, query.limit) = (caller.scope(self.all_sessions), self.status, self.limit);
+        query.label = self.label;
         query.before = self.before.map(|task| caller.find(&task)).transpose()?.map(|task| task.id.to_string());
         let list = caller.client.list(&query)?;
         if list.tasks.is_empty() && !caller.json {

@@ -5,6 +5,7 @@ mod attach;
 mod caller;
 mod clean;
 mod completions;
+mod ensure_daemon;
 mod events;
 mod exit;
 mod extend;
@@ -121,6 +122,8 @@ enum Verb {
     Fleet(fleet::Args),
     /// Run the daemon in the foreground
     Serve(serve::Args),
+    /// Start the daemon unless it is running, and print its socket and version as JSON
+    EnsureDaemon(ensure_daemon::Args),
     /// End the daemon, and return when it is gone
     Shutdown(shutdown::Args),
     /// Print a shell's completion script
@@ -168,6 +171,7 @@ impl Cli {
             #[cfg(feature = "fleet")]
             Verb::Fleet(args) => args.run(&caller()?),
             Verb::Serve(args) => args.run(),
+            Verb::EnsureDaemon(args) => args.run(),
             Verb::Shutdown(args) => args.run(),
             Verb::Completions(args) => args.run(),
             Verb::Man(args) => args.run(),

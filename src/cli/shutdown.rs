@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::{Exit, output};
-use crate::client::Client;
+use crate::client::shut_down;
 use crate::home::Home;
 
 const EXAMPLES: &str = "\
@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        if !Client::new(Home::locate()?).shutdown(self.stop_tasks)? {
+        if !shut_down(&Home::locate()?, self.stop_tasks)? {
             let survivors = "; `taskward stop --all-sessions` stops any task that outlived the last one";
             output::hint(format_args!("no daemon is running{}", if self.stop_tasks { survivors } else { "" }));
         }

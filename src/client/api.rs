@@ -10,18 +10,22 @@ use taskward::{
     Claim, CleanFilter, ErrorCode, ListQuery, Notices, Outcome, Pty, Session, SessionChange, Signal, Task, TaskList,
     Turn,
 };
-use taskward_actors::shared::LogOffsets;
+use taskward_actors::shared::{LogOffsets, is_task_id};
 
-use super::connection::backoff;
+use super::backoff::backoff;
 use super::{Client, Deadline, Failure, HttpRequest, Result};
 use crate::http::wire::{
-    AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, InputBody, Notified, SessionList, ShownBody,
-    SignalBody, StopBody, Stopped, TestBody, TrialList, WaitBody,
+    AckBody, Acknowledged, Admission, Cleaned, DeliveryList, ExtendBody, Health, InputBody, Notified, SessionList,
+    ShownBody, SignalBody, StopBody, Stopped, TestBody, TrialList, WaitBody,
 };
 
 const LARGEST_PAGE: u32 = 1000;
 
 impl Client {
+    pub fn health(&self) -> Result<Health> {
+        self.call(&HttpRequest::health())
+    }
+
     pub fn task(&self, id: &str) -> Result<Task> {
         self.call(&HttpRequest::new("GET", &["tasks", id]).minimal())
     }
@@ -99,7 +103,7 @@ impl Client {
 
     /// Like [`Client::wait`], for whatever [`Client::find`] takes. An id costs one request.
     pub fn find_and_wait(&self, reference: &str, session: &str, deadline: Deadline) -> Result<Outcome> {
-        if reference.len() == 12 && reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        if is_task_id(reference) {
             match self.wait(reference, deadline) {
                 Err(Failure::Refused(error)) if error.code == ErrorCode::UnknownTask => {}
                 outcome => return outcome,

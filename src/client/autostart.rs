@@ -31,21 +31,14 @@ pub fn connect(home: &Home, reconnecting: bool) -> Result<UnixStream> {
         let expected = reconnecting || daemon_is_alive(home);
         return Err(if expected { Failure::NotListening(message) } else { anyhow!(message).into() });
     }
-    let _start_lock =
-        lock_start(home).with_context(|| format!("cannot use {}; check TASKWARD_HOME", home.root().display()))?;
+    let _start_lock = lock_start(home)?;
     if let Some(stream) = connect_if_listening(home)? {
         return Ok(stream);
     }
     if was_shut_down() {
         return Err(Failure::ShutDown);
     }
-    // A daemon that is alive and not listening is starting or stopping. Another may also start before ours does.
-    if !daemon_is_alive(home)
-        && let Err(error) = launch(home)
-        && !daemon_is_alive(home)
-    {
-        return Err(error.context("cannot start the daemon").into());
-    }
+    start_unless_alive(home)?;
     connect_if_listening(home)?.ok_or_else(|| not_answering(home))
 }
 
@@ -68,7 +61,7 @@ pub fn daemon_is_alive(home: &Home) -> bool {
 }
 
 /// Why this process may not start the daemon, if it may not.
-fn why_not_allowed(home: &Home) -> Result<Option<&'static str>> {
+pub fn why_not_allowed(home: &Home) -> Result<Option<&'static str>> {
     // A daemon started from a task would be part of that task, and be stopped with it.
     if env::var("TASKWARD_TASK_ID").is_ok_and(|task| Folder::at(home.root()).log(&task).exists()) {
         return Ok(Some("one of its own tasks may not start it; run any taskward command outside the task"));
@@ -77,11 +70,25 @@ fn why_not_allowed(home: &Home) -> Result<Option<&'static str>> {
     Ok(is_off.then_some("the configuration says `autostart = false`; start it with `taskward serve`"))
 }
 
-fn lock_start(home: &Home) -> io::Result<File> {
-    create_private_folder(home.root())?;
-    let lock = private_file().open(home.start_lock())?;
-    lock.lock()?;
-    Ok(lock)
+/// No other client starts a daemon while the returned file is open.
+pub fn lock_start(home: &Home) -> Result<File> {
+    let lock = || -> io::Result<File> {
+        create_private_folder(home.root())?;
+        let file = private_file().open(home.start_lock())?;
+        file.lock().map(|()| file)
+    };
+    Ok(lock().with_context(|| format!("cannot use {}; check TASKWARD_HOME", home.root().display()))?)
+}
+
+/// A daemon that is alive and not listening is starting or stopping. Another may also start before ours does.
+pub fn start_unless_alive(home: &Home) -> Result<()> {
+    if !daemon_is_alive(home)
+        && let Err(error) = launch(home)
+        && !daemon_is_alive(home)
+    {
+        return Err(error.context("cannot start the daemon").into());
+    }
+    Ok(())
 }
 
 /// Starts the daemon, and returns once it listens.

@@ -5,27 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use backon::{BackoffBuilder, BlockingRetryable, ExponentialBuilder};
+use backon::{BackoffBuilder, BlockingRetryable};
 use serde::de::DeserializeOwned;
 use taskward::ErrorCode;
 
 use super::autostart::{self, connect_if_listening, daemon_is_alive};
-use super::{Canceller, Deadline, Failure, HttpRequest, Response, Result};
+use super::backoff::{RECONNECT_TIMEOUT, backoff};
+use super::{Canceller, Deadline, Failure, HttpRequest, Response, Result, upgrade};
 use crate::home::Home;
 use crate::stop_marker::{self, StopCause};
 
-/// How long a call waits for a daemon to come back.
-pub const RECONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A connection that lasted this long shows that the daemon had recovered.
 const STABLE_CONNECTION: Duration = Duration::from_secs(1);
-
-pub fn backoff() -> ExponentialBuilder {
-    ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(2))
-        .with_max_delay(Duration::from_millis(250))
-        .without_max_times()
-        .with_total_delay(Some(RECONNECT_TIMEOUT))
-}
 
 /// Calls the daemon of one home.
 ///
@@ -51,6 +42,11 @@ impl Client {
             canceller: None,
             deadline: Deadline::NEVER,
         }
+    }
+
+    /// For a caller that has reached the daemon before, so that even its first call starts one only after a crash.
+    pub fn reconnecting(home: Home) -> Self {
+        Self { has_connected: Arc::new(true.into()), ..Self::new(home) }
     }
 
     pub fn for_session(&self, session: &str) -> Self {
@@ -104,8 +100,23 @@ impl Client {
         }
     }
 
+    /// An older daemon that does not understand the request is replaced, and the request is sent again.
     pub(super) fn send(&self, request: &HttpRequest) -> Result<Response> {
-        request.send(self.connect()?)
+        let refusal = match request.send(self.connect()?) {
+            Err(Failure::Refused(error)) if error.code == ErrorCode::InvalidRequest => error,
+            reply => return reply,
+        };
+        match upgrade::replace_older_daemon(&self.home) {
+            // Also if it was not older, as another client may have replaced it since.
+            Ok(_) => request.send(self.connect()?),
+            Err(Failure::Other(why)) => Err(refusal.code.with(format!("{why:#}. It answered: {refusal}")).into()),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Replaces the daemon if it is older than this program. Returns whether it was.
+    pub fn replace_older_daemon(&self) -> Result<bool> {
+        self.retry(|| upgrade::replace_older_daemon(&self.home))
     }
 
     /// For a call that must not take effect twice.

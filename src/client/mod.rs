@@ -2,6 +2,7 @@
 
 mod api;
 mod autostart;
+mod backoff;
 mod cancel;
 mod connection;
 mod deadline;
@@ -16,6 +17,7 @@ mod request;
 mod response;
 mod shutdown;
 mod start;
+mod upgrade;
 mod web_console;
 
 pub use cancel::Canceller;
@@ -26,4 +28,5 @@ pub use failure::{Failure, Result};
 pub use log::ViewQuery;
 use request::HttpRequest;
 use response::Response;
+pub use shutdown::shut_down;
 pub use start::Attachment;

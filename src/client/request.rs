@@ -24,7 +24,15 @@ impl HttpRequest {
     /// A call to `/v1/` and these path segments.
     pub fn new(method: &'static str, segments: &[&str]) -> Self {
         let encoded = segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, NON_ALPHANUMERIC)));
-        Self { method, target: format!("/v1{}", encoded.collect::<String>()), headers: String::new(), body: Vec::new() }
+        Self::to(method, format!("/v1{}", encoded.collect::<String>()))
+    }
+
+    pub fn health() -> Self {
+        Self::to("GET", "/healthz".into())
+    }
+
+    fn to(method: &'static str, target: String) -> Self {
+        Self { method, target, headers: String::new(), body: Vec::new() }
     }
 
     pub fn query(mut self, query: impl Serialize) -> Result<Self> {

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::{Deadline, Failure, Result};
 use crate::http::wire::{ErrorBody, OFFSET_HEADER, SEQ_HEADER};
 
-const UNREADABLE: &str = "cannot read the daemon's reply; if it is of another version, run `taskward shutdown`";
+const UNREADABLE: &str = "cannot read the daemon's reply; if it is newer than this program, upgrade the program";
 const PIECE_BYTES: usize = 64 * 1024;
 
 /// A successful reply, whose body is still to be read.

@@ -1,18 +1,20 @@
 //! Parsing a request strictly. An unknown field or parameter is an error that names it.
 
 use axum::extract::{FromRequestParts, RawPathParams, Request};
-use axum::http::HeaderMap;
 use axum::http::header::USER_AGENT;
+use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use taskward::{Error, ErrorCode, Event, EventKind, Result};
 use taskward_actors::os::process;
+use taskward_actors::shared::is_task_id;
 
 use super::app::App;
 use super::reply::error_response;
 use super::server::{CallerPid, Connection};
 use super::wire::{Empty, PREFER_MINIMAL};
 use crate::input_error::invalid_input;
+use crate::whole_numbers::drop_zero_fractions;
 
 /// A handler's only argument: a request whose query is a `Q` and whose body is a `B`.
 pub struct Call<Q = Empty, B = Empty> {
@@ -34,9 +36,20 @@ where
     R: IntoResponse,
     Answer: Future<Output = Result<R>>,
 {
+    let uri = request.uri().clone();
     async { handler(Call::read(app, request).await?).await }
         .await
-        .map_or_else(error_response, IntoResponse::into_response)
+        .map_or_else(|error| error_response(mention_session(error, &uri)), IntoResponse::into_response)
+}
+
+/// A task's name is looked up only in a session, which is easy to forget.
+fn mention_session(error: Error, uri: &Uri) -> Error {
+    let mut pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let may_be_name = uri.path().split('/').nth(3).is_some_and(|reference| !is_task_id(reference));
+    if error.code == ErrorCode::UnknownTask && may_be_name && !pairs.any(|(key, _)| key == "session") {
+        return error.code.with(format!("{error}. To find a task by its name, add ?session= and its session"));
+    }
+    error
 }
 
 impl<Q: DeserializeOwned, B: DeserializeOwned> Call<Q, B> {
@@ -115,5 +128,10 @@ fn parse_json<B: DeserializeOwned>(body: &[u8]) -> Result<B> {
     // Check the syntax first, because serde_json reports some values of the wrong type as syntax errors.
     serde_json::from_str::<IgnoredAny>(json)
         .map_err(|error| invalid(format!("the body is not valid JSON: {error}")))?;
+    if let Ok(mut value) = serde_json::from_str(json)
+        && drop_zero_fractions(&mut value)
+    {
+        return serde_path_to_error::deserialize(value).map_err(invalid_input);
+    }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(invalid_input)
 }

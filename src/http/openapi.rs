@@ -35,7 +35,7 @@ pub fn document<'a>(routes: impl Iterator<Item = &'a Operation>) -> Value {
     for route in routes {
         paths[route.path][route.method] = (route.describe)(route, &mut schemas);
     }
-    json!({
+    let mut document = json!({
         "openapi": "3.1.0",
         "info": {
             "title": "Taskward",
@@ -48,7 +48,44 @@ pub fn document<'a>(routes: impl Iterator<Item = &'a Operation>) -> Value {
             "schemas": schemas.replies.take_definitions(true),
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
-    })
+    });
+    simplify_for_generators(&mut document);
+    document
+}
+
+/// Rewrites what is valid JSON Schema, but is refused or misread by generators of clients.
+fn simplify_for_generators(json: &mut Value) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(simplify_for_generators),
+        Value::Object(schema) => {
+            if schema.get("schema") == Some(&Value::Bool(true)) {
+                schema["schema"] = json!({"type": "object"});
+            }
+            constants_as_enum(schema);
+            schema.values_mut().for_each(simplify_for_generators);
+        }
+        _ => {}
+    }
+}
+
+/// schemars gives each described variant of an enum a schema of its own. This makes them one `enum` with one description.
+fn constants_as_enum(schema: &mut Map<String, Value>) -> Option<()> {
+    let choices = schema.get("oneOf")?.as_array()?;
+    let summary = schema.get("description").and_then(Value::as_str).unwrap_or_default();
+    let (mut words, mut description) = (Vec::new(), format!("{summary}\n"));
+    for choice in choices {
+        match choice["const"].as_str() {
+            Some(word) => {
+                description += &format!("\n- `{word}`: {}", choice["description"].as_str().unwrap_or_default());
+                words.push(json!(word));
+            }
+            None => words.extend_from_slice(choice["enum"].as_array()?),
+        }
+    }
+    schema.remove("oneOf");
+    let folded = [("type", json!("string")), ("enum", json!(words)), ("description", json!(description.trim()))];
+    schema.extend(folded.map(|(keyword, value)| (keyword.to_owned(), value)));
+    Some(())
 }
 
 /// The operation of a route whose query is a `Q`, whose body is a `B` and whose reply is an `R`.
@@ -81,6 +118,7 @@ fn path_parameter(path: &str) -> Option<Value> {
     let name = path.split(['{', '}']).nth(1)?;
     let description = match name {
         "id" => "The task's id or a unique prefix of it. With `session`, also its name.",
+        _ if path.contains("/nodes/") => "The node's name.",
         _ => "The session's name.",
     };
     Some(
@@ -91,6 +129,25 @@ fn path_parameter(path: &str) -> Option<Value> {
 fn query_parameters(query: &Value) -> impl Iterator<Item = Value> {
     fields(query).map(|(name, schema)| {
         let description = schema["description"].as_str().unwrap_or_default();
-        json!({"name": name, "in": "query", "description": description, "schema": schema})
+        json!({"name": name, "in": "query", "description": description, "schema": without_null(schema.clone())})
     })
+}
+
+/// A query parameter may be left out, but is never null.
+fn without_null(mut schema: Value) -> Value {
+    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({"type": "null"}))] {
+        if let Some(Value::Array(choices)) = schema.get_mut(keyword) {
+            choices.retain(|choice| *choice != null);
+        }
+    }
+    if let Some([only]) = schema["type"].as_array().map(Vec::as_slice) {
+        schema["type"] = only.clone();
+    }
+    if let Some([only]) = schema["anyOf"].as_array().map(Vec::as_slice) {
+        return only.clone();
+    }
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.retain(|keyword, value| keyword != "default" || !value.is_null());
+    }
+    schema
 }

@@ -6,6 +6,9 @@ use taskward::{DeliveryStatus, DeliveryTrial, Error, Event, OsText, Session, Sig
 
 use crate::port::Port;
 
+/// Raised in each release that adds a route, a field or a value to requests. By it a client knows an older daemon.
+pub const API_LEVEL: u32 = 2;
+
 /// The header of an event stream that holds the `seq` it starts after.
 pub const SEQ_HEADER: &str = "taskward-seq";
 
@@ -222,6 +225,13 @@ pub struct Health {
     pub status: String,
     /// The daemon's version.
     pub version: String,
+    /// Higher in each release that accepts more. The first release leaves it out, and counts as 1.
+    #[serde(default = "first_api_level")]
+    pub api_level: u32,
+}
+
+fn first_api_level() -> u32 {
+    1
 }
 
 /// The body of every reply with a status of 400 or more.

@@ -78,7 +78,7 @@ impl Janitor {
     async fn store_removal(&self, tasks: &[FinalTask], removal: Removal) -> Result<()> {
         let (stored, refunded) = (tasks.to_vec(), tasks.to_vec());
         let (ledger, reports) = (self.ledger.clone(), self.reports.clone());
-        let written = self.context.store.write_then(
+        let written = self.context.store.write_batch_then(
             move |db| {
                 if removal == Removal::Logs {
                     return stored.iter().try_for_each(|task| db.mark_evicted(&task.id)).map(|()| vec![]);

@@ -39,3 +39,8 @@ pub fn random_token() -> String {
     getrandom::fill(&mut bytes).expect("the system has a random source");
     format!("{:032x}", u128::from_ne_bytes(bytes))
 }
+
+/// Whether this has the form of a whole id, and not that of a prefix or of most names.
+pub fn is_task_id(reference: &str) -> bool {
+    reference.len() == 12 && reference.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -14,6 +14,9 @@ pub struct ListQuery {
     pub session: Option<String>,
     /// Only tasks with this status.
     pub status: Option<Status>,
+    /// Only tasks with this label: `KEY=VALUE`, or `KEY` for any value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     /// At most this many, up to 1,000.
     #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 1000)))]
     pub limit: Option<u32>,

@@ -9,6 +9,12 @@ use super::{DEFAULT_SESSION, OsText, Overflow, Pty, Restart, Signal, Size, SoftL
 pub const MAX_NOTICE_CHARS: u32 = 50_000;
 
 /// A command to run, and how to run it. A field left at `None` takes its default.
+///
+/// ```
+/// # use taskward_actors::api::Request;
+/// let request = Request::shell("make test").name("tests").timeout_secs(600).env("CI", "1");
+/// assert_eq!(request.timeout_secs, Some(600));
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]

@@ -77,7 +77,7 @@ impl Registry {
         let (id, (reply, answer)) = (record.task.id.clone(), oneshot::channel());
         let origin = if stage == Stage::Running { Origin::Granted } else { Origin::Waiting(skip.clone()) };
         let feed = crate::feed::Feed::new(record);
-        skip.inspect(|skip| feed.note_stop(&Arc::new(skip.clone())));
+        skip.inspect(|skip| _ = feed.note_stop(&Arc::new(skip.clone())));
         self.add_task(feed.clone(), stage, origin, Some(Acceptance { stored, request, reply })).await?;
         let live = self.live(&id).ok_or_else(|| Error::unknown_task(&id))?;
         let attachment = attached.then(|| Attachment::new(live.actor.clone(), &feed));

@@ -4,13 +4,21 @@
 //! are told, and each actor waits for a write of its own before it signals.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{self, StreamExt};
 
 use super::message::{Live, Message, Scope, Shutdown, Stopping};
 use super::state::Registry;
+use crate::feed::Watcher;
 use crate::job::{Reply, answer};
 use crate::model::{Cause, CauseKind, Result, Status, TaskId, check_session_name};
 use crate::store::{Pending, Transaction};
-use crate::task;
+use crate::task::{self, TaskRef};
+
+const STOPS_AT_ONCE: usize = 16;
+/// A task that takes longer to end is using its grace period, and should not hold up the next.
+const LONGEST_TURN: Duration = Duration::from_millis(30);
 
 impl Registry {
     pub fn stop(&mut self, ids: &[TaskId], cause: Cause) {
@@ -41,14 +49,22 @@ impl Registry {
 
     /// For a stop whose write is done or queued.
     pub fn send_stop(&mut self, ids: &[TaskId], cause: Cause) {
-        let shared = Arc::new(cause);
+        let (shared, mut running) = (Arc::new(cause), Vec::new());
         for (id, entry) in ids.iter().filter_map(|id| Some((id, self.tasks.get(id)?))) {
             self.scheduler.withdraw(id);
             entry.feed.change(|progress| {
                 progress.is_leaving_queue |= progress.record.task.status == Status::Queued;
                 progress.stop.get_or_insert_with(|| shared.clone());
             });
-            entry.actor.send(task::Message::Stop((*shared).clone()));
+            let record = entry.feed.record();
+            if ids.len() > STOPS_AT_ONCE && record.task.pid.is_some() && !record.is_pooled() {
+                running.push((entry.actor.clone(), entry.feed.watcher()));
+            } else {
+                entry.actor.send(task::Message::Stop((*shared).clone()));
+            }
+        }
+        if !running.is_empty() {
+            tokio::spawn(stop_in_turns(running, shared));
         }
     }
 
@@ -121,4 +137,13 @@ impl Registry {
             answer(reply, Ok(()));
         }
     }
+}
+
+/// Thousands of keepers and actors that all wake at once would leave no processor free to answer a caller.
+async fn stop_in_turns(tasks: Vec<(TaskRef, Watcher)>, cause: Arc<Cause>) {
+    let stop = |(actor, mut watcher): (TaskRef, Watcher)| {
+        actor.send(task::Message::Stop((*cause).clone()));
+        async move { drop(watcher.end_within(Some(LONGEST_TURN)).await) }
+    };
+    stream::iter(tasks).for_each_concurrent(STOPS_AT_ONCE, stop).await;
 }

@@ -102,8 +102,8 @@ impl Registry {
         entry.failures += 1;
         let (id, feed, failures) = (entry.actor.id.clone(), entry.feed.clone(), entry.failures);
         tracing::error!("the actor of task {id} failed: {error}");
-        feed.note_stop(&Arc::new(Cause::new(CauseKind::InternalError, format!("its actor failed: {error}"))));
-        let Some(cause) = feed.now().stop.map(Arc::unwrap_or_clone) else { return Ok(()) };
+        let failure = Cause::new(CauseKind::InternalError, format!("its actor failed: {error}"));
+        let cause = Arc::unwrap_or_clone(feed.note_stop(&Arc::new(failure)));
 
         self.scheduler.withdraw(&id);
         let origin = match failures {

@@ -12,6 +12,7 @@ mod write;
 mod writer;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::pin::Pin;
 use std::sync::mpsc;
 use std::task::{Context, Poll};
@@ -23,10 +24,10 @@ use tokio::sync::oneshot;
 pub use write::Transaction;
 
 use self::readers::Readers;
-use self::writer::{Call, Writer};
-use crate::folder::FolderLock;
+use self::writer::{Call, OnCommit, Writer};
+use crate::folder::{Folder, FolderLock};
 use crate::job::panic_message;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, TaskId};
 
 /// How long a write waits for another program's lock. It counts from the call, so queued writes do not wait in turn.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -99,7 +100,7 @@ impl Store {
         &self,
         work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
     ) -> Pending<T> {
-        self.commit(work, None::<fn(&T)>)
+        self.commit(work, |_| (), OnCommit::ReadersGoOn)
     }
 
     /// Like [`Store::write`]. `on_commit` runs before any reader can learn of the commit, so it must be quick.
@@ -110,16 +111,26 @@ impl Store {
         work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
         on_commit: impl FnOnce(&T) + Send + 'static,
     ) -> Pending<T> {
-        self.commit(work, Some(on_commit))
+        self.commit(work, on_commit, OnCommit::ReadersWait)
+    }
+
+    /// Like [`Store::write_then`], for a write so large that its commit may wait for the disk. Readers go on meanwhile.
+    pub fn write_batch_then<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
+        on_commit: impl FnOnce(&T) + Send + 'static,
+    ) -> Pending<T> {
+        self.commit(work, on_commit, OnCommit::ReadersGoOn)
     }
 
     fn commit<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
-        on_commit: Option<impl FnOnce(&T) + Send + 'static>,
+        on_commit: impl FnOnce(&T) + Send + 'static,
+        readers: OnCommit,
     ) -> Pending<T> {
         let give_up_at = Instant::now() + LOCK_TIMEOUT;
-        self.on_writer("write to the store", move |writer| writer.transaction(give_up_at, work, on_commit))
+        self.on_writer("write to the store", move |writer| writer.transaction(give_up_at, work, on_commit, readers))
     }
 
     /// Passes each event to `listener` from now on, in order, and before any reader can learn of it.
@@ -149,6 +160,13 @@ impl Store {
         let _ = self.writer.send(Call::Close(on_close));
         let _ = closed.await;
     }
+}
+
+/// The unfinished tasks that would end with the supervisor of this folder, which may be another process.
+pub fn non_surviving_tasks(folder: &Path) -> Result<Vec<TaskId>> {
+    let db = open::for_reading(&Folder::at(folder))?;
+    let unfinished = db.unfinished().map_err(|error| Error::storage("read the store", error))?;
+    Ok(unfinished.into_iter().filter(|it| !it.record.config.survive).map(|it| it.record.task.id).collect())
 }
 
 fn read_on<T: Send + 'static>(

@@ -25,6 +25,13 @@ pub enum Call {
     Close(oneshot::Sender<()>),
 }
 
+/// Whether readers may learn of a commit before memory has been brought into step with it.
+#[derive(PartialEq)]
+pub enum OnCommit {
+    ReadersWait,
+    ReadersGoOn,
+}
+
 /// The fields are dropped in this order. The last connection to close removes SQLite's side files.
 pub struct Writer {
     listener: Box<dyn Fn(Published) + Send>,
@@ -77,7 +84,8 @@ impl Writer {
         &mut self,
         give_up_at: Instant,
         work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
-        on_commit: Option<impl FnOnce(&T)>,
+        on_commit: impl FnOnce(&T),
+        readers: OnCommit,
     ) -> rusqlite::Result<T> {
         self.checkpoints.count_write();
         self.db.connection().busy_timeout(give_up_at.saturating_duration_since(Instant::now()))?;
@@ -86,11 +94,9 @@ impl Writer {
         let value = work(&transaction)?;
         let events = transaction.into_events();
 
-        let _readers_wait = (on_commit.is_some() || !events.is_empty()).then(|| self.commit_lock.hold());
+        let _readers_wait = (readers == OnCommit::ReadersWait || !events.is_empty()).then(|| self.commit_lock.hold());
         open.commit()?;
-        if let Some(on_commit) = on_commit {
-            on_commit(&value);
-        }
+        on_commit(&value);
         events.into_iter().for_each(&self.listener);
         Ok(value)
     }

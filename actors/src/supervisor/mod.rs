@@ -4,6 +4,7 @@ mod admission;
 mod answer;
 mod control;
 mod folder_check;
+mod handle;
 mod input;
 mod lookup;
 mod measure;
@@ -24,6 +25,7 @@ mod wait;
 
 use std::sync::{Arc, Weak};
 
+pub use handle::TaskHandle;
 pub use notices::Inbox;
 use ractor::ActorRef;
 pub use read::LogReader;

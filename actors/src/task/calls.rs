@@ -91,8 +91,11 @@ impl TaskState {
     }
 
     pub async fn shut_down(&mut self, may_survive: bool) {
-        if may_survive && self.feed().now().stop.is_none() {
-            let _ = self.hand_back().await;
+        match self.feed().now().stop {
+            // A stop of many tasks may not have reached this one yet.
+            Some(cause) => self.stop((*cause).clone()).await,
+            None if may_survive => _ = self.hand_back().await,
+            None => {}
         }
         let record = self.record();
         let survives = may_survive && record.handed_back;

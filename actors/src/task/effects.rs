@@ -26,8 +26,9 @@ impl TaskState {
     }
 
     pub async fn stop(&mut self, cause: Cause) {
-        self.feed().note_stop(&Arc::new(cause.clone()));
-        self.advance(Event::Stop(cause)).await;
+        // An earlier stop of many tasks may not have reached this actor yet.
+        let first = self.feed().note_stop(&Arc::new(cause));
+        self.advance(Event::Stop((*first).clone())).await;
     }
 
     /// An effect that has an immediate answer leads to further effects, which are all carried out here.

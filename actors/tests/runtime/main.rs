@@ -8,6 +8,7 @@ mod deliveries;
 mod dependencies;
 mod embedding;
 mod fake;
+mod handles;
 mod heartbeats;
 mod history;
 mod inbox;

@@ -9,7 +9,7 @@ use taskward::{ErrorCode, Result};
 
 use crate::http::call::Call;
 use crate::http::reply::Reply;
-use crate::http::wire::{Empty, Health, ShutdownBody};
+use crate::http::wire::{API_LEVEL, Empty, Health, ShutdownBody};
 
 /// The daemon itself carries out the shutdown, so it continues if the caller hangs up.
 pub async fn shutdown(call: Call<Empty, ShutdownBody>) -> Result<Json<Empty>> {
@@ -26,7 +26,7 @@ pub async fn health(call: Call) -> Result<Json<Health>> {
     if call.app.shutdown.is_requested() {
         return Err(ErrorCode::Closed.with("the daemon is shutting down; start it again once it has gone"));
     }
-    Ok(Json(Health { status: "ok".into(), version: env!("CARGO_PKG_VERSION").into() }))
+    Ok(Json(Health { status: "ok".into(), version: env!("CARGO_PKG_VERSION").into(), api_level: API_LEVEL }))
 }
 
 pub async fn metrics(call: Call) -> Result<PrometheusText> {

@@ -51,11 +51,11 @@ impl IntoResponse for Events {
 }
 
 impl Reply for Events {
-    fn responses(schemas: &mut SchemaGenerator) -> Value {
+    fn responses(_: &mut SchemaGenerator) -> Value {
         json!({"200": {
-            "description": "One message for each event: `id` is its `seq`, `event` its `type`, and `data` the event.",
+            "description": "One message for each event: `id` is its `seq`, `event` its `type`, and `data` an `Event`.",
             "headers": {SEQ_HEADER: {"description": "The `seq` that it starts after.", "schema": {"type": "integer"}}},
-            "content": {"text/event-stream": {"schema": schemas.subschema_for::<Event>()}},
+            "content": {"text/event-stream": {"schema": {"type": "string"}}},
         }})
     }
 }

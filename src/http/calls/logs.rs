@@ -239,9 +239,10 @@ impl IntoResponse for Log {
 
 impl Reply for Log {
     fn responses(_: &mut SchemaGenerator) -> Value {
+        let content = json!({RAW_BYTES: {"schema": {"type": "string", "format": "binary"}}});
         json!({
-            "200": {"description": "The log, byte for byte.", "content": {RAW_BYTES: {}}},
-            "206": {"description": "The part that a Range header asked for.", "content": {RAW_BYTES: {}}},
+            "200": {"description": "The log, byte for byte.", "content": content},
+            "206": {"description": "The part that a Range header asked for.", "content": content},
         })
     }
 }

@@ -27,6 +27,7 @@ use super::tool_result::ToolResult;
 use crate::client::Deadline;
 use crate::conversation::NoticeTiming;
 use crate::input_error::invalid_input;
+use crate::whole_numbers::drop_zero_fractions;
 
 /// The longest that a call may be asked to block.
 const MAX_WAIT_SECS: u64 = 3600;
@@ -96,7 +97,9 @@ fn describe<T: Tool>() -> model::Tool {
 fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<ToolResult> {
     let refuse =
         |error| anyhow!("{}. Nothing was done; correct the arguments and call {} again", invalid_input(error), T::NAME);
-    serde_path_to_error::deserialize::<_, T>(Value::Object(arguments)).map_err(refuse)?.call(agent)
+    let mut arguments = Value::Object(arguments);
+    drop_zero_fractions(&mut arguments);
+    serde_path_to_error::deserialize::<_, T>(arguments).map_err(refuse)?.call(agent)
 }
 
 /// `request` says how the agent will learn of the end, and what kind of task it is, where the caller knows that.

@@ -3,6 +3,7 @@
 mod attached;
 mod autostart;
 mod chains;
+mod ensure_daemon;
 mod logs;
 mod manage;
 mod notices;

@@ -113,3 +113,47 @@ fn a_full_house_refuses_or_queues_as_asked() {
     gate.release();
     assert_eq!(result(&api, &path_of(&queued))["status"], "succeeded");
 }
+
+#[test]
+fn a_whole_number_may_be_written_with_a_zero_fraction() {
+    let (_home, api) = served();
+    let body = r#"{"command": "true", "timeout_secs": 30.0, "nice": 1e1, "pty": {"rows": 30.0, "cols": 90}}"#;
+    assert_eq!(api.call("POST", "/v1/tasks", body).json(201)["timeout_secs"], 30);
+    for (body, cause) in [
+        (r#"{"command": "true", "timeout_secs": 30.0, "grace_secs": 0.5}"#, "grace_secs"),
+        (r#"{"command": "true", "timeout_secs": 30.0, "colour": 1}"#, "colour"),
+        (r#"{"command": "true", "timeout_secs": -30.0}"#, "not negative"),
+        (r#"{"command": "true", "timeout_secs": 1e300}"#, "whole number"),
+    ] {
+        let message = api.call("POST", "/v1/tasks", body).error(400, "invalid_request");
+        assert!(message.contains(cause), "{body}: {message}");
+    }
+}
+
+#[test]
+fn the_error_for_an_unknown_name_mentions_the_session_only_where_none_was_given() {
+    let (_home, api) = served();
+    api.start(json!({"command": "true", "name": "db"}));
+    let mentions_it = |path| api.get(path).error(404, "unknown_task").contains("?session=");
+    assert!(mentions_it("/v1/tasks/db-server") && mentions_it("/v1/tasks/db-server/output"));
+    assert!(!mentions_it("/v1/tasks/db-server?session=other") && !mentions_it("/v1/tasks/0123456789ab"));
+}
+
+#[test]
+fn a_list_can_be_filtered_by_a_label() {
+    let (home, api) = served();
+    let start = |labels| api.start(json!({"command": "true", "labels": labels}));
+    let (first, odd) = (start(json!({"job": "a", "ci": "yes"})), start(json!({"job": "a=b'%", "x.y": ""})));
+    let (last, _unlabelled) = (start(json!({"job": "a"})), start(json!({})));
+    let found = |query: &str| {
+        let list = api.get(&format!("/v1/tasks?{query}")).json(200);
+        json!([list["tasks"].as_array().unwrap().iter().map(|task| &task["id"]).collect::<Vec<_>>(), list["total"]])
+    };
+    assert_eq!(found("label=job=a"), json!([[last, first], 2]));
+    assert_eq!(found("label=job&limit=2"), json!([[last, odd], 3]));
+    assert_eq!(found("label=job%3Da%3Db'%25"), json!([[odd], 1]));
+    assert_eq!(found("label=x.y=&session=default&untold=true"), json!([[odd], 1]));
+    assert_eq!(found("label=job=b"), json!([[], 0]));
+    let listed = home.run(&["list", "--label", "ci=yes"]).ok();
+    assert!(listed.contains(&first) && !listed.contains(&last), "{listed}");
+}

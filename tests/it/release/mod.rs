@@ -4,6 +4,7 @@ mod clients;
 mod examples;
 mod keepers;
 mod stored;
+mod upgrade;
 
 use serde_json::Value;
 

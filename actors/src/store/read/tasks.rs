@@ -14,6 +14,9 @@ const UNTOLD: &str = "seq IN (SELECT seq FROM tasks WHERE status IN ('queued', '
     UNION ALL SELECT events.task FROM inbox JOIN events ON events.seq = inbox.event
         WHERE inbox.status != 'running' AND (?1 IS NULL OR inbox.session = ?1))";
 
+const HAS_LABEL: &str =
+    "EXISTS (SELECT 1 FROM json_each(record, '$.task.labels') WHERE ? IN (key, key || '=' || value))";
+
 pub struct Unfinished {
     pub record: Record,
     /// The stop that was recorded for it.
@@ -90,12 +93,15 @@ impl Db {
                 .and_some("+session = ?", query.session.as_ref())
                 .and_some("status = ?", query.status.as_ref())
         };
-        let matching = || match query.status {
-            _ if query.untold => {
-                Filter::default().and_with(UNTOLD, [&query.session]).and_some("status = ?", query.status.as_ref())
-            }
-            Some(Status::Queued | Status::Running) => by_other_index(),
-            _ => tallied(),
+        let matching = || {
+            let whatever_its_labels = match query.status {
+                _ if query.untold => {
+                    Filter::default().and_with(UNTOLD, [&query.session]).and_some("status = ?", query.status.as_ref())
+                }
+                Some(Status::Queued | Status::Running) => by_other_index(),
+                _ => tallied(),
+            };
+            whatever_its_labels.and_some(HAS_LABEL, query.label.as_ref())
         };
         let count = |what: &str, filter: Filter| {
             Ok::<u64, rusqlite::Error>(
@@ -109,11 +115,11 @@ impl Db {
         if let Some(last) =
             tasks.last().map(|task| task.id.clone()).filter(|_| query.limit.is_none() && before.is_none())
         {
-            let older = by_other_index().and("status = 'running'");
+            let older = by_other_index().and("status = 'running'").and_some(HAS_LABEL, query.label.as_ref());
             let older = older.and_some("seq < (SELECT seq FROM tasks WHERE id = ?)", Some(&last));
             tasks.extend(self.tasks(&format!("{} ORDER BY seq DESC", older.sql()), older.values())?);
         }
-        let total = if query.untold {
+        let total = if query.untold || query.label.is_some() {
             count("count(*) FROM tasks", matching())
         } else {
             count("sum(tasks) FROM tallies", tallied())
