@@ -14,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   taskward hook install --host claude           Set up the hooks and the MCP server
   taskward hook install --host codex --print    Show what that would add
+  taskward hook install --host pi               Set up the extension for pi
   taskward hook uninstall --host gemini
   taskward hook turn-start --host claude        What the host runs, with its JSON on stdin";
 
@@ -35,7 +36,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Add the hooks and the MCP server to the host's settings, and keep all else
+    /// Add the hooks and the MCP server to the host's settings, and keep all else. pi and OpenCode get an adapter
     Install {
         /// Show what would be added to each file, and change nothing
         #[arg(long)]
@@ -47,7 +48,7 @@ enum Action {
 
 impl Args {
     pub fn run(self, session: Option<String>, json: bool) -> Result<Exit> {
-        let host = self.host.context("name the agent host with --host claude, codex or gemini");
+        let host = self.host.context("name the agent host with --host claude, codex, gemini, pi or opencode");
         match (self.action, self.event) {
             (Some(Action::Install { print: true }), _) => preview(host?, json),
             (Some(Action::Install { .. }), _) => apply(host?, Goal::Installed, json),

@@ -11,6 +11,9 @@ pub enum Host {
     Claude,
     Codex,
     Gemini,
+    Pi,
+    #[value(name = "opencode")]
+    OpenCode,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -41,6 +44,8 @@ impl Host {
     /// The host's name for the event, if it has that event.
     pub fn name_of(self, event: Event) -> Option<&'static str> {
         Some(match (self, event) {
+            // Their adapters run within the host.
+            (Self::Pi | Self::OpenCode, _) => return None,
             (_, Event::SessionStart) => "SessionStart",
             (_, Event::SessionEnd) => "SessionEnd",
             (Self::Gemini, Event::TurnStart) => "BeforeAgent",

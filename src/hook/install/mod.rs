@@ -1,5 +1,6 @@
 //! Putting the hooks and the MCP server into a host's settings, and taking them out.
 
+mod adapter;
 mod file;
 mod json;
 mod toml;
@@ -7,6 +8,7 @@ mod toml;
 use std::env;
 use std::path::{self, Path, PathBuf};
 
+use adapter::Adapter;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Serialize;
@@ -63,11 +65,17 @@ impl Setup {
 
     /// Each file as it would be with nothing else in it.
     pub fn preview(&self) -> Result<Vec<Change>> {
+        if let Some(adapter) = self.adapter() {
+            return adapter.files(&self.program);
+        }
         self.files()?.into_iter().map(|(path, contents)| Ok(Change { path, text: self.edit("", contents)? })).collect()
     }
 
     /// Brings the files to the goal, and returns those that it changed. If any is refused, none is changed.
     pub fn apply(&self) -> Result<Vec<PathBuf>> {
+        if let Some(adapter) = self.adapter() {
+            return adapter.apply(self.goal, &self.program);
+        }
         let mut changes = Vec::new();
         for (path, contents) in self.files()? {
             let refusal = || format!("nothing was changed; mend {} and try again", path.display());
@@ -79,6 +87,14 @@ impl Setup {
         }
         file::write_all(&changes)?;
         Ok(changes.into_iter().map(|change| change.path).collect())
+    }
+
+    fn adapter(&self) -> Option<Adapter> {
+        match self.host {
+            Host::Pi => Some(Adapter::Pi),
+            Host::OpenCode => Some(Adapter::OpenCode),
+            Host::Claude | Host::Codex | Host::Gemini => None,
+        }
     }
 
     fn edit(&self, text: &str, contents: Contents) -> Result<String> {
@@ -103,6 +119,7 @@ impl Setup {
             Host::Gemini => {
                 vec![(folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json"), Contents::HooksAndServer)]
             }
+            Host::Pi | Host::OpenCode => Vec::new(),
         })
     }
 
