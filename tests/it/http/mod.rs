@@ -4,6 +4,7 @@ mod attached;
 mod curl;
 mod daemon;
 mod describe;
+mod generated;
 mod logs;
 mod notices;
 mod refusals;
