@@ -194,8 +194,13 @@ def wrap(text: str, first: str, rest: str) -> list[str]:
     return textwrap.wrap(" ".join(text.split()), 112, initial_indent=first, subsequent_indent=rest)
 
 
+def summary(description: str) -> str:
+    """Without the list of an enum's values."""
+    return description.partition("\n- ")[0].strip()
+
+
 def docstring(text: str) -> list[str]:
-    return wrap(f'"""{text}"""', "    ", "    ") if text else []
+    return wrap(f'"""{summary(text)}"""', "    ", "    ") if text else []
 
 
 def python_field(member: Field, is_reply: bool) -> str:
@@ -230,7 +235,7 @@ def python(types: Types) -> Iterator[str]:
 
 
 def jsdoc(text: str, indent: str, fields: set[str]) -> list[str]:
-    text = re.sub(r"`(\w+)`", lambda name: camel_case(name[0]) if name[1] in fields else name[0], text)
+    text = re.sub(r"`(\w+)`", lambda name: camel_case(name[0]) if name[1] in fields else name[0], summary(text))
     lines = wrap(text.replace("`None`", "Null"), f"{indent} * ", f"{indent} * ")
     if len(lines) > 1:
         return [f"{indent}/**", *lines, f"{indent} */"]

@@ -1,6 +1,7 @@
 //! Tests of the real binary, with real processes and clients. Each area has a module.
 
 mod cli;
+mod clients;
 mod config;
 mod dashboards;
 mod deliveries;

@@ -59,7 +59,7 @@ export class Connection {
         return await read(await send(daemon.socket, { method, path: target, body, signal }));
       } catch (error) {
         signal?.throwIfAborted();
-        if (hasCode(error, "invalid_request") && daemon.outdated && mayReplace) {
+        if (hasCode(error, "invalid_request") && mayReplace && (await this.#wasOutdated(daemon, signal))) {
           [daemon, mayReplace] = [await this.#replace(error as Error, signal), false];
           continue;
         }
@@ -72,6 +72,11 @@ export class Connection {
         if (isGone) daemon = await this.daemon.ensure(mode, signal);
       }
     }
+  }
+
+  /** An older program may have started another daemon since this client last asked. */
+  async #wasOutdated(known: DaemonInfo, signal?: AbortSignal): Promise<boolean> {
+    return known.outdated || (await this.daemon.ensure("reconnect", signal)).outdated;
   }
 
   async #replace(refused: Error, signal?: AbortSignal): Promise<DaemonInfo> {

@@ -515,9 +515,11 @@ export interface LogsOptions {
 export interface ListOptions {
   /** Only tasks older than the one with this id: the last of the page before. */
   before?: string;
+  /** Only tasks with this label: `KEY=VALUE`, or `KEY` for any value. */
+  label?: string;
   /** At most this many, up to 1,000. */
   limit?: number;
-  /** Only tasks with this status. */
+  /** Where a task is in its life. All but `Queued` and `Running` are final, and never change. */
   status?: Status;
   /** Only tasks that are not final, or whose notice is still in the inbox. A parent speaks for its children. */
   untold?: boolean;

@@ -65,7 +65,7 @@ class Connection:
                 return await attempt(daemon.socket)
             except TaskwardError as error:
                 failure = error
-            if failure.code == "invalid_request" and daemon.outdated and may_replace:
+            if failure.code == "invalid_request" and may_replace and await self._was_outdated(daemon):
                 daemon, may_replace = await self._replace(failure), False
                 continue
             is_gone = isinstance(failure, NotListening)
@@ -80,6 +80,10 @@ class Connection:
             failures += 1
             if is_gone:
                 daemon = await self.ensure(mode)
+
+    async def _was_outdated(self, known: DaemonInfo) -> bool:
+        """An older program may have started another daemon since this client last asked."""
+        return known.outdated or (await self.ensure("reconnect")).outdated
 
     async def _replace(self, refused: TaskwardError) -> DaemonInfo:
         try:

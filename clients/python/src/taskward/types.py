@@ -567,10 +567,12 @@ class ListOptions(TypedDict, total=False):
 
     before: str | None
     """Only tasks older than the one with this id: the last of the page before."""
+    label: str | None
+    """Only tasks with this label: `KEY=VALUE`, or `KEY` for any value."""
     limit: int | None
     """At most this many, up to 1,000."""
     status: Status | None
-    """Only tasks with this status."""
+    """Where a task is in its life. All but `Queued` and `Running` are final, and never change."""
     untold: bool | None
     """Only tasks that are not final, or whose notice is still in the inbox. A parent speaks for its
     children."""
