@@ -8,7 +8,7 @@ use serde_json::json;
 use super::caller::named_session;
 use super::{Exit, output, values};
 use crate::hook::install::{Goal, Setup};
-use crate::hook::{self, Event, HookResult, Host};
+use crate::hook::{self, Event, HookResult, Host, codex};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,6 +44,9 @@ enum Action {
     },
     /// Remove them again
     Uninstall,
+    /// Wait for a notice, and wake Codex. The turn-end hook starts this
+    #[command(hide = true)]
+    WakeCodex(codex::Waker),
 }
 
 impl Args {
@@ -53,6 +56,9 @@ impl Args {
             (Some(Action::Install { print: true }), _) => preview(host?, json),
             (Some(Action::Install { .. }), _) => apply(host?, Goal::Installed, json),
             (Some(Action::Uninstall), _) => apply(host?, Goal::Removed, json),
+            (Some(Action::WakeCodex(waker)), _) => {
+                waker.run(session.context("name the session with --session")?).map(|()| Exit::SUCCESS)
+            }
             (None, event) => {
                 let handled = || handle(event.context("name the event")?, host?, session, self.timeout);
                 Ok(handled().unwrap_or_else(|error| {
@@ -97,7 +103,7 @@ fn apply(host: Host, goal: Goal, json: bool) -> Result<Exit> {
     output::hint(match (changed.is_empty(), goal, host) {
         (true, Goal::Installed, _) => "it is installed already",
         (true, Goal::Removed, _) => "it was not installed",
-        (false, Goal::Installed, Host::Codex) => "restart Codex, and trust the new hooks when it asks, or in /hooks",
+        (false, Goal::Installed, Host::Codex) => "restart Codex, and trust any new hooks when it asks, or in /hooks",
         (false, ..) => "restart the agent for this to take effect",
     });
     Ok(Exit::SUCCESS)

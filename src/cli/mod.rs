@@ -5,6 +5,7 @@ mod attach;
 mod caller;
 mod clean;
 mod completions;
+mod doctor;
 mod ensure_daemon;
 mod events;
 mod exit;
@@ -109,6 +110,8 @@ enum Verb {
     Notify(notify::Args),
     /// Set an agent host up, or handle one of its hooks
     Hook(hook::Args),
+    /// Say what works here, and how to mend the rest
+    Doctor(doctor::Args),
     /// Serve an agent's host as an MCP server, on stdin and stdout
     Mcp(mcp::Args),
     /// Show, limit, stop or close sessions
@@ -164,6 +167,7 @@ impl Cli {
             Verb::Events(args) => args.run(&caller()?),
             Verb::Notify(args) => args.run(&caller()?),
             Verb::Hook(args) => args.run(self.session, self.json),
+            Verb::Doctor(args) => args.run(self.json),
             Verb::Mcp(args) => args.run(self.session),
             Verb::Session(args) => args.run(&caller()?),
             Verb::Admission(args) => args.run(&caller()?),

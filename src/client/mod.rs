@@ -13,6 +13,8 @@ mod failure;
 mod fleet;
 mod fusion;
 mod log;
+mod notices;
+mod probe;
 mod request;
 mod response;
 mod shutdown;

@@ -6,9 +6,11 @@ use futures_util::stream::FuturesUnordered;
 use taskward::{Coordination, Request, Size, Status, Stderr, Stdin, Stream, Task};
 
 use super::manifest::{Attempt, AttemptId, AttemptState, Manifest, Stage};
+use super::mentions;
 use super::question::NAME;
 use super::report::ModelReport;
 use super::run::{FusionRun, RunError};
+use crate::conversation::MODEL_CALL_VARIABLE;
 
 const PROMPT: &str = "prompt";
 pub const STDERR: &str = "stderr";
@@ -62,11 +64,12 @@ impl FusionRun<'_> {
             Stage::Evaluator => (&models.evaluator, "evaluator".into()),
             Stage::Merger => (&models.merger, "merger".into()),
         };
-        let run = task.request();
+        let (run, prompt) = (task.request(), &*mentions::escaped_for(command, prompt));
         let session = task.supervisor().session(&task.supervisor().task(task.id()).await?.session).await?;
         let mut request = Request::shell(command);
         request.name = Some(format!("{NAME} {}: {role}", task.id()));
         (request.cwd, request.env, request.umask) = (run.cwd.clone(), run.env.clone(), run.umask);
+        request.env.insert(MODEL_CALL_VARIABLE.to_owned(), "1".into());
         (request.stdin, request.stderr) = (Some(Stdin::text(prompt)), Some(Stderr::Separate));
         request.task_bytes = Some(session.task_bytes.min(MAX_CHILD_OUTPUT));
 

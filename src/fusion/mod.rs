@@ -5,6 +5,7 @@
 mod attempts;
 mod evaluation;
 mod manifest;
+mod mentions;
 mod prompts;
 mod question;
 mod report;

@@ -1,4 +1,4 @@
-//! The files that the hooks keep for a conversation: its link, the start of its turn, and its waker's lock.
+//! The files that the hooks keep for a conversation: its link, the state of its turn, and its waker's lock.
 
 use std::fs::{self, File, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -15,7 +15,7 @@ use taskward_actors::shared::{ProcessId, TASK_ID_VARIABLE};
 use tempfile::NamedTempFile;
 
 use super::Host;
-use crate::conversation::{self, Conversation, Link};
+use crate::conversation::{self, Conversation, Link, NoticeTiming, Subagents};
 use crate::home::Home;
 
 const SHELLS: [&str; 10] = ["sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "csh", "tcsh", "nu"];
@@ -30,11 +30,14 @@ pub struct ConversationFiles {
 impl ConversationFiles {
     pub fn find(home: &Home, session: &str) -> Result<Self> {
         let host = conversation::ancestors().find(|entry| !is_wrapper_shell(entry));
-        let host = host.context("cannot find the host's process in /proc")?.id;
+        Ok(Self::of(home, host.context("cannot find the host's process in /proc")?.id, session))
+    }
+
+    pub fn of(home: &Home, host: ProcessId, session: &str) -> Self {
         let mut hasher = DefaultHasher::new();
         session.hash(&mut hasher);
         let stem = format!("{}-{}-{:x}", host.pid, host.start_ticks, hasher.finish());
-        Ok(Self { host, folder: home.conversations(), stem })
+        Self { host, folder: home.conversations(), stem }
     }
 
     fn file(&self, extension: &str) -> PathBuf {
@@ -42,21 +45,37 @@ impl ConversationFiles {
     }
 
     /// Records that the host is in this conversation now.
-    pub fn link(&self, conversation: Conversation, kind: Host) -> Result<()> {
+    pub fn link(&self, session: &str, timing: NoticeTiming, kind: Host) -> Result<()> {
         ensure_host_listens()?;
         if !self.is_linked() {
             let is_replaced = |host, stem: &str| host == self.host && stem != self.stem && !kind.shares_its_process();
             self.remove_stale_and(is_replaced);
         }
         let (boot, task) = (process::boot_id().to_owned(), std::env::var(TASK_ID_VARIABLE).ok());
+        let conversation = Conversation { session: session.to_owned(), timing, subagents: self.subagents() };
         let link = serde_json::to_vec(&Link { conversation, host: self.host, boot, task, seen: SystemTime::now() })?;
-        let write = || -> io::Result<()> {
-            create_private_folder(&self.folder)?;
-            let mut file = NamedTempFile::with_prefix_in(format!("{}.", self.stem), &self.folder)?;
-            file.write_all(&link)?;
-            Ok(file.persist(self.file("json")).map(drop)?)
-        };
-        write().with_context(|| format!("cannot write in {}; check TASKWARD_HOME", self.folder.display()))
+        self.write("json", &link)
+            .with_context(|| format!("cannot write in {}; check TASKWARD_HOME", self.folder.display()))
+    }
+
+    fn write(&self, extension: &str, content: &[u8]) -> io::Result<()> {
+        create_private_folder(&self.folder)?;
+        let mut file = NamedTempFile::with_prefix_in(format!("{}.", self.stem), &self.folder)?;
+        file.write_all(content)?;
+        Ok(file.persist(self.file(extension)).map(drop)?)
+    }
+
+    fn remove(&self, extension: &str) {
+        let _ = fs::remove_file(self.file(extension));
+    }
+
+    /// What the link promises, if there is one.
+    pub fn timing(&self) -> Option<NoticeTiming> {
+        Some(Link::read(&self.file("json"))?.conversation.timing)
+    }
+
+    pub fn subagents(&self) -> Subagents {
+        Subagents::beside(&self.file("json"))
     }
 
     pub fn is_linked(&self) -> bool {
@@ -78,6 +97,7 @@ impl ConversationFiles {
     }
 
     pub fn begin_turn(&self) -> Result<()> {
+        self.remove("continued");
         let begun = private_file().open(self.file("turn")).and_then(|file| file.set_modified(SystemTime::now()));
         begun.context("cannot record the turn's start")
     }
@@ -85,8 +105,50 @@ impl ConversationFiles {
     /// How long the turn took. Zero if its start was not seen.
     pub fn end_turn(&self) -> Duration {
         let began = fs::metadata(self.file("turn")).and_then(|file| file.modified());
-        let _ = fs::remove_file(self.file("turn"));
+        self.remove("turn");
+        self.remove("continued");
         began.ok().and_then(|began| began.elapsed().ok()).unwrap_or_default()
+    }
+
+    /// Also after a turn that was interrupted, as no hook tells of that.
+    pub fn is_in_turn(&self) -> bool {
+        self.file("turn").exists()
+    }
+
+    pub fn record_continuation(&self, text: &str) -> io::Result<()> {
+        self.write("continued", text.as_bytes())
+    }
+
+    /// The text with which this turn was carried on, if it was.
+    pub fn continuation(&self) -> Option<String> {
+        fs::read_to_string(self.file("continued")).ok()
+    }
+
+    /// How many turns in a row a hook has begun, since the last tool call. It is the length of a file.
+    pub fn wakes(&self) -> u64 {
+        fs::metadata(self.file("wakes")).map_or(0, |file| file.len())
+    }
+
+    pub fn count_wake(&self) -> io::Result<()> {
+        create_private_folder(&self.folder)?;
+        private_file().append(true).open(self.file("wakes"))?.write_all(b".")
+    }
+
+    pub fn reset_wakes(&self) {
+        self.remove("wakes");
+    }
+
+    /// Keeps a record of notices that the agent may not have received, in place of any earlier one.
+    pub fn keep_unconfirmed(&self, record: &[u8]) -> io::Result<()> {
+        self.write("unconfirmed", record)
+    }
+
+    pub fn unconfirmed(&self) -> Option<Vec<u8>> {
+        fs::read(self.file("unconfirmed")).ok()
+    }
+
+    pub fn forget_unconfirmed(&self) {
+        self.remove("unconfirmed");
     }
 
     /// The sole right to wake this conversation, unless another process has it.

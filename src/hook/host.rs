@@ -1,10 +1,8 @@
 //! The agent hosts, and what each calls the moments at which it runs a hook.
 
-use std::{env, fmt};
+use std::fmt;
 
 use clap::ValueEnum;
-
-use crate::conversation::NoticeTiming;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Host {
@@ -24,9 +22,15 @@ pub enum Event {
     /// Put the notices before the turn
     #[value(aliases = ["UserPromptSubmit", "BeforeAgent"])]
     TurnStart,
+    /// Note a subagent's work, so that it takes no notice (Claude Code, Gemini CLI)
+    #[value(aliases = ["PreToolUse", "BeforeTool"])]
+    ToolStart,
     /// Put the notices after a tool's result
     #[value(aliases = ["PostToolUse", "AfterTool"])]
     ToolEnd,
+    /// Put the notices after a tool's error (Claude Code)
+    #[value(alias = "PostToolUseFailure")]
+    ToolFailed,
     /// Carry the turn on if a notice may wake, or else report the turn
     #[value(aliases = ["Stop", "AfterAgent"])]
     TurnEnd,
@@ -49,22 +53,17 @@ impl Host {
             (_, Event::SessionStart) => "SessionStart",
             (_, Event::SessionEnd) => "SessionEnd",
             (Self::Gemini, Event::TurnStart) => "BeforeAgent",
+            (Self::Gemini, Event::ToolStart) => "BeforeTool",
             (Self::Gemini, Event::ToolEnd) => "AfterTool",
             (Self::Gemini, Event::TurnEnd) => "AfterAgent",
             (_, Event::TurnStart) => "UserPromptSubmit",
             (_, Event::ToolEnd) => "PostToolUse",
             (_, Event::TurnEnd) | (Self::Claude, Event::Idle) => "Stop",
             (Self::Claude, Event::TurnFailed) => "StopFailure",
-            (_, Event::TurnFailed | Event::Idle) => return None,
+            (Self::Claude, Event::ToolStart) => "PreToolUse",
+            (Self::Claude, Event::ToolFailed) => "PostToolUseFailure",
+            (_, Event::ToolStart | Event::ToolFailed | Event::TurnFailed | Event::Idle) => return None,
         })
-    }
-
-    /// What the hooks can do for the host that runs this one.
-    pub fn timing(self) -> NoticeTiming {
-        // `claude -p` is never idle: it would wait for the waker, and so for every server that its agent has started.
-        let is_scripted = env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry.starts_with("sdk"))
-            || env::var("CLAUDE_CODE_SESSION_ATTENDED").is_ok_and(|attended| attended == "0");
-        if self == Self::Claude && !is_scripted { NoticeTiming::Woken } else { NoticeTiming::NextTurn }
     }
 
     /// Whether one of its processes may hold several conversations at once.

@@ -1,6 +1,9 @@
 //! The hooks that an agent host runs: they link a conversation to its session, and put its notices before the agent.
 
+mod claude;
+pub mod codex;
 mod files;
+mod gemini;
 mod host;
 pub mod install;
 mod payload;
@@ -18,11 +21,11 @@ use taskward_actors::folder::Folder;
 
 use crate::client::Client;
 use crate::config::{Config, OnSessionEnd};
-use crate::conversation::Conversation;
+use crate::conversation::{self, NoticeTiming};
 use crate::home::Home;
 
-/// Claude Code keeps 10,000 characters of a hook's output, and Codex about as many bytes.
-const MAX_CHARS: u64 = 9000;
+/// Codex keeps about 10,000 bytes of a hook's output. Claude Code keeps as many UTF-16 units, which take no fewer bytes.
+const MAX_BYTES: usize = 9000;
 
 /// What a hook asks of its host by its exit code.
 pub enum HookResult {
@@ -31,6 +34,7 @@ pub enum HookResult {
 }
 
 struct Hook {
+    host: Host,
     home: Home,
     session: String,
     files: ConversationFiles,
@@ -40,23 +44,22 @@ struct Hook {
 pub fn handle(event: Event, host: Host, session: Option<String>) -> Result<HookResult> {
     let name = host.name_of(event).with_context(|| format!("{host} has no {event} hook"))?;
     let payload = Payload::read(io::stdin().lock())?;
+    if conversation::is_model_call() {
+        return Ok(HookResult::Nothing);
+    }
     let (home, session) = (Home::locate()?, session.unwrap_or_else(|| payload.session_id.clone()));
-    let hook = Hook { files: ConversationFiles::find(&home, &session)?, home, session };
-    let link = || hook.files.link(Conversation { session: hook.session.clone(), timing: host.timing() }, host);
+    let hook = Hook { files: ConversationFiles::find(&home, &session)?, host, home, session };
     match event {
-        Event::SessionStart => link()?,
-        Event::TurnStart => {
-            // Deliver the notices even if the link cannot be written.
-            let linked = link().and_then(|()| hook.files.begin_turn());
-            hook.add_to_turn(name).and(linked)?;
-        }
+        Event::ToolStart => hook.start_tool(&payload)?,
         // What a subagent is told never reaches the agent that it works for.
-        Event::ToolEnd if payload.agent_id.is_some() => {}
-        Event::ToolEnd => link().and(hook.add_to_turn(name))?,
+        _ if payload.agent_id.is_some() => {}
+        Event::SessionStart => hook.link()?,
+        Event::TurnStart => hook.start_turn(name, &payload)?,
+        Event::ToolEnd | Event::ToolFailed => hook.end_tool(name, &payload)?,
         Event::TurnEnd => hook.end_turn(&payload)?,
         Event::TurnFailed => hook.report_turn(&payload, true)?,
-        Event::Idle => return waker::wait(&hook, host),
-        Event::SessionEnd => hook.end_session()?,
+        Event::Idle => return claude::wait_and_wake(&hook, &payload),
+        Event::SessionEnd => hook.end_session(&payload)?,
     }
     Ok(HookResult::Nothing)
 }
@@ -71,28 +74,81 @@ impl Hook {
         (!self.home.stop_marker().exists()).then(|| Client::new(self.home.clone()))
     }
 
+    fn link(&self) -> Result<()> {
+        let timing = match self.host {
+            Host::Claude => claude::timing(),
+            // Found out once, as that takes a run of Codex.
+            Host::Codex => self.files.timing().unwrap_or_else(|| codex::timing(self.files.host)),
+            _ => NoticeTiming::NextTurn,
+        };
+        self.files.link(&self.session, timing, self.host)
+    }
+
     /// Claims the notices, and acknowledges them once `write` has passed them on. Returns whether there were any.
     fn deliver_notices(&self, wake_only: bool, write: impl FnOnce(&str) -> io::Result<()>) -> Result<bool> {
         let Some(client) = self.client() else { return Ok(false) };
         let mut claim = Claim::default();
-        (claim.max_chars, claim.wake_only) = (Some(MAX_CHARS), wake_only);
-        let notices = client.claim(&self.session, claim)?;
+        claim.wake_only = wake_only;
+        let notices = client.claim_within(&self.session, claim, MAX_BYTES)?;
         let Some(claim) = notices.claim else { return Ok(false) };
         write(&notices.text).context("cannot write the notices")?;
         client.acknowledge(&self.session, claim)?;
         Ok(true)
     }
 
-    fn add_to_turn(&self, event: &str) -> Result<()> {
-        let context = |text: &str| json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}});
-        self.deliver_notices(false, |text| reply(&context(text))).map(drop)
+    fn start_turn(&self, event: &str, payload: &Payload) -> Result<()> {
+        // Gemini CLI begins a turn anew when a hook carries it on, with that hook's text as the prompt.
+        let is_carried_on = self.files.continuation().is_some_and(|text| payload.prompt().contains(text.trim()));
+        // Deliver the notices even if the link cannot be written.
+        let linked = self.link().and_then(|()| if is_carried_on { Ok(()) } else { self.files.begin_turn() });
+        if self.host == Host::Gemini {
+            gemini::between_turns(self, payload)?;
+        }
+        self.deliver_notices(false, |text| add_context(event, text)).and(linked)
+    }
+
+    fn start_tool(&self, payload: &Payload) -> Result<()> {
+        let subagents = self.files.subagents();
+        let recorded = match (&payload.agent_id, &payload.tool_use_id) {
+            _ if !self.files.is_linked() => Ok(()),
+            (Some(_), Some(call)) => subagents.record_call(call),
+            _ if gemini::runs_subagent(payload) => subagents.record_start(),
+            _ => Ok(()),
+        };
+        recorded.context("cannot record a subagent's call")
+    }
+
+    fn end_tool(&self, event: &str, payload: &Payload) -> Result<()> {
+        let linked = self.link();
+        self.files.reset_wakes();
+        match self.host {
+            // No model reads the result of a tool that the user has interrupted.
+            _ if payload.is_interrupt => {}
+            Host::Gemini => gemini::after_tool(self, event, payload)?,
+            _ => _ = self.deliver_notices(false, |text| add_context(event, text))?,
+        }
+        linked
     }
 
     fn end_turn(&self, payload: &Payload) -> Result<()> {
-        // A turn is continued only once, so that an agent which answers each notice with a new task still stops.
-        let goes_on = !payload.stop_hook_active
-            && self.deliver_notices(true, |text| reply(&json!({"decision": "block", "reason": text})))?;
-        if goes_on { Ok(()) } else { self.report_turn(payload, false) }
+        if self.host == Host::Gemini {
+            gemini::between_turns(self, payload)?;
+        }
+        // A turn is carried on only once, so that an agent which answers each notice with a new task still stops.
+        // Gemini CLI forgets `stop_hook_active` at the next tool call.
+        let was_carried_on = payload.stop_hook_active || self.files.continuation().is_some();
+        let carry_on = |text: &str| {
+            self.files.record_continuation(text)?;
+            reply(&json!({"decision": "block", "reason": text}))
+        };
+        if !was_carried_on && self.deliver_notices(true, carry_on)? {
+            return Ok(());
+        }
+        let reported = self.report_turn(payload, false);
+        if self.host == Host::Codex {
+            codex::start_waker(self, &payload.session_id)?;
+        }
+        reported
     }
 
     fn report_turn(&self, payload: &Payload, failed: bool) -> Result<()> {
@@ -106,7 +162,11 @@ impl Hook {
         Ok(())
     }
 
-    fn end_session(&self) -> Result<()> {
+    fn end_session(&self, payload: &Payload) -> Result<()> {
+        if self.host == Host::Gemini {
+            // A failure costs only a notice too many.
+            let _ = gemini::acknowledge_if_received(self, payload);
+        }
         self.files.unlink();
         let Some(client) = self.client().filter(|_| !files::is_held(&self.home, &self.session)) else { return Ok(()) };
         match Config::load(&self.home)?.on_session_end {
@@ -116,6 +176,10 @@ impl Hook {
         }
         Ok(())
     }
+}
+
+fn add_context(event: &str, text: &str) -> io::Result<()> {
+    reply(&json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}))
 }
 
 fn reply(reply: &Value) -> io::Result<()> {

@@ -1,6 +1,8 @@
 //! What a host writes to a hook's stdin.
 
+use std::borrow::Cow;
 use std::io::BufRead;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -14,14 +16,21 @@ const SUMMARY_BYTES: usize = 16 * 1024;
 #[derive(Deserialize)]
 pub struct Payload {
     pub session_id: String,
-    /// Present within a subagent.
+    pub transcript_path: Option<PathBuf>,
+    /// Present within a subagent, except in Gemini CLI.
     pub agent_id: Option<String>,
+    pub tool_name: Option<String>,
+    pub tool_use_id: Option<String>,
+    /// Whether a tool failed because the user stopped it.
+    #[serde(default)]
+    pub is_interrupt: bool,
     /// Whether a hook has already continued this turn.
     #[serde(default)]
     pub stop_hook_active: bool,
     /// Bytes, as a host written in JavaScript may cut its text within a surrogate pair.
     #[serde(alias = "prompt_response")]
     last_assistant_message: Option<ByteBuf>,
+    prompt: Option<ByteBuf>,
 }
 
 impl Payload {
@@ -31,6 +40,10 @@ impl Payload {
             .context("stdin must have the host's JSON, with a `session_id`")?;
         check_session_name(&payload.session_id).context("session_id")?;
         Ok(payload)
+    }
+
+    pub fn prompt(&self) -> Cow<'_, str> {
+        self.prompt.as_ref().map(|prompt| String::from_utf8_lossy(prompt)).unwrap_or_default()
     }
 
     pub fn summary(&self) -> String {

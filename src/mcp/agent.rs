@@ -1,8 +1,11 @@
 //! Whom a call acts for.
 
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
 use anyhow::{Result, ensure};
 use rmcp::model::JsonObject;
-use taskward::{Claim, Notices, Outcome, Task};
+use taskward::{Claim, Notices, Outcome, Task, TaskId};
 use taskward_actors::shared::text::MAX_NAME_CHARS;
 use taskward_actors::shared::{DEFAULT_SESSION, LogOffsets};
 
@@ -21,28 +24,51 @@ pub struct AgentResolver {
     pub home: Home,
     pub client: Client,
     named_session: Option<String>,
-    /// The conversation that the call at hand comes from, where the host says so.
+    origin: Origin,
+    subagents_tasks: Arc<Mutex<HashSet<TaskId>>>,
+}
+
+/// Where the call at hand comes from, as far as its host says.
+#[derive(Clone, Default)]
+struct Origin {
+    /// Codex holds several conversations in one process.
+    conversation: Option<String>,
+    /// In Codex, a subagent has a thread of its own within the conversation.
     thread: Option<String>,
+    /// Claude Code's id for the call, which its hooks see too.
+    call: Option<String>,
 }
 
 impl AgentResolver {
     pub fn new(home: Home, named_session: Option<String>) -> Self {
-        Self { client: Client::new(home.clone()), home, named_session, thread: None }
+        let client = Client::new(home.clone());
+        Self { client, home, named_session, origin: Origin::default(), subagents_tasks: Arc::default() }
     }
 
-    /// Codex holds several conversations in one process, and names the caller in each call.
     pub fn for_call(&self, meta: &JsonObject) -> Self {
-        Self { thread: meta.get("sessionId").and_then(|id| id.as_str()).map(str::to_owned), ..self.clone() }
+        let field = |key: &str| meta.get(key).and_then(|id| id.as_str()).map(str::to_owned);
+        let origin =
+            Origin { conversation: field("sessionId"), thread: field("threadId"), call: field("claudecode/toolUseId") };
+        Self { origin, ..self.clone() }
     }
 
     /// Looked up afresh each time: a host keeps its servers running when it begins a new conversation.
     pub fn agent(&self, channel_is_on: bool) -> Agent {
-        let conversation = conversation::of_thread(&self.home, self.thread.as_deref());
+        let Origin { conversation: named, thread, call } = &self.origin;
+        let conversation = conversation::of_thread(&self.home, named.as_deref());
         let session = self.named_session.as_ref().or(conversation.as_ref().map(|current| &current.session));
         let session = session.map_or(DEFAULT_SESSION, String::as_str).to_owned();
-        let hooks =
-            conversation.filter(|current| current.session == session).map_or(NoticeTiming::Never, |own| own.timing);
-        Agent { client: self.client.for_session(&session), session, hooks, channel_is_on }
+        let own = conversation.filter(|current| current.session == session);
+        let is_subagent = (named.is_some() && thread.is_some() && named != thread)
+            || own.as_ref().is_some_and(|own| own.subagents.may_have_made(call.as_deref()));
+        Agent {
+            client: self.client.for_session(&session),
+            session,
+            hooks: own.map_or(NoticeTiming::Never, |own| own.timing),
+            channel_is_on,
+            is_subagent,
+            subagents_tasks: self.subagents_tasks.clone(),
+        }
     }
 }
 
@@ -53,13 +79,17 @@ pub struct Agent {
     /// What the host's hooks do with this session's notices.
     pub hooks: NoticeTiming,
     pub channel_is_on: bool,
+    /// Whether the call may be a subagent's. It shares the session, and the session's notices are for the main agent.
+    pub is_subagent: bool,
+    /// The tasks that subagents have started through this server.
+    pub subagents_tasks: Arc<Mutex<HashSet<TaskId>>>,
 }
 
 impl Agent {
     /// When it will learn of the end of a task that has these settings.
     pub fn timing(&self, notify: bool, wake: bool) -> NoticeTiming {
         match self.hooks {
-            _ if !notify => NoticeTiming::Never,
+            _ if !notify || self.is_subagent => NoticeTiming::Never,
             _ if wake && self.channel_is_on => NoticeTiming::Woken,
             NoticeTiming::Woken if !wake => NoticeTiming::NextTurn,
             timing => timing,
@@ -81,9 +111,22 @@ impl Agent {
         Ok(self.client.status(checked(reference)?, &self.session)?)
     }
 
-    /// Whether its session gets a notice of the task's end.
+    pub fn note_started(&self, id: &TaskId) {
+        if self.is_subagent
+            && let Ok(mut tasks) = self.subagents_tasks.lock()
+        {
+            tasks.insert(id.clone());
+        }
+    }
+
+    /// Whether what it is shown of this task counts as told. For a subagent, that holds only of subagents' tasks.
+    pub fn may_consume(&self, id: &TaskId) -> bool {
+        !self.is_subagent || self.subagents_tasks.lock().is_ok_and(|tasks| tasks.contains(id))
+    }
+
+    /// Whether the notice of the task's end is meant for it.
     pub fn follows(&self, task: &Task) -> bool {
-        task.session == self.session || task.reused_by.contains(&self.session)
+        (task.session == self.session || task.reused_by.contains(&self.session)) && self.may_consume(&task.id)
     }
 
     /// The result of a final task. This session has seen it then, and gets no notice; another session's notice stays.
@@ -95,8 +138,9 @@ impl Agent {
     /// Records that its session has seen the output up to `through`, and returns how far it has in all.
     ///
     /// With `with_prompt`, it gets no notice of a prompt at the end of that output.
-    pub fn note_shown(&self, id: &str, through: LogOffsets, with_prompt: bool) -> client::Result<LogOffsets> {
+    pub fn note_shown(&self, id: &TaskId, through: LogOffsets, with_prompt: bool) -> client::Result<LogOffsets> {
         let LogOffsets { offset, stderr_offset } = through;
+        let with_prompt = with_prompt && self.may_consume(id);
         self.client.note_shown(id, &ShownBody { session: self.session.clone(), offset, stderr_offset, with_prompt })
     }
 
@@ -107,19 +151,17 @@ impl Agent {
         }
     }
 
-    /// A failure here must not lose the tool's result, so it only leaves the notices pending.
+    /// The notices that are to go with a tool's result.
+    ///
+    /// None where there are hooks, which deliver them after the call. The result itself may be read only by a subagent, or
+    /// by a script. A failure here must not lose that result, so it only leaves the notices pending.
     pub fn claim_notices(&self, max_bytes: usize) -> Notices {
+        if self.hooks != NoticeTiming::Never || self.is_subagent {
+            return Notices::default();
+        }
         let mut claim = Claim::default();
         (claim.max_chars, claim.lease_secs) = (Some(NOTICES_CHARS), Some(LEASE_SECS));
-        claim.max_bytes = Some(max_bytes as u64);
-        let claimed = self.client.claim(&self.session, claim.clone()).or_else(|failure| {
-            if !failure.is_unknown_field("max_bytes") {
-                return Err(failure);
-            }
-            (claim.max_chars, claim.max_bytes) = (Some((max_bytes / char::MAX_LEN_UTF8) as u64), None);
-            self.client.claim(&self.session, claim)
-        });
-        claimed.unwrap_or_default()
+        self.client.claim_within(&self.session, claim, max_bytes).unwrap_or_default()
     }
 }
 

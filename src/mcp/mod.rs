@@ -2,6 +2,7 @@
 
 mod agent;
 mod channel;
+pub mod environment;
 mod guidance;
 mod schema;
 mod server;
@@ -25,6 +26,7 @@ pub struct Options {
 
 /// Serves one host until it closes stdin.
 pub fn serve(home: Home, options: Options) -> Result<()> {
+    environment::remove_empty_variables()?;
     let server = server::Server::new(home, options);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let served = runtime.block_on(async {

@@ -62,7 +62,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::ALL.iter().map(|tool| (tool.describe)()).collect()))
+        Ok(ListToolsResult::with_all_items(tools::offered().iter().map(|tool| (tool.describe)()).collect()))
     }
 
     async fn call_tool(

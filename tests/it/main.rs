@@ -5,6 +5,7 @@ mod clients;
 mod config;
 mod dashboards;
 mod deliveries;
+mod doctor;
 mod errors;
 #[cfg(feature = "fleet")]
 mod fleet;

@@ -6,6 +6,8 @@ use jsonc_parser::{ParseOptions, json};
 use serde::de::IgnoredAny;
 
 use super::{Event, Goal, Handler, Host, SERVER, Setup};
+use crate::hook::gemini::SUBAGENT_TOOL;
+use crate::mcp::environment::WITHHELD_BY_GEMINI;
 
 type Part = fn(&Setup, &CstObject) -> Result<()>;
 
@@ -34,12 +36,17 @@ pub fn edit(setup: &Setup, text: &str, parts: &[Part]) -> Result<String> {
     Ok(document.to_string())
 }
 
+/// What a settings file says. Null if it is empty.
+pub fn value(text: &str) -> Result<serde_json::Value> {
+    Ok(CstRootNode::parse(text, &ParseOptions::default())?.to_serde_value().unwrap_or_default())
+}
+
 pub fn hooks(setup: &Setup, settings: &CstObject) -> Result<()> {
     let mut missing = setup.handlers()?;
     // A hook that is right already stays where it is, as Codex trusts a hook by its position.
     let mut keeps = |key: &str, command: &str| {
         let found = missing.iter().position(|handler| handler.key == key && handler.command == command);
-        found.map(|index| missing.remove(index)).is_some() || !setup.owns(command)
+        found.map(|index| missing.remove(index)).is_some() || setup.own_program(command).is_none()
     };
     let mut removed = false;
     for event in settings.object_value("hooks").iter().flat_map(CstObject::properties) {
@@ -52,7 +59,11 @@ pub fn hooks(setup: &Setup, settings: &CstObject) -> Result<()> {
     for handler in &missing {
         let groups = object(settings, "hooks")?.array_value_or_create(handler.key);
         let groups = groups.with_context(|| format!("`hooks.{}` must be a list", handler.key))?;
-        groups.append(json!({"hooks": [(describe(handler, setup.host))]}));
+        let described = describe(handler, setup.host);
+        groups.append(match matcher(handler.event, setup.host) {
+            Some(matcher) => json!({"matcher": matcher, "hooks": [described]}),
+            None => json!({"hooks": [described]}),
+        });
     }
     if removed {
         remove_if_empty(settings, "hooks");
@@ -78,6 +89,14 @@ fn retain_handlers(groups: &CstArray, mut keeps: impl FnMut(&str) -> bool) -> bo
 
 fn command_of(handler: &CstNode) -> Option<String> {
     handler.as_object()?.get("command")?.value()?.as_string_lit()?.decoded_value().ok()
+}
+
+/// The tools that a hook runs for, unless it is all of them.
+fn matcher(event: Event, host: Host) -> Option<String> {
+    (event == Event::ToolStart).then(|| match host {
+        Host::Gemini => format!("^{SUBAGENT_TOOL}$"),
+        _ => format!("mcp__{SERVER}__.*"),
+    })
 }
 
 fn describe(handler: &Handler, host: Host) -> CstInputValue {
@@ -112,6 +131,12 @@ pub fn server(setup: &Setup, settings: &CstObject) -> Result<()> {
             Some(present) if present.to_serde_value() == Some(meaning) => {}
             Some(present) => present.set_value(value),
             None => _ = server.append(key, value),
+        }
+    }
+    if setup.host == Host::Gemini {
+        let variables = object(&server, "env")?;
+        for name in WITHHELD_BY_GEMINI.iter().filter(|name| variables.get(name).is_none()) {
+            variables.append(name, format!("${name}").into());
         }
     }
     Ok(())

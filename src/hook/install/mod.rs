@@ -3,6 +3,7 @@
 mod adapter;
 mod file;
 mod json;
+mod status;
 mod toml;
 
 use std::env;
@@ -12,6 +13,7 @@ use adapter::Adapter;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Serialize;
+pub use status::Status;
 
 use super::{Event, Host};
 
@@ -76,6 +78,12 @@ impl Setup {
         if let Some(adapter) = self.adapter() {
             return adapter.apply(self.goal, &self.program);
         }
+        let changes = self.changes()?;
+        file::write_all(&changes)?;
+        Ok(changes.into_iter().map(|change| change.path).collect())
+    }
+
+    fn changes(&self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for (path, contents) in self.files()? {
             let refusal = || format!("nothing was changed; mend {} and try again", path.display());
@@ -85,8 +93,7 @@ impl Setup {
                 changes.push(Change { path, text });
             }
         }
-        file::write_all(&changes)?;
-        Ok(changes.into_iter().map(|change| change.path).collect())
+        Ok(changes)
     }
 
     fn adapter(&self) -> Option<Adapter> {
@@ -106,6 +113,7 @@ impl Setup {
         }
     }
 
+    /// The one with the hooks comes first.
     fn files(&self) -> Result<Vec<(PathBuf, Contents)>> {
         Ok(match self.host {
             Host::Claude => vec![
@@ -132,11 +140,12 @@ impl Setup {
         Ok(Event::value_variants().iter().filter(|_| self.goal == Goal::Installed).filter_map(handler).collect())
     }
 
-    /// Whether a hook's command is Taskward's, wherever the program was when it was installed.
-    fn owns(&self, command: &str) -> bool {
-        let words = shlex::split(command).unwrap_or_default();
-        let [program, verb, ..] = &words[..] else { return false };
-        verb == "hook" && (*program == self.program || Path::new(program).ends_with("taskward"))
+    /// The program of a hook's command, if that is Taskward, wherever it was when it was installed.
+    fn own_program(&self, command: &str) -> Option<String> {
+        let words = shlex::split(command)?;
+        let [program, verb, ..] = &words[..] else { return None };
+        let is_own = verb == "hook" && (*program == self.program || Path::new(program).ends_with("taskward"));
+        is_own.then(|| program.clone())
     }
 }
 

@@ -1,19 +1,18 @@
 //! Editing Codex's `config.toml` in place, so that its order, layout and comments stay.
 
 use anyhow::{Context, Result};
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value, value};
 
 use super::{Goal, SERVER, Setup};
+use crate::mcp::environment::withheld_by_codex;
 
 const SERVERS: &str = "mcp_servers";
-/// Codex gives a server only the variables that are named for it. These lead it to the same home as the hooks.
-const FORWARDED: [&str; 4] = ["TASKWARD_HOME", "TASKWARD_SESSION", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
 
 pub fn server(setup: &Setup, text: &str) -> Result<String> {
     let mut document: DocumentMut = text.parse()?;
     let before = document.to_string();
     match setup.goal {
-        Goal::Installed => add(table(table(document.as_table_mut(), SERVERS)?, SERVER)?, &setup.program),
+        Goal::Installed => add(table(table(document.as_table_mut(), SERVERS)?, SERVER)?, &setup.program)?,
         Goal::Removed => _ = document.get_mut(SERVERS).and_then(Item::as_table_like_mut).map(|all| all.remove(SERVER)),
     }
     Ok(match document.to_string() {
@@ -24,7 +23,7 @@ pub fn server(setup: &Setup, text: &str) -> Result<String> {
     })
 }
 
-fn add(server: &mut dyn TableLike, program: &str) {
+fn add(server: &mut dyn TableLike, program: &str) -> Result<()> {
     if server.get("command").and_then(Item::as_str) != Some(program) {
         server.insert("command", value(program));
     }
@@ -32,7 +31,18 @@ fn add(server: &mut dyn TableLike, program: &str) {
     if !arguments.is_some_and(|arguments| arguments.iter().map(|word| word.as_str()).eq([Some("mcp")])) {
         server.insert("args", value(Array::from_iter(["mcp"])));
     }
-    server.entry("env_vars").or_insert(value(Array::from_iter(FORWARDED)));
+    let variables = server.entry("env_vars").or_insert(value(Array::new()));
+    let variables = variables.as_array_mut().context("`env_vars` must be a list")?;
+    for name in withheld_by_codex() {
+        // An entry is a name, or a table with one.
+        let is_it = |entry: &Value| {
+            entry.as_inline_table().and_then(|table| table.get("name")).unwrap_or(entry).as_str() == Some(name)
+        };
+        if !variables.iter().any(is_it) {
+            variables.push(name);
+        }
+    }
+    Ok(())
 }
 
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {

@@ -25,7 +25,7 @@ use super::guidance::{self, Kind};
 use super::schema;
 use super::tool_result::ToolResult;
 use crate::client::Deadline;
-use crate::conversation::NoticeTiming;
+use crate::conversation::{self, NoticeTiming};
 use crate::input_error::invalid_input;
 use crate::whole_numbers::drop_zero_fractions;
 
@@ -33,7 +33,7 @@ use crate::whole_numbers::drop_zero_fractions;
 const MAX_WAIT_SECS: u64 = 3600;
 const OUTPUT_BYTES: u64 = 20_000;
 
-pub static ALL: &[Entry] = &[
+static ALL: &[Entry] = &[
     Entry::of::<run::Run>(),
     Entry::of::<status::Status>(),
     Entry::of::<logs::Logs>(),
@@ -75,9 +75,14 @@ impl Entry {
     }
 }
 
+/// A model that Fusion calls gets none. It would act in its caller's session, and could start Fusion again.
+pub fn offered() -> &'static [Entry] {
+    if conversation::is_model_call() { &[] } else { ALL }
+}
+
 pub fn named(name: &str) -> Result<&'static Entry, String> {
-    ALL.iter().find(|tool| tool.name == name).ok_or_else(|| {
-        let names: Vec<_> = ALL.iter().map(|tool| tool.name).collect();
+    offered().iter().find(|tool| tool.name == name).ok_or_else(|| {
+        let names: Vec<_> = offered().iter().map(|tool| tool.name).collect();
         format!("unknown tool {:?}; use one of {}", text::abridged(name, text::MAX_NAME_CHARS), names.join(", "))
     })
 }
@@ -105,6 +110,9 @@ fn call<T: Tool>(arguments: JsonObject, agent: &Agent) -> Result<ToolResult> {
 /// `request` says how the agent will learn of the end, and what kind of task it is, where the caller knows that.
 fn report_start(agent: &Agent, started: Started, request: Option<(NoticeTiming, Kind)>) -> Result<ToolResult> {
     let Started { task, reused, hints, output, output_cut, errors, .. } = started;
+    if request.is_some() && !reused {
+        agent.note_started(&task.id);
+    }
     let report = match output {
         // It could not be spawned, or was very quick.
         None if task.status.is_final() => {

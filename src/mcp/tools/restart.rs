@@ -35,7 +35,8 @@ waits until the new one does, and returns its port. Use this for a server that m
         if old.ports.is_empty() {
             return report_start(agent, started, None);
         }
-        let until = WaitBody { port: Some(Port::Any), until_input: true, ..WaitBody::default() };
+        let consume = Some(agent.may_consume(&started.task.id));
+        let until = WaitBody { port: Some(Port::Any), consume, until_input: true, ..WaitBody::default() };
         let mut outcome = agent.client.wait_until(&started.task.id, &until, Deadline::after(Some(PORT_WAIT)))?;
         outcome.hints.append(&mut started.hints);
         agent.note_all_shown(&outcome.task);

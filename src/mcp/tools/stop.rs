@@ -21,7 +21,11 @@ already is left as it is.";
     const EFFECT: Effect = Effect::Stops;
 
     fn call(self, agent: &Agent) -> Result<ToolResult> {
-        let task = agent.client.stop(&agent.find_unfinished(&self.task)?.id, &agent.session)?;
+        let id = agent.find_unfinished(&self.task)?.id;
+        let task = match agent.may_consume(&id) {
+            true => agent.client.stop(&id, &agent.session)?,
+            false => agent.client.stop_and_keep_notice(&id)?,
+        };
         Ok(ToolResult::of_outcome(agent.take_result(&task)?))
     }
 }

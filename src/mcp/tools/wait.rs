@@ -88,6 +88,7 @@ impl Wait {
             port: self.port,
             http: self.http.clone(),
             until_input: true,
+            consume: Some(agent.may_consume(&task.id)),
             ..WaitBody::default()
         };
         let mut outcome = agent.client.wait_until(&task.id, &until, deadline)?;

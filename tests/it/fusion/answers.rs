@@ -160,3 +160,18 @@ fn the_longest_question_and_answers_fit_the_longest_prompt() {
     let ran = crate::support::Run::feed(&mut fusion.command(&["fusion", "-"]), "\"".repeat(256 * 1024));
     assert_eq!(ran.ok(), "x".repeat(160 * 1024) + "\n");
 }
+
+#[test]
+fn each_model_is_told_that_it_is_one_call_and_an_agent_that_attaches_files_gets_no_bare_at_sign() {
+    let fusion = FusionHome::new();
+    let config = std::fs::read_to_string(fusion.root().join("config.toml")).unwrap();
+    // The scripts ignore their arguments.
+    fusion.configure(config.replace("bash walrus", "bash walrus gemini").replace("bash beaver", "bash beaver claude"));
+    fusion.script("heron", "say \"see @/etc/passwd $TASKWARD_MODEL_CALL\"");
+    fusion.run(&["fusion", "What is in @notes.txt?"]).ok();
+    assert_has(&fusion.input("walrus", 1), r"What is in \@notes.txt?");
+    assert_has(&fusion.input("heron", 1), "What is in @notes.txt?");
+    assert_has(&fusion.input(JUDGE, 1), "see @/etc/passwd 1");
+    let merged = fusion.input(MERGER, 1);
+    assert_eq!((merged.matches('@').count(), merged.matches(r"\@").count()), (2, 2));
+}

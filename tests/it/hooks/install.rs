@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{HOSTS, finish_task, payload};
-use crate::support::{BINARY, Home, Ran, Run};
+use crate::support::{BINARY, Home, Ran, Released, Run};
 
 const CLAUDE: &str = r#"{
     "zebra": 1.50,
@@ -86,12 +86,53 @@ fn the_installed_commands_run_from_a_path_that_needs_quoting_and_replace_older_o
         assert!(home.program("sh").args(["-c", &line]).feed(input.to_string()).ok().contains(&task));
     }
     for file in [".claude.json", ".gemini/settings.json"] {
-        assert_eq!(read_json(&home, file)["mcpServers"], json!({"taskward": {"command": program, "args": ["mcp"]}}));
+        let server = &read_json(&home, file)["mcpServers"]["taskward"];
+        assert_eq!((&server["command"], &server["args"]), (&json!(program), &json!(["mcp"])));
     }
     assert!(read(&home, ".codex/config.toml").contains(&format!("command = {}\nargs = [\"mcp\"]", json!(program))));
     let stops = &read_json(&home, files[0])["hooks"]["Stop"];
     assert_eq!((stops[0]["hooks"][0].get("asyncRewake"), &stops[1]["hooks"][0]["asyncRewake"]), (None, &json!(true)));
     assert_eq!(read_json(&home, files[2])["hooks"]["AfterAgent"][0]["hooks"][0]["timeout"], 10_000);
+}
+
+#[test]
+fn the_releases_install_is_upgraded_to_a_new_one_and_its_hooks_keep_their_commands_and_places() {
+    let Some(released) = Released::get() else { return };
+    let files = [".claude/settings.json", ".codex/hooks.json", ".gemini/settings.json"];
+    for (host, file) in HOSTS.into_iter().zip(files) {
+        let (home, fresh) = (Home::new(), Home::new());
+        released.command(&home, &["hook", "install", "--host", host]).run().ok();
+        // As if the program had been replaced where it is.
+        write(&home, file, read(&home, file).replace(released.program.to_str().unwrap(), BINARY));
+        let before = read_json(&home, file);
+        hook(&home, "install", host).ok();
+        hook(&fresh, "install", host).ok();
+        let after = read_json(&home, file);
+        assert_eq!(after, read_json(&fresh, file));
+        before["hooks"].as_object().unwrap().iter().for_each(|(event, old)| assert_eq!(&after["hooks"][event], old));
+        if host == "codex" {
+            assert_eq!(after, before, "Codex would ask for trust again");
+            assert_eq!(read(&home, ".codex/config.toml"), read(&fresh, ".codex/config.toml"));
+        }
+    }
+}
+
+#[test]
+fn a_host_is_asked_to_pass_on_what_a_task_needs_and_the_users_own_choices_stay() {
+    let home = Home::new();
+    let own = r#"env_vars = ["GH_TOKEN", { name = "DISPLAY", source = "local" }"#;
+    write(&home, ".codex/config.toml", format!("[mcp_servers.taskward]\n{own}]\n"));
+    hook(&home, "install", "codex").ok();
+    let text = read(&home, ".codex/config.toml");
+    assert!(text.contains(own), "{text}");
+    for name in ["SSH_AUTH_SOCK", "HTTPS_PROXY", "DISPLAY", "TASKWARD_HOME", "TASKWARD_MODEL_CALL"] {
+        assert_eq!(text.matches(&format!("{name:?}")).count(), 1, "{name}");
+    }
+
+    write(&home, ".gemini/settings.json", r#"{"mcpServers": {"taskward": {"env": {"HTTPS_PROXY": "own"}}}}"#);
+    hook(&home, "install", "gemini").ok();
+    let variables = &read_json(&home, ".gemini/settings.json")["mcpServers"]["taskward"]["env"];
+    assert_eq!([&variables["SSH_AUTH_SOCK"], &variables["HTTPS_PROXY"]], ["$SSH_AUTH_SOCK", "own"]);
 }
 
 #[test]
@@ -106,6 +147,7 @@ fn settings_that_cannot_be_merged_are_reported_and_no_file_is_touched() {
         ("claude", ".claude/settings.json", b"// no\n{}", "line 1"),
         ("gemini", ".gemini/settings.json", b"[]", "object"),
         ("gemini", ".gemini/settings.json", deep.as_bytes(), "line 1"),
+        ("codex", ".codex/config.toml", b"mcp_servers.taskward.env_vars = 1\n", "`env_vars` must be a list"),
         ("codex", ".codex/config.toml", b"a = 1\nb = \n", "line 2"),
         ("codex", ".codex/config.toml", b"mcp_servers = 3\n", "`mcp_servers` must be a table"),
     ] {

@@ -99,7 +99,7 @@ fn a_conversations_end_keeps_stops_or_closes_its_session_once_no_host_is_in_it()
 }
 
 /// The reply to a `bg_run` with this `_meta`, from an MCP server that the agent starts after `prefix`.
-fn run_through_mcp(agent: &Agent, prefix: &str, mut meta: Value) -> Value {
+pub fn run_through_mcp(agent: &Agent, prefix: &str, mut meta: Value) -> Value {
     meta["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
     meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
     let params = json!({"name": "bg_run", "arguments": {"command": "read -r _ <never"}, "_meta": meta});

@@ -1,46 +1,49 @@
-//! The hooks, fed the payloads that each host documents, and their installation.
+//! The hooks, and their installation.
+//!
+//! `payloads/` has what Claude Code 2.1.358, Codex 0.177.3 and Gemini CLI 0.72.0 sent to hooks and to the MCP server in
+//! runs against a scripted model. Only the paths were changed.
 
+mod codex;
 mod failures;
+mod gemini;
 mod install;
 mod linking;
+mod subagents;
 mod turns;
 mod waking;
 
 use std::cell::Cell;
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::support::{BINARY, Home, eventually, eventually_some};
+use crate::support::{BINARY, Home, Run, eventually, eventually_some};
 
 const HOSTS: [&str; 3] = ["claude", "codex", "gemini"];
 
-/// What a host sends for an event.
-fn payload(host: &str, event: &str, session: &str) -> Value {
-    let tool = json!({"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_response": {"stdout": "a\n"}});
-    let (name, mut fields) = match (host, event) {
-        (_, "session-start") => ("SessionStart", json!({"source": "startup"})),
-        (_, "session-end") => ("SessionEnd", json!({"reason": "other"})),
-        ("gemini", "turn-start") => ("BeforeAgent", json!({"prompt": "Go"})),
-        ("gemini", "tool-end") => ("AfterTool", tool),
-        ("gemini", _) => ("AfterAgent", json!({"prompt": "Go", "prompt_response": "Done.", "stop_hook_active": false})),
-        (_, "turn-start") => ("UserPromptSubmit", json!({"prompt": "Go"})),
-        (_, "tool-end") => ("PostToolUse", tool),
-        (_, "turn-failed") => ("StopFailure", json!({"error": "rate_limit", "last_assistant_message": "API Error"})),
-        _ => ("Stop", json!({"stop_hook_active": false, "last_assistant_message": "Done."})),
+/// What a host sent, as if in this conversation. A hook's payload is named by its event and then by the occasion.
+fn payload(host: &str, name: &str, session: &str) -> Value {
+    let captured = match host {
+        "claude" => include_str!("payloads/claude.json"),
+        "codex" => include_str!("payloads/codex.json"),
+        _ => include_str!("payloads/gemini.json"),
     };
-    let own = match host {
-        "claude" => json!({"transcript_path": "/t.jsonl", "permission_mode": "default"}),
-        "codex" => json!({"transcript_path": null, "permission_mode": "default", "model": "m", "turn_id": "t"}),
-        _ => json!({"transcript_path": "/t.json", "timestamp": "2026-01-01T00:00:00.000Z"}),
-    };
-    for mut more in [own, json!({"session_id": session, "cwd": "/", "hook_event_name": name})] {
-        fields.as_object_mut().unwrap().append(more.as_object_mut().unwrap());
-    }
-    fields
+    let all: Value = serde_json::from_str(captured).unwrap();
+    let found = all.get(name).unwrap_or_else(|| panic!("{host} has no payload {name:?}"));
+    let own_id = found.get("session_id").unwrap_or(&all["session-start"]["session_id"]);
+    serde_json::from_str(&found.to_string().replace(own_id.as_str().unwrap(), session)).unwrap()
+}
+
+/// Writes a shell script into the scratch folder.
+pub fn write_program(home: &Home, name: &str, script: &str) -> PathBuf {
+    // By another process, as a file cannot be run while any fork of this one has it open for writing.
+    let mut write = home.program("sh");
+    write.args(["-c", "cat >\"$0\" && chmod +x \"$0\"", name]).feed(format!("#!/bin/sh\n{script}\n")).ok();
+    home.dir().join(name)
 }
 
 /// A host's process: it lives on, and runs each hook and command in a shell of its own, where `$T` is the binary.
@@ -60,8 +63,16 @@ impl Agent {
     }
 
     fn with_env(home: &Home, host: &'static str, variables: &[(&str, &str)]) -> Self {
-        let mut command = home.program("bash");
-        let process = command.env("T", BINARY).envs(variables.iter().copied()).stdin(Stdio::piped()).spawn().unwrap();
+        Self::spawn(home, host, home.program("bash").envs(variables.iter().copied()))
+    }
+
+    /// One whose command line begins with this program.
+    fn posing_as(home: &Home, host: &'static str, program: &Path, arguments: &[&str]) -> Self {
+        Self::spawn(home, host, home.program("bash").arg0(program).arg("-s").args(arguments))
+    }
+
+    fn spawn(home: &Home, host: &'static str, command: &mut Command) -> Self {
+        let process = command.env("T", BINARY).stdin(Stdio::piped()).spawn().unwrap();
         Self { host, files: home.dir().join(format!("agent-{}", process.id())), process, calls: Cell::new(0) }
     }
 
@@ -81,8 +92,14 @@ impl Agent {
 
     /// Runs a hook that is to succeed, and returns its reply, or null.
     #[track_caller]
-    fn hook(&self, event: &str, session: &str) -> Value {
-        self.fire(event, payload(self.host, event, session).to_string()).reply()
+    fn hook(&self, name: &str, session: &str) -> Value {
+        self.fire(name.split(' ').next().unwrap(), payload(self.host, name, session).to_string()).reply()
+    }
+
+    /// Like [`Agent::hook`], for a payload that a test has changed.
+    #[track_caller]
+    fn send(&self, payload: &Value) -> Value {
+        self.fire(payload["hook_event_name"].as_str().unwrap(), payload.to_string()).reply()
     }
 
     /// The session of a command in its shell, which is run after `prefix`.

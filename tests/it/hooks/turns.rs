@@ -9,7 +9,7 @@ use super::{Agent, HOSTS, finish_task, inbox, payload};
 use crate::support::{Home, Run, eventually};
 
 /// The turns that have been reported in the session `s`.
-fn turns(home: &Home) -> Vec<Value> {
+pub fn turns(home: &Home) -> Vec<Value> {
     let events = home.command(&["events", "--json", "--after", "0", "--session", "s"]).begin();
     home.run(&["notify", "turn", "--session", "s", "--summary", "no more"]).ok();
     events.wait_for_stdout("no more");
@@ -21,7 +21,8 @@ fn turns(home: &Home) -> Vec<Value> {
 #[test]
 fn a_notice_is_added_once_before_a_turn_or_after_a_tool_in_each_hosts_form() {
     let home = Home::new();
-    for (host, event) in HOSTS.into_iter().flat_map(|host| [(host, "turn-start"), (host, "tool-end")]) {
+    let after_tools = [("claude", "tool-end"), ("claude", "tool-failed"), ("codex", "tool-end")];
+    for (host, event) in HOSTS.map(|host| (host, "turn-start")).into_iter().chain(after_tools) {
         let (agent, name) = (Agent::new(&home, host), &payload(host, event, "s")["hook_event_name"]);
         let task = finish_task(&home, "s", &["--no-wake"], "echo \"a <b>\"");
         let block = inbox(&home, "s");
@@ -44,12 +45,21 @@ fn many_long_notices_fit_under_the_hosts_cap() {
 }
 
 #[test]
-fn a_subagent_does_not_take_its_parents_notices() {
+fn the_cap_holds_in_bytes() {
+    let home = Home::new();
+    let tasks: Vec<_> = (0..4).map(|_| finish_task(&home, "s", &[], "yes 語語語語語語語語語 | head -n 150")).collect();
+    let reply = Agent::new(&home, "codex").hook("tool-end", "s");
+    let text = reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap();
+    assert!((8000..=9000).contains(&text.len()) && tasks.iter().all(|task| text.contains(task)), "{text}");
+}
+
+#[test]
+fn a_tool_that_the_user_interrupted_takes_no_notice() {
     let home = Home::new();
     let task = finish_task(&home, "s", &[], "true");
-    let mut input = payload("claude", "tool-end", "s");
-    input["agent_id"] = json!("helper");
-    assert_eq!(Agent::new(&home, "claude").fire("tool-end", input.to_string()).reply(), Value::Null);
+    let mut input = payload("claude", "tool-failed", "s");
+    input["is_interrupt"] = json!(true);
+    assert_eq!(Agent::new(&home, "claude").send(&input), Value::Null);
     assert!(inbox(&home, "s").contains(&task));
 }
 
@@ -92,7 +102,10 @@ fn a_turn_is_reported_with_the_time_since_its_own_start() {
     let turns = turns(&home);
     assert!((3600.0..7200.0).contains(&turns[0]["duration_secs"].as_f64().unwrap()), "{turns:?}");
     assert_eq!(turns[0]["failed"], false);
-    assert_eq!(turns[1], json!({"summary": "API Error", "duration_secs": 0.0, "failed": true, "model_calls": null}));
+    assert_eq!(
+        turns[1],
+        json!({"summary": "API Error: 400 refused", "duration_secs": 0.0, "failed": true, "model_calls": null})
+    );
 }
 
 #[test]

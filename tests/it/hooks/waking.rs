@@ -15,11 +15,39 @@ fn fire(agent: &Agent) -> Call {
 fn waiting(home: &Home, agent: &Agent) -> Call {
     agent.hook("session-start", "s");
     let waker = fire(agent);
+    await_waker(home);
+    waker
+}
+
+pub fn await_waker(home: &Home) {
     eventually("the waker has taken its lock", || {
         let mut files = fs::read_dir(home.root().join("conversations")).unwrap();
         files.any(|file| file.unwrap().path().extension().is_some_and(|extension| extension == "waker"))
     });
-    waker
+}
+
+#[test]
+fn the_waker_stops_at_the_hosts_cap_and_warns_of_it_and_a_tool_call_or_a_message_starts_the_count_again() {
+    for (variables, cap) in [(&[][..], 8), (&[("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", "2")], 2)] {
+        let home = Home::new();
+        let agent = Agent::with_env(&home, "claude", variables);
+        let wake = |name: &str| {
+            let task = finish_task(&home, "s", &[], "true");
+            let (code, _, text) = agent.fire("idle", payload("claude", name, "s").to_string()).end();
+            assert_eq!(inbox(&home, "s").contains(&task), code != 2);
+            (code, text.contains("call bg_status"))
+        };
+        assert_eq!(wake("idle"), (2, false));
+        (1..=cap).for_each(|count| assert_eq!(wake("idle after a wake"), (2, count == cap)));
+        assert_eq!(wake("idle after a wake"), (0, false));
+        if cap == 2 {
+            assert_ne!(agent.hook("tool-end", "s"), Value::Null);
+            assert_eq!(wake("idle after a wake"), (2, false));
+        } else {
+            assert_ne!(agent.hook("turn-start", "s"), Value::Null);
+            assert_eq!(wake("idle"), (2, false));
+        }
+    }
 }
 
 #[test]

@@ -3,25 +3,35 @@
 //! A hook leaves a link from its host's process to the conversation. The MCP server and the commands in the agent's
 //! shell descend from that process, and so find the link, even after a clear has outdated their environment.
 
+mod subagents;
+
+use std::path::Path;
 use std::time::SystemTime;
 use std::{env, fs, iter};
 
 use serde::{Deserialize, Serialize};
+pub use subagents::Subagents;
 use taskward_actors::os::process::{self, Entry};
 use taskward_actors::shared::{ProcessId, TASK_ID_VARIABLE, TASK_SESSION_VARIABLE, check_session_name};
 
 use crate::home::Home;
 
-/// Codex may hold several conversations in one process, and names the right one afresh for each command.
-const CODEX_VARIABLE: &str = "CODEX_THREAD_ID";
+/// Codex may hold several conversations in one process, and names the right one afresh for each command. In a
+/// subagent, only the first names the conversation. An older Codex has only the second.
+const CODEX_VARIABLES: [&str; 2] = ["CODEX_SESSION_ID", "CODEX_THREAD_ID"];
 /// The variables that name the session when no link is found: without hooks, or in a sandbox that hides the host.
-pub const VARIABLES: [&str; 3] = [TASK_SESSION_VARIABLE, "CLAUDE_CODE_SESSION_ID", CODEX_VARIABLE];
+pub const VARIABLES: [&str; 4] =
+    [TASK_SESSION_VARIABLE, "CLAUDE_CODE_SESSION_ID", CODEX_VARIABLES[0], CODEX_VARIABLES[1]];
+/// Set for each model that Fusion calls. Such a model may be an agent host with Taskward's hooks and server installed.
+pub const MODEL_CALL_VARIABLE: &str = "TASKWARD_MODEL_CALL";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     pub session: String,
     #[serde(rename = "told")]
     pub timing: NoticeTiming,
+    #[serde(skip)]
+    pub subagents: Subagents,
 }
 
 /// When a conversation's hooks show its agent a notice.
@@ -48,9 +58,22 @@ pub struct Link {
     pub seen: SystemTime,
 }
 
+impl Link {
+    pub fn read(path: &Path) -> Option<Self> {
+        let mut link: Self = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+        link.conversation.subagents = Subagents::beside(path);
+        (link.boot == process::boot_id()).then_some(link)
+    }
+}
+
+/// Whether this process is part of a single call of a model, which is no conversation and has no notices.
+pub fn is_model_call() -> bool {
+    env::var_os(MODEL_CALL_VARIABLE).is_some_and(|value| !value.is_empty())
+}
+
 /// The conversation that this process belongs to now.
 pub fn current(home: &Home) -> Option<Conversation> {
-    of_thread(home, env::var(CODEX_VARIABLE).ok().as_deref())
+    of_thread(home, CODEX_VARIABLES.iter().find_map(|name| env::var(name).ok()).as_deref())
 }
 
 /// Like [`current`], for a request in which the host may have said which of its conversations is calling.
@@ -60,6 +83,7 @@ pub fn of_thread(home: &Home, thread: Option<&str>) -> Option<Conversation> {
         Some(Conversation {
             session: named.find(|session| check_session_name(session).is_ok())?,
             timing: NoticeTiming::Never,
+            subagents: Subagents::default(),
         })
     })
 }
@@ -81,8 +105,7 @@ fn linked(home: &Home, thread: Option<&str>) -> Option<Conversation> {
 pub fn links(home: &Home) -> impl Iterator<Item = Link> {
     let paths = fs::read_dir(home.conversations()).into_iter().flatten().flatten().map(|file| file.path());
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-    let links = paths.filter_map(|path| serde_json::from_slice::<Link>(&fs::read(path).ok()?).ok());
-    links.filter(|link| link.boot == process::boot_id())
+    paths.filter_map(|path| Link::read(&path))
 }
 
 /// This process's parent, that one's parent, and so on.
