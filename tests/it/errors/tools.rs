@@ -116,9 +116,12 @@ fn vitest_shows_distinct_failures_with_their_places() {
 #[test]
 fn maven_shows_the_compilers_errors_above_its_own_stack_trace() {
     let repository = "/usr/share/maven-repo";
-    let plugin = Path::new(repository).join("org/apache/maven/plugins/maven-compiler-plugin/3.1");
-    if !require("mvn", INSTALL) || !plugin.exists() {
-        return skip(&format!("Maven or its compiler plugin is missing: install {INSTALL}"));
+    let has = |part| Path::new(repository).join(part).exists();
+    if !require("mvn", INSTALL)
+        || !has("org/apache/maven/plugins/maven-compiler-plugin/3.1")
+        || !has("org/junit/junit-bom")
+    {
+        return skip(&format!("Maven's compiler plugin or JUnit 5 is missing: install {INSTALL}"));
     }
     let pom = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId>\
         <version>1</version><properties><maven.compiler.release>11</maven.compiler.release></properties></project>";
