@@ -38,6 +38,25 @@ impl Home {
         self.config_file.parent().unwrap_or(&self.root)
     }
 
+    /// The variables that have decided which home this is. A service does not get them from the user's shell.
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        ["TASKWARD_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"].into_iter().filter_map(|name| {
+            let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
+            Some((name, if name == "TASKWARD_HOME" { self.root().into() } else { value.into() }))
+        })
+    }
+
+    /// What to tell the user, if the home is on a network file system.
+    pub fn network_warning(&self) -> Option<String> {
+        taskward_actors::os::is_on_network_file_system(self.root()).then(|| {
+            format!(
+                "{} is on a network file system, where locks and the store are not safe; run `taskward shutdown`, and \
+                 point TASKWARD_HOME to a folder of your own on a local disk",
+                self.root().display()
+            )
+        })
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.root.join("api.sock")
     }

@@ -30,6 +30,7 @@ mod life;
 mod limit_watch;
 mod log;
 mod matching;
+mod membership;
 mod meter;
 mod metrics;
 mod model;
@@ -61,7 +62,8 @@ pub mod api {
     pub use crate::life::process::Exit;
     pub use crate::log::{Grep, Output, View};
     pub use crate::model::{
-        Attempt, BlockedBy, BlockedKind, CauseKind, ErrorExcerpt, NeedsInput, Restart, RestartOn, SoftLimit,
+        Attempt, BlockedBy, BlockedKind, CauseKind, Containment, ErrorExcerpt, NeedsInput, Restart, RestartOn,
+        SoftLimit,
     };
     pub use crate::model::{
         CleanFilter, Error, ErrorCode, Event, EventKind, Launch, Leftovers, Limits, ListQuery, OsText, Outcome,

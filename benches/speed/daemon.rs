@@ -50,6 +50,12 @@ impl Daemon {
         daemon.cli(&["list"]).map(|()| daemon)
     }
 
+    /// Like [`Self::start`], with the portable back end.
+    pub fn start_portable(limits: &str) -> Result<Self> {
+        let daemon = Self::configure(limits)?;
+        run(daemon.shell("exec \"$0\" list").env("TASKWARD_PORTABLE", "1")).map(|()| daemon)
+    }
+
     /// Like [`Self::start`], but as `nobody` if the benchmark runs as root.
     pub fn start_unprivileged(limits: &str) -> Result<Self> {
         let mut daemon = Self::configure(limits)?;

@@ -41,6 +41,7 @@ type Benchmark = fn() -> Result<Vec<Figure>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("race", race::against_task_spooler),
     ("capture", race::capture),
+    ("portable/capture", race::portable_capture),
     ("search", search::against_ripgrep),
     ("library", rate::library),
     ("http", rate::http),

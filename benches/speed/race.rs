@@ -98,9 +98,18 @@ fn while_idle(side: usize, program: &str) -> Result<[f64; 2]> {
     Ok([memory / SLEEPERS as f64, wake_ups])
 }
 
+const ROOM_FOR_FLOOD: &str = "task_bytes = \"1GiB\"";
+
 pub fn capture() -> Result<Vec<Figure>> {
-    let (daemon, flood) = (Daemon::start("task_bytes = \"1GiB\"")?, "head -c 512M /dev/zero");
-    let mut api = daemon.connect()?;
+    capture_by(&Daemon::start(ROOM_FOR_FLOOD)?, 1.25)
+}
+
+pub fn portable_capture() -> Result<Vec<Figure>> {
+    capture_by(&Daemon::start_portable(ROOM_FOR_FLOOD)?, 1.5)
+}
+
+fn capture_by(daemon: &Daemon, most: f64) -> Result<Vec<Figure>> {
+    let (mut api, flood) = (daemon.connect()?, "head -c 512M /dev/zero");
     let mut seconds = |side| {
         let file = tempfile::NamedTempFile::new()?;
         let took = millis(|| match side {
@@ -114,7 +123,7 @@ pub fn capture() -> Result<Vec<Figure>> {
     // A virtual machine may give free memory back to its host, and pay to touch it again.
     let repeated = paired_medians(scaled(7), |side| seconds(side).and_then(|_| seconds(side)))?;
     Ok(vec![
-        Figure::against("capture 512 MiB, s", in_turns, "straight to a file", 1.25),
-        Figure::against("the same, into memory that each has just used, s", repeated, "straight to a file", 1.25),
+        Figure::against("capture 512 MiB, s", in_turns, "straight to a file", most),
+        Figure::against("the same, into memory that each has just used, s", repeated, "straight to a file", most),
     ])
 }

@@ -15,6 +15,7 @@ mod fleet;
 mod fusion;
 mod hook;
 mod inbox;
+mod launchd_agent;
 mod list;
 mod logs;
 mod man;
@@ -135,6 +136,8 @@ enum Verb {
     Man(man::Args),
     /// Print a systemd user unit for the daemon
     SystemdUnit(systemd_unit::Args),
+    /// Print a launchd agent for the daemon, for macOS
+    LaunchdAgent(launchd_agent::Args),
 }
 
 pub fn main() -> Exit {
@@ -180,6 +183,7 @@ impl Cli {
             Verb::Completions(args) => args.run(),
             Verb::Man(args) => args.run(),
             Verb::SystemdUnit(args) => args.run(),
+            Verb::LaunchdAgent(args) => args.run(),
         }
     }
 }

@@ -69,6 +69,7 @@ fn describe(task: &Task) -> String {
         ("duration", task.duration().map(text::duration)),
         ("timeout", Some(text::duration(Duration::from_secs(task.timeout_secs)))),
         ("deadline", time(task.deadline.filter(|_| is_live))),
+        ("containment", task.containment.map(|containment| containment.to_string())),
         ("usage", task.usage.map(|usage| usage.to_string())),
         ("output", Some(format!("{}{cut}", Size(task.bytes)))),
         ("dropped", (task.first_offset > 0).then(|| format!("the first {}", Size(task.first_offset)))),

@@ -12,8 +12,6 @@ Examples:
 
 const UNIT: &str = include_str!("../../packaging/taskward.service");
 const USUAL_START: &str = "ExecStart=%h/.cargo/bin/taskward";
-/// Those that decide which home a daemon serves. A service does not get them from the user's shell.
-const VARIABLES: [&str; 3] = ["TASKWARD_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -21,11 +19,9 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        let (home, mut lines) = (Home::locate()?, String::new());
-        for name in VARIABLES {
-            let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { continue };
-            let folder = if name == "TASKWARD_HOME" { home.root() } else { Path::new(&value) };
-            lines += &format!("Environment=\"{name}={}\"\n", escaped(folder));
+        let mut lines = String::new();
+        for (name, folder) in Home::locate()?.variables() {
+            lines += &format!("Environment=\"{name}={}\"\n", escaped(&folder));
         }
         let program = env::current_exe().context("cannot find this program's own path")?;
         lines += &format!("ExecStart=\"{}\"", escaped(&program));

@@ -43,10 +43,15 @@ impl Args {
     }
 }
 
-/// With no desktop, xdg-open would start a text browser, which cannot show the page.
+/// With no desktop, xdg-open would start a text browser, which cannot show the page. Over ssh, `open` would show it
+/// on the other machine.
 fn browser() -> Option<OsString> {
     let set = |variable| env::var_os(variable).filter(|value| !value.is_empty());
-    set("BROWSER").or_else(|| set("DISPLAY").or_else(|| set("WAYLAND_DISPLAY")).map(|_| "xdg-open".into()))
+    let desktops_opener = match cfg!(target_os = "macos") {
+        true => set("SSH_CONNECTION").is_none().then_some("open"),
+        false => set("DISPLAY").or_else(|| set("WAYLAND_DISPLAY")).map(|_| "xdg-open"),
+    };
+    set("BROWSER").or(desktops_opener.map(Into::into))
 }
 
 /// The browser may run for days, so it gets nothing of this terminal.

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -96,7 +96,7 @@ fn launch(home: &Home) -> anyhow::Result<()> {
     let log_path = home.daemon_log();
     let log =
         private_file().append(true).open(&log_path).with_context(|| format!("cannot open {}", log_path.display()))?;
-    let mut command = Command::new(spawn::OWN_PROGRAM);
+    let mut command = Command::new(spawn::own_program()?);
     command.arg0("taskward").args(["serve", "--detached"]).current_dir("/");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
     for name in CALLERS_VARIABLES.into_iter().chain(conversation::VARIABLES) {
@@ -114,6 +114,8 @@ fn launch(home: &Home) -> anyhow::Result<()> {
     let mut report = String::new();
     pipe.read_line(&mut report)?;
     if report == "ready\n" {
+        // Nobody reads the log of a daemon that was started for them.
+        home.network_warning().map(|warning| writeln!(io::stderr(), "taskward: {warning}"));
         return Ok(());
     }
     pipe.read_to_string(&mut report)?;

@@ -76,7 +76,11 @@ impl Response {
         }
         // A timeout of zero would mean no timeout.
         let timeout = deadline.left().map(|left| left.max(Duration::from_micros(1)));
-        self.stream.get_ref().set_read_timeout(timeout).context("cannot set a time limit")?;
+        match self.stream.get_ref().set_read_timeout(timeout) {
+            // macOS says this once the daemon has closed the connection, and then no read can block.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {}
+            set => set.context("cannot set a time limit")?,
+        }
         self.read_line()
     }
 

@@ -65,7 +65,7 @@ pub async fn build_when_free(builder: impl Fn() -> Builder) -> Result<Supervisor
 
 fn make_private(root: &Path) -> Result<()> {
     folder::create_private_folder(root)?;
-    let mode = Mode::from_bits_truncate(fs::metadata(root)?.permissions().mode());
+    let mode = Mode::from_bits_truncate(fs::metadata(root)?.permissions().mode() as nix::libc::mode_t);
     // Closing a folder such as /tmp would lock everyone else out of it.
     ensure!(!mode.contains(Mode::S_ISVTX), "it is a shared folder; set TASKWARD_HOME to a folder of its own");
     if mode.intersects(Mode::S_IRWXG | Mode::S_IRWXO) {
@@ -77,9 +77,11 @@ fn make_private(root: &Path) -> Result<()> {
 /// A connection alone proves nothing: a daemon that has just been killed, or is shutting down, still takes one.
 fn serving_pid(home: &Home) -> Option<i32> {
     let mut socket = os::socket::connect(&home.socket()).ok()?;
+    // macOS no longer tells this after the reply.
+    let pid = os::socket::peer_pid(&socket).ok()?;
     socket.set_read_timeout(Some(PROBE_TIMEOUT)).ok()?;
     socket.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").ok()?;
     let mut status = [0; b"HTTP/1.0 200".len()];
     socket.read_exact(&mut status).ok()?;
-    os::socket::peer_pid(&socket).ok().filter(|_| status.ends_with(b"200"))
+    status.ends_with(b"200").then_some(pid)
 }

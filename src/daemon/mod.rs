@@ -72,6 +72,7 @@ fn start(home: Home, options: &ServeOptions) -> Result<(Runtime, Daemon)> {
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     os::names::use_built_in_sources();
     let lock = lock::lock_home(&home)?;
+    home.network_warning().inspect(|warning| tracing::warn!("{warning}"));
     let runtime = runtime().context("cannot start the daemon's threads")?;
     let daemon = runtime.block_on(Daemon::open(home, lock, config, options.detached))?;
     Ok((runtime, daemon))

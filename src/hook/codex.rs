@@ -64,7 +64,7 @@ pub(super) fn start_waker(hook: &Hook, thread: &str) -> Result<()> {
         return Ok(());
     }
     let ProcessId { pid, start_ticks } = hook.files.host;
-    let mut command = Command::new(spawn::OWN_PROGRAM);
+    let mut command = Command::new(spawn::own_program()?);
     command.arg0("taskward").args(["hook", "wake-codex", &format!("--session={}", hook.session)]);
     command.args([format!("--pid={pid}"), format!("--start-ticks={start_ticks}"), format!("--thread={thread}")]);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use taskward_actors::folder::{create_private_folder, private_file};
+use taskward_actors::os::pipe;
 use taskward_actors::os::process::{self, Entry};
 use taskward_actors::shared::{ProcessId, TASK_ID_VARIABLE};
 use tempfile::NamedTempFile;
@@ -30,7 +30,7 @@ pub struct ConversationFiles {
 impl ConversationFiles {
     pub fn find(home: &Home, session: &str) -> Result<Self> {
         let host = conversation::ancestors().find(|entry| !is_wrapper_shell(entry));
-        Ok(Self::of(home, host.context("cannot find the host's process in /proc")?.id, session))
+        Ok(Self::of(home, host.context("cannot find the host's process")?.id, session))
     }
 
     pub fn of(home: &Home, host: ProcessId, session: &str) -> Self {
@@ -177,8 +177,7 @@ fn is_wrapper_shell(entry: &Entry) -> bool {
 /// An orphan's new parent is also an ancestor of unrelated processes, and must not be linked. A host that has died has closed its
 /// end of stdout before its children are orphans.
 fn ensure_host_listens() -> Result<()> {
-    let closed = poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], PollTimeout::ZERO)? > 0;
-    ensure!(!closed, "the host has gone");
+    ensure!(!pipe::is_broken(io::stdout().as_fd()), "the host has gone");
     Ok(())
 }
 

@@ -10,11 +10,11 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use rmcp::model::{CustomNotification, ProtocolVersion, ServerNotification};
 use rmcp::{Peer, RoleServer};
 use serde_json::json;
 use taskward::{Event, EventKind};
+use taskward_actors::os::watch::FileWatch;
 use tokio::runtime::Handle;
 
 use super::agent::{AgentResolver, LEASE_SECS};
@@ -126,11 +126,10 @@ impl Announcer {
 }
 
 /// Sleeps until someone else starts the daemon again.
-fn wait_for_next_daemon(home: &Home) -> nix::Result<()> {
-    let removals = Inotify::init(InitFlags::IN_CLOEXEC)?;
-    removals.add_watch(home.root(), AddWatchFlags::IN_DELETE)?;
+fn wait_for_next_daemon(home: &Home) -> io::Result<()> {
+    let watch = FileWatch::new(&[home.stop_marker()]);
     while home.stop_marker().exists() {
-        removals.read_events()?;
+        watch.as_ref().map_err(|error| io::Error::other(error.to_string()))?.changed()?;
     }
     Ok(())
 }

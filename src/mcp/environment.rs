@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use taskward_actors::os::spawn::OWN_PROGRAM;
+use taskward_actors::os::spawn::own_program;
 use taskward_actors::shared::TASK_ID_VARIABLE;
 
 use crate::conversation::MODEL_CALL_VARIABLE;
@@ -45,7 +45,7 @@ pub fn remove_empty_variables() -> Result<()> {
     if empty.is_empty() || env::var_os("GEMINI_CLI").is_none() {
         return Ok(());
     }
-    let mut command = Command::new(OWN_PROGRAM);
+    let mut command = Command::new(own_program()?);
     for name in empty {
         command.env_remove(name);
     }

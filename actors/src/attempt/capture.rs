@@ -12,8 +12,9 @@ use tokio_util::sync::CancellationToken;
 use super::discard::{NO_DESCRIPTOR_PAUSE, watch_pipe};
 use super::large_pipe::LargePipe;
 use super::message::AttemptReport;
+use super::through_keeper;
 use crate::job::{Sender, blocking};
-use crate::launcher::{BorrowError, LentOutput, OutputPipe};
+use crate::launcher::{BorrowError, KeeperLog, LentOutput, OutputPipe};
 use crate::life::process::Event;
 use crate::log::{Full, LogWriter, Pumped};
 use crate::meter::Meter;
@@ -27,7 +28,7 @@ const BURST: Duration = Duration::from_millis(2);
 /// A pipe that has had no flood for this long gets its default size back.
 const SHRINK_AFTER: Duration = Duration::from_secs(1);
 
-/// Once this is dropped, not one more byte is written, so a keeper may take the log over.
+/// Once this is dropped, the supervisor writes not one more byte, so a keeper may take the log over.
 pub struct Capture(Copier);
 
 #[derive(Clone)]
@@ -40,16 +41,25 @@ struct Copier {
     bursts: Arc<Semaphore>,
     /// Held while a lent pipe is being logged. The two streams take turns, as each closes the logs after its own.
     borrowing: Arc<tokio::sync::Mutex<()>>,
+    keeper_log: Option<KeeperLog>,
+    /// Held while the keeper writes, and while old output is dropped.
+    changing: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Capture {
-    pub fn new(outputs: &[OutputPipe], mut writer: LogWriter, meter: Meter, bursts: Arc<Semaphore>) -> Self {
+    pub fn new(
+        outputs: &[OutputPipe],
+        keeper_log: Option<KeeperLog>,
+        mut writer: LogWriter,
+        meter: Meter,
+        bursts: Arc<Semaphore>,
+    ) -> Self {
         if matches!(outputs, [OutputPipe::Held(_), ..]) {
             // Now, so that logging needs no free descriptor later. A failure comes up again with the first output.
             let _ = writer.open_files();
         }
-        let (writer, (sealed, borrowing)) = (Arc::new(Mutex::new(Some(writer))), Default::default());
-        Self(Copier { outputs: outputs.into(), writer, meter, sealed, bursts, borrowing })
+        let (writer, (sealed, borrowing, changing)) = (Arc::new(Mutex::new(Some(writer))), Default::default());
+        Self(Copier { outputs: outputs.into(), writer, meter, sealed, bursts, borrowing, keeper_log, changing })
     }
 
     /// Logs output until all of it is closed or sealed, or some is lost, and says which.
@@ -90,13 +100,12 @@ impl Capture {
     /// Drops some of the oldest output, and replies if that made room.
     pub fn shed(&self, full: Full, reply: oneshot::Sender<()>) {
         let copier = self.0.clone();
-        tokio::task::spawn_blocking(move || {
-            let Some(writer) = &mut *copier.writer() else { return };
-            if writer.shed(full, &copier.meter).is_ok() {
+        tokio::spawn(async move {
+            if copier.shed(full).await == Some(Ok(())) {
                 let _ = reply.send(());
             }
             if matches!(*copier.outputs, [OutputPipe::Lent(_), ..]) && copier.borrowing.try_lock().is_ok() {
-                writer.close_files();
+                copier.writer().iter_mut().for_each(LogWriter::close_files);
             }
         });
     }
@@ -157,10 +166,12 @@ impl Copier {
                 is_open
             });
             let pumped = match is_open {
-                None => self.pump(stream, pipe, *last_bytes.get_or_insert(waiting)),
+                None => self.pump_here(stream, pipe, *last_bytes.get_or_insert(waiting)).await,
                 Some(_) if waiting == 0 => Pumped::Moved(0),
                 // With two streams, the other's burst may hold the writer.
-                Some(_) if waiting <= INLINE_BYTES && self.outputs.len() == 1 => self.pump(stream, pipe, INLINE_BYTES),
+                Some(_) if waiting <= INLINE_BYTES && self.outputs.len() == 1 => {
+                    self.pump_here(stream, pipe, INLINE_BYTES).await
+                }
                 Some(is_open) => {
                     // The runtime would be woken for each of the command's writes, which halves its speed.
                     drop(watch);
@@ -235,8 +246,11 @@ impl Copier {
         let mut left = pipe::pending(borrowed.pipe.as_fd()).unwrap_or(0);
         let outcome = loop {
             let (copier, pipe) = (self.clone(), borrowed.pipe.clone());
-            let pump = move || copier.pump(stream, &pipe, left);
-            match if left <= INLINE_BYTES { pump() } else { blocking(pump).await } {
+            let pumped = match left <= INLINE_BYTES || self.keeper_log.is_some() {
+                true => self.pump_here(stream, &pipe, left).await,
+                false => blocking(move || copier.pump(stream, &pipe, left)).await,
+            };
+            match pumped {
                 Pumped::Moved(0) => break Ok(()),
                 Pumped::Moved(moved) => left -= moved,
                 Pumped::Full(full) => self.make_room(full, reports).await?,
@@ -252,17 +266,38 @@ impl Copier {
         self.writer().as_mut().map_or(Pumped::Moved(0), |writer| writer.pump(stream, pipe.as_fd(), most, &self.meter))
     }
 
+    /// Logs up to `most` bytes with no other thread: by the keeper if that is its job, or else at once.
+    async fn pump_here(&self, stream: Stream, pipe: &OwnedFd, most: u64) -> Pumped {
+        let Some(keeper) = &self.keeper_log else { return self.pump(stream, pipe, most) };
+        let _changing = self.changing.lock().await;
+        if keeper.is_gone() {
+            return self.pump(stream, pipe, most);
+        }
+        let waiting = pipe::pending(pipe.as_fd()).unwrap_or(0);
+        let is_flood = most == u64::MAX && waiting > INLINE_BYTES;
+        let wanted = if is_flood { through_keeper::flood_grant(&self.meter, waiting) } else { waiting.min(most) };
+        Box::pin(through_keeper::pump(keeper, &self.writer, &self.meter, &self.sealed, stream, wanted)).await
+    }
+
     /// Has old logs evicted, or drops this task's oldest output. An error says why the log must end here.
     async fn make_room(&self, full: Full, reports: &Sender<AttemptReport>) -> Result<(), Cause> {
         if matches!(full, Full::Session(_) | Full::Total(_)) && room_was_made(reports).await {
             return Ok(());
         }
-        let copier = self.clone();
-        blocking(move || copier.writer().as_mut().map_or(Ok(()), |writer| writer.shed(full, &copier.meter))).await
+        self.shed(full).await.unwrap_or(Ok(()))
+    }
+
+    /// `None` if the capture has ended.
+    async fn shed(&self, full: Full) -> Option<Result<(), Cause>> {
+        let (copier, _changing) = (self.clone(), self.changing.lock().await);
+        blocking(move || Some(copier.writer().as_mut()?.shed(full, &copier.meter))).await
     }
 
     /// Logs in bursts, for as long as the output keeps coming.
     async fn flood(&self, stream: Stream, pipe: &Arc<OwnedFd>, is_open: bool, large: &mut Option<LargePipe>) -> Pumped {
+        if self.keeper_log.is_some() {
+            return self.pump_here(stream, pipe, u64::MAX).await;
+        }
         loop {
             // The last of a task's output does not queue, as its result waits for it.
             let _turn = if is_open { self.bursts.acquire().await.ok() } else { None };

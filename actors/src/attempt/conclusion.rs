@@ -14,7 +14,11 @@ use crate::model::{Outcome, Record, Task, ending_hints, pipe_status};
 
 /// `record` has the final sizes of the logs. `had_output` says whether the launcher ever gave a pipe.
 pub async fn conclude(context: Arc<Context>, record: Record, mut facts: Facts, had_output: bool) -> AttemptReport {
-    if !record.task.logs().all(|(_, path, extent)| path.metadata().is_ok_and(|log| log.len() >= extent.bytes)) {
+    if !record
+        .task
+        .logs()
+        .all(|(_, path, extent)| log::tail_file::logged_bytes(path).is_ok_and(|bytes| bytes >= extent.bytes))
+    {
         facts.lose_capture(log::vanished());
     }
     let (can_restart, was_given_up) = (facts.allow_restart(), facts.unkillable);

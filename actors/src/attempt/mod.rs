@@ -12,6 +12,7 @@ mod large_pipe;
 mod message;
 mod prompts;
 mod runner;
+mod through_keeper;
 
 pub use begin::Begin;
 pub use message::{AttemptReport, Message};

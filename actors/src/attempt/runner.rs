@@ -17,12 +17,12 @@ use crate::inspection::watch_limits;
 use crate::job::{self, Job, Reply, Sender};
 use crate::keeper::files::KeeperFiles;
 use crate::keeper::protocol::Order;
-use crate::launcher::{LaunchRequests, Launched, OutputPipe, Process, wake};
+use crate::launcher::{KeeperLog, LaunchRequests, Launched, OutputPipe, Process, wake};
 use crate::life::process::{Effect, Event, Phase, ProcessLife};
 use crate::limit_watch::LimitWatch;
 use crate::log::LogWriter;
 use crate::meter::Meter;
-use crate::model::{Cause, CauseKind, NeedsInput, Record, Status, pipe_status};
+use crate::model::{Cause, CauseKind, NeedsInput, Record, pipe_status};
 use crate::os::activity::InputSource;
 use crate::os::process;
 
@@ -151,7 +151,7 @@ impl Runner {
             Message::Launched(launched) if launching => self.take_over(launched.accept()).await,
             Message::Launched(late) => late.accept().process.into_iter().for_each(|mut process| process.kill()),
             Message::Stop(cause) => self.advance(Event::Stop(cause)).await,
-            Message::Life(Event::Stop(cause)) if cause.status == Status::TimedOut => self.time_out(cause).await,
+            Message::Life(Event::Stop(cause)) if cause.kind() == CauseKind::IdleTimeout => self.time_out(cause).await,
             Message::Life(event) => self.advance(event).await,
             Message::Timer(serial) if serial == self.timer.serial => self.advance(Event::TimerFired).await,
             Message::Deadline(serial) if serial == self.deadline.serial => {
@@ -245,11 +245,13 @@ impl Runner {
     }
 
     async fn take_over(&mut self, launched: Launched) {
-        let Launched { pid, outputs, input, stdin_pipe, process, facts, running_for, identity, hints } = launched;
+        let Launched { pid, outputs, keeper_log, input, stdin_pipe, process, facts, running_for, identity, hints } =
+            launched;
         crate::crash::point("greeted");
         self.process = process;
         self.record.task.pid = pid.or(self.record.task.pid);
         if identity.command.is_some() || identity.pane.is_some() {
+            self.record.task.containment = identity.containment();
             self.record.identity = identity;
         }
         // A command that could not start is about to be final, and its caller should hear that and not `running`.
@@ -273,7 +275,7 @@ impl Runner {
         {
             Ok(client) => {
                 self.input = client;
-                if facts.lost_capture.is_some() { None } else { self.start_capture() }
+                if facts.lost_capture.is_some() { None } else { self.start_capture(keeper_log) }
             }
             Err(error) => {
                 let reason = format!("its input cannot be reached: {error}");
@@ -291,19 +293,22 @@ impl Runner {
         };
         self.watch_for_prompts();
         if let Some(watch) = LimitWatch::of(&self.record.config) {
-            let (exceeded, mailbox) = (watch_limits(watch, self.record.identity.clone()), self.mailbox.clone());
+            let exceeded = watch_limits(watch, self.record.task.id.clone(), self.record.identity.clone());
+            let mailbox = self.mailbox.clone();
             let stop = async move { mailbox.send(Message::Stop(exceeded.await)) };
             self.limit_watch = Some(self.mailbox.supervise(Message::Panicked, stop));
         }
     }
 
     /// Returns how the capture ended, if it could not begin.
-    fn start_capture(&mut self) -> Option<Event> {
+    fn start_capture(&mut self, keeper_log: Option<KeeperLog>) -> Option<Event> {
         if self.outputs.is_empty() {
             return Some(Event::OutputClosed);
         }
         let capture = match LogWriter::new(&self.context.folder, &self.record.task.id, &self.record.config) {
-            Ok(writer) => Capture::new(&self.outputs, writer, self.meter.clone(), self.context.bursts.clone()),
+            Ok(writer) => {
+                Capture::new(&self.outputs, keeper_log, writer, self.meter.clone(), self.context.bursts.clone())
+            }
             Err(loss) => return Some(Event::CaptureLost(loss)),
         };
         self.spawn_event_source(capture.run(self.reports.clone()));

@@ -64,7 +64,8 @@ impl Coordinated {
         let (context, wanted) = (supervisor.context(), id.clone());
         let request = context.store.read(move |db| db.request(&wanted)).await.map_err(io::Error::other)?;
         let request = request.ok_or_else(|| io::Error::other("its request is not in the store"))?;
-        let (folder, logged) = (context.folder.files_of(&id), context.folder.log(&id).metadata()?.len());
+        let (folder, logged) =
+            (context.folder.files_of(&id), crate::log::tail_file::logged_bytes(&context.folder.log(&id))?);
         create_private_folder(&folder)?;
         let (reader, writer) = io::pipe()?;
         let output = pipe::Sender::from_owned_fd(writer.into())?;

@@ -10,7 +10,6 @@ use crate::model::Pty;
 use crate::os::poller::{Poller, PollerTimer};
 use crate::os::terminal::{self, Terminal};
 
-/// A pipe takes a write of this size whole or not at all.
 const PIECE_BYTES: usize = 4096;
 const PIECES_AT_A_TIME: usize = 16;
 /// More than a terminal holds. A flush ends after this much, even if other processes keep writing.

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use super::table;
 use crate::job::blocking;
 use crate::limit_watch::LimitWatch;
-use crate::model::{Cause, ProcessIdentity};
-use crate::os::resources;
+use crate::membership::members;
+use crate::model::{Cause, ProcessIdentity, TaskId};
 
 /// Returns once the task is past a limit.
-pub async fn watch_limits(mut watch: LimitWatch, identity: ProcessIdentity) -> Cause {
+pub async fn watch_limits(mut watch: LimitWatch, task: TaskId, identity: ProcessIdentity) -> Cause {
     loop {
         tokio::time::sleep(until_next_multiple(watch.pause())).await;
-        let members = resources::members(&*table::current().await, &identity);
+        let members = members(&*table::current().await, &task, &identity);
         let verdict;
         (verdict, watch) = blocking(move || (watch.sample(&members), watch)).await;
         if let Some(cause) = verdict {

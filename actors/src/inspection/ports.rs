@@ -1,14 +1,15 @@
 //! Whose port is it?
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use super::listening::listening;
 use super::table;
 use crate::job::blocking;
-use crate::model::{Outcome, ProcessId, ProcessIdentity, Record, Task, text};
+use crate::membership::members;
+use crate::model::{Outcome, ProcessId, Record, Task, text};
 use crate::os::listeners::{self, Listener};
-use crate::os::{process, resources};
+use crate::os::process;
 
 /// In lower case: how programs say that a port is taken.
 const PORT_IS_TAKEN: [&str; 6] = [
@@ -44,20 +45,17 @@ impl fmt::Display for Holder {
 
 /// Those of the listeners that these processes hold, by port.
 pub(super) fn held_by(processes: &[ProcessId], listeners: &[Listener]) -> Vec<Listener> {
-    let processes = processes.iter().filter(|_| !listeners.is_empty());
-    let sockets: HashSet<u64> = processes.flat_map(|id| listeners::sockets_of(id.pid)).collect();
-    let mut held: Vec<Listener> =
-        listeners.iter().filter(|listener| sockets.contains(&listener.inode)).copied().collect();
+    let mut held = listeners::held_by(&Vec::from_iter(processes.iter().map(|id| id.pid)), listeners);
     held.sort_by_key(|listener| listener.address.port());
     held
 }
 
 /// Those of the listeners that are the task's, by port.
-pub async fn own_listeners(identity: &ProcessIdentity, listeners: Vec<Listener>) -> Vec<Listener> {
+pub async fn own_listeners(record: &Record, listeners: Vec<Listener>) -> Vec<Listener> {
     if listeners.is_empty() {
         return listeners;
     }
-    let members = resources::members(&*table::current().await, identity);
+    let members = members(&*table::current().await, &record.task.id, &record.identity);
     blocking(move || held_by(&members, &listeners)).await
 }
 
@@ -65,9 +63,9 @@ pub async fn own_listeners(identity: &ProcessIdentity, listeners: Vec<Listener>)
 pub async fn holder_of(listener: Listener, tasks: Vec<Arc<Record>>) -> Holder {
     let table = table::current().await;
     blocking(move || {
-        let holds = |pid| listeners::sockets_of(pid).any(|inode| inode == listener.inode);
+        let holds = |pid| !listeners::held_by(&[pid], &[listener]).is_empty();
         let is_holder =
-            |record: &&Arc<Record>| resources::members(&table, &record.identity).iter().any(|id| holds(id.pid));
+            |record: &&Arc<Record>| members(&table, &record.task.id, &record.identity).iter().any(|id| holds(id.pid));
         if let Some(record) = tasks.iter().find(is_holder) {
             return Holder::Task(Box::new(record.task.clone()));
         }
@@ -89,7 +87,7 @@ pub async fn hint_for_port_in_use(outcome: &Outcome, tasks: impl Future<Output =
         return None;
     }
     // Many programs do not name the port where they complain, so any number nearby that is a taken port will do.
-    let listeners = listeners::all().ok()?;
+    let listeners = listening().await;
     let clues = complaints.into_iter().chain([&outcome.task.command]).chain(lines.iter().rev());
     let mut numbers = clues.flat_map(|clue| possible_ports(clue));
     let named = numbers.find_map(|port| listeners.iter().find(|listener| listener.address.port() == port));
@@ -101,7 +99,7 @@ pub async fn hint_for_port_in_use(outcome: &Outcome, tasks: impl Future<Output =
             let is_same = |record: &&Arc<Record>| {
                 record.task.command == outcome.task.command && record.task.id != outcome.task.id
             };
-            *own_listeners(&tasks.iter().find(is_same)?.identity, listeners).await.first()?
+            *own_listeners(tasks.iter().find(is_same)?, listeners).await.first()?
         }
     };
     Some(format!("Port {} is held by {}.", listener.address.port(), holder_of(listener, tasks).await))

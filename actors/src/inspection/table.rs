@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::job::blocking;
+use crate::os::backend::has_subreaper;
 use crate::os::process_table::ProcessTable;
 
 struct Reading {
@@ -37,7 +38,8 @@ pub async fn current() -> Arc<ProcessTable> {
     // The scan is kept even if this caller gives up.
     let scan = move || {
         let (_scanning, began) = (scanning, Instant::now());
-        let table = Arc::new(ProcessTable::read().unwrap_or_default());
+        let table = if has_subreaper() { ProcessTable::read() } else { ProcessTable::read_with_task_ids() };
+        let table = Arc::new(table.unwrap_or_default());
         let reading = Reading { table: table.clone(), began, took: began.elapsed() };
         *LATEST.lock().unwrap_or_else(PoisonError::into_inner) = Some(reading);
         table

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use super::listening::listening;
 use super::ports::held_by;
 use super::table;
 use crate::job::blocking;
-use crate::model::{ProcessIdentity, Task, Usage};
-use crate::os::listeners::{self, Listener};
+use crate::membership::members;
+use crate::model::{ProcessIdentity, Task, TaskId, Usage};
+use crate::os::listeners::Listener;
 use crate::os::process_table::ProcessTable;
 use crate::os::resources;
 
@@ -18,10 +20,12 @@ const READ_WAIT: Duration = Duration::from_secs(1);
 pub async fn add_usage_and_ports(tasks: Vec<(&mut Task, ProcessIdentity)>) {
     let (tasks, identities): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
     let Some(table) = (if tasks.is_empty() { None } else { table::within(TABLE_WAIT).await }) else { return };
-    let read_all = blocking(move || {
-        let listeners = listeners::all().unwrap_or_default();
-        identities.iter().map(|identity| read(&table, identity, &listeners)).collect::<Vec<_>>()
-    });
+    let ids: Vec<_> = tasks.iter().map(|task| task.id.clone()).collect();
+    let read_all = async {
+        let listeners = listening().await;
+        let read_one = move |(id, identity)| read(&table, &id, &identity, &listeners);
+        blocking(move || ids.into_iter().zip(identities).map(read_one).collect::<Vec<_>>()).await
+    };
     for (task, (usage, ports)) in
         tasks.into_iter().zip(tokio::time::timeout(READ_WAIT, read_all).await.unwrap_or_default())
     {
@@ -29,8 +33,8 @@ pub async fn add_usage_and_ports(tasks: Vec<(&mut Task, ProcessIdentity)>) {
     }
 }
 
-fn read(table: &ProcessTable, identity: &ProcessIdentity, listeners: &[Listener]) -> (Usage, Vec<u16>) {
-    let mut members = resources::members(table, identity);
+fn read(table: &ProcessTable, task: &TaskId, identity: &ProcessIdentity, listeners: &[Listener]) -> (Usage, Vec<u16>) {
+    let mut members = members(table, task, identity);
     // The table may be older than the command.
     members.extend(identity.command.filter(|command| !members.contains(command)));
     let mut processes = resources::read(&members);

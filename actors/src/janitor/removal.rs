@@ -134,11 +134,12 @@ impl Janitor {
 /// Removes a task's logs, and its folder if a coordinator ran it.
 fn remove_logs(folder: &Folder, id: &TaskId) -> Result<()> {
     let describe = |path: &Path, error| Error::storage(format_args!("remove {}", path.display()), error);
-    let files = folder.files_of(id);
-    match fs::remove_dir_all(&files) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(describe(&files, error)),
-        _ => {}
-    }
     let logs = [Stream::Stderr, Stream::Stdout].map(|stream| folder.log_of(id, stream));
+    for files in logs.iter().map(|log| crate::log::tail_file::folder_of(log)).chain([folder.files_of(id)]) {
+        match fs::remove_dir_all(&files) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(describe(&files, error)),
+            _ => {}
+        }
+    }
     logs.iter().try_for_each(|path| remove_file(path).map_err(|error| describe(path, error)))
 }

@@ -71,7 +71,8 @@ impl DetachedMode {
         if self.timer.take_if(|due| *due <= now).is_some() {
             self.on(command, Event::TimerFired);
         }
-        if let Some(cause) = self.limits.as_mut().filter(|limits| limits.due <= now).and_then(LimitSampler::sample) {
+        let limits = self.limits.as_mut().filter(|limits| limits.due <= now);
+        if let Some(cause) = limits.and_then(|limits| limits.sample(&mut *command.tree)) {
             self.limits = None;
             self.on(command, Event::Stop(cause));
         }

@@ -8,7 +8,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, ppoll};
+use rustix::event::{PollFd, PollFlags, poll};
 
 use super::detached::DetachedMode;
 use super::files::KeeperFiles;
@@ -17,18 +17,19 @@ use super::mirror::Mirror;
 use super::protocol::{self, KeeperReport, KeeperState, LaunchSpec, Order};
 use super::running_command::RunningCommand;
 use super::setup::{KeeperSetup, identify};
-use super::tree::{ProcessTree, scan_descendants};
 use crate::command::{self, Spawned};
 use crate::input::InputServer;
-use crate::json_lines;
 use crate::life::process::{Event, Facts};
 use crate::model::{Cause, Leftovers, Moment, ProcessId, ProcessIdentity, Stream};
-use crate::os::{family, process};
+use crate::os::{family, pipe, process};
+use crate::{json_lines, log};
 
 /// How long past the deadline a supervisor that is still linked gets to act by itself.
 const BACKSTOP: Duration = Duration::from_secs(2);
 /// When to give back the memory that the launch took. A brief task is over before that.
 const TRIM_MEMORY_AFTER: Duration = Duration::from_millis(100);
+/// On macOS, `poll` takes no time much above 24 days.
+const LONGEST_SLEEP: Duration = Duration::from_hours(20 * 24);
 const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 
 enum Mode {
@@ -69,13 +70,14 @@ pub fn run_keeper(socket: UnixStream) {
 
 impl Keeper {
     fn launch(LaunchSpec { launch, mirror, .. }: LaunchSpec, setup: KeeperSetup, link: SupervisorLink) -> Self {
-        let KeeperSetup { folder, files, listener, reaper, mark, identity } = setup;
+        let KeeperSetup { folder, files, listener, parenthood, mark, identity } = setup;
         // A supervisor cancels a launch that hangs here by killing the keeper and its child.
         let (pid, outputs, input, facts) = match command::spawn(&launch, &AtomicBool::new(false)) {
             Ok(Spawned { child, outputs, input }) => (Some(child.pid()), outputs, input, Facts::default()),
             Err(error) => (None, vec![], None, Facts::unlaunched(Cause::unspawned(&error))),
         };
-        let (tree, config) = (ProcessTree::new(reaper, pid, &launch.config), launch.config);
+        let identity = ProcessIdentity { command: pid.and_then(identify), ..identity };
+        let (tree, config) = (parenthood.into_tree(&launch, pid, identity.command), launch.config);
         let command =
             RunningCommand { tree, outputs, input, folder, task: launch.task.clone(), config, began: Instant::now() };
         let start_mirror = || {
@@ -88,7 +90,7 @@ impl Keeper {
             mode: Mode::Linked { link, facts, watched: Vec::new() },
             files,
             listener,
-            identity: ProcessIdentity { command: pid.and_then(identify), ..identity },
+            identity,
             timeout: Some(Duration::from_secs(launch.timeout_secs)),
             handed_back: launch.handed_back,
             trim_memory_at: Some(Instant::now() + TRIM_MEMORY_AFTER),
@@ -113,6 +115,7 @@ impl Keeper {
             has_input: false,
             lendable_outputs: Some(self.command.outputs.len()),
             stdin_pipe: self.command.input.as_ref().and_then(InputServer::open_pipe),
+            logs_on_order: true,
         }
     }
 
@@ -121,8 +124,9 @@ impl Keeper {
         let state = KeeperState { has_input: input.is_some(), ..self.state() };
         let descriptors: Vec<_> =
             self.command.outputs.iter().map(AsFd::as_fd).chain(input.iter().map(AsFd::as_fd)).collect();
-        if let Mode::Linked { link, .. } = &self.mode {
+        if let Mode::Linked { link, .. } = &mut self.mode {
             link.send(&KeeperReport::Hello(Box::new(state)), &descriptors);
+            input.into_iter().for_each(|sent| link.in_transit.hold(sent));
         }
     }
 
@@ -152,11 +156,13 @@ impl Keeper {
         let [stdout, stderr] = STREAMS.map(|stream| self.command.output(stream).filter(|_| streams.contains(&stream)));
         let (tree, input) = (&self.command.tree, self.command.input.as_ref());
         let sources = [Some(tree.as_fd()), Some(peer), input.map(AsFd::as_fd), stdout, stderr];
-        let mut polled: Vec<_> = sources.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let watch = |&descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN);
+        let mut polled: Vec<_> = sources.iter().flatten().map(watch).collect();
         let due = [timer, self.trim_memory_at, self.scan_at, self.deadline(), tree.due()].into_iter().flatten().min();
-        let _ = ppoll(&mut polled, due.map(|due| due.saturating_duration_since(Instant::now()).into()), None);
+        let wait = due.and_then(|due| due.saturating_duration_since(Instant::now()).min(LONGEST_SLEEP).try_into().ok());
+        let _ = poll(&mut polled, wait.as_ref());
         let mut seen = polled.iter().map(PollFd::revents);
-        sources.map(|source| source.and_then(|_| seen.next()?).unwrap_or(PollFlags::empty()))
+        sources.map(|source| source.and_then(|_| seen.next()).unwrap_or(PollFlags::empty()))
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -167,10 +173,12 @@ impl Keeper {
     fn handle_output(&mut self, stream: Stream, seen: PollFlags) {
         match &mut self.mode {
             _ if seen.is_empty() => {}
-            Mode::Detached(detached) => detached.pump(&mut self.command, stream, seen.contains(PollFlags::POLLHUP)),
+            Mode::Detached(detached) => detached.pump(&mut self.command, stream, seen.contains(PollFlags::HUP)),
             Mode::Linked { link, watched, .. } => {
                 watched.retain(|&other| other != stream);
-                let has_output = seen.contains(PollFlags::POLLIN);
+                // To macOS, a pipe that has ended is readable too.
+                let is_filled = |output| pipe::pending(output).is_ok_and(|waiting| waiting > 0);
+                let has_output = !seen.contains(PollFlags::HUP) || self.command.output(stream).is_some_and(is_filled);
                 let report = if has_output { KeeperReport::OutputWaiting } else { KeeperReport::OutputEnded };
                 link.send(&report(stream), &[]);
             }
@@ -240,9 +248,9 @@ impl Keeper {
         } else if self.scan_at.is_none() {
             let wait = if let Mode::Linked { link, .. } = &self.mode {
                 link.send(&KeeperReport::ListDescendants, &[]);
-                Duration::from_secs(1) + Duration::from_millis(1) * process::thread_count()
+                Duration::from_secs(1) + Duration::from_millis(1) * process::table_size()
             } else {
-                Duration::from_micros(100) * process::thread_count()
+                Duration::from_micros(100) * process::table_size()
             };
             self.scan_at = Some(Instant::now() + wait);
         }
@@ -251,17 +259,8 @@ impl Keeper {
     /// Signals the descendants that a supervisor has `listed`, or else those that a scan finds.
     fn sweep(&mut self, listed: Option<Vec<ProcessId>>) {
         self.scan_at = None;
-        let descendants: Vec<_> = match listed {
-            // Looked up again, as some may have been reaped since the supervisor saw them.
-            Some(listed) => listed.into_iter().filter_map(process::find).collect(),
-            None => {
-                // If the table cannot be read now, the kill's next sweep tries again.
-                scan_descendants()
-            }
-        };
-        if let Some(leftovers) = self.command.tree.sweep(&descendants) {
-            self.handle_event(Event::LeftoversFound(leftovers));
-        }
+        let events = self.command.tree.sweep(listed);
+        self.command.pass_through_input(events, false).into_iter().for_each(|event| self.handle_event(event));
     }
 
     /// Reads from the supervisor, or accepts a new one.
@@ -278,6 +277,8 @@ impl Keeper {
             }
             Mode::Detached(detached) => {
                 if let Ok((socket, _)) = self.listener.accept() {
+                    // On macOS it takes after the listener.
+                    let _ = socket.set_nonblocking(false);
                     let (link, facts) = (SupervisorLink::new(socket), detached.facts().clone());
                     (self.mode, self.scan_at) = (Mode::Linked { link, facts, watched: Vec::new() }, None);
                     self.send_hello();
@@ -304,6 +305,9 @@ impl Keeper {
                 Order::WatchOutput(stream) => watched.push(stream),
                 Order::LendOutput(stream) => {
                     link.send(&KeeperReport::OutputPipe(stream), self.command.output(stream).as_slice());
+                }
+                Order::Log { stream, position, most } => {
+                    link.send(&KeeperReport::Logged(self.command.log(stream, position, most).map_err(log::fault)), &[]);
                 }
                 Order::Release => return true,
             }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::tree::scan_descendants;
+use super::tree::ProcessTree;
 use crate::limit_watch::LimitWatch;
 use crate::model::{Cause, TaskConfig};
 
@@ -21,13 +21,13 @@ impl LimitSampler {
     }
 
     /// Returns the reason to stop the task, if there is one.
-    pub fn sample(&mut self) -> Option<Cause> {
+    pub fn sample(&mut self, tree: &mut dyn ProcessTree) -> Option<Cause> {
         let began = Instant::now();
         self.samples_since_scan += 1;
         let mut verdict = None;
         if self.samples_since_scan >= IDLE_SAMPLES_PER_SCAN || !self.watch.is_still_idle() {
             self.samples_since_scan = 0;
-            verdict = self.watch.sample(&scan_descendants().iter().map(|entry| entry.id).collect::<Vec<_>>());
+            verdict = self.watch.sample(&tree.scan());
         }
         // However slow a scan is, most of the keeper's time stays free for logging.
         self.due = Instant::now() + self.watch.pause().max(began.elapsed() * 2);

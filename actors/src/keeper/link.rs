@@ -6,16 +6,18 @@ use std::os::unix::net::UnixStream;
 use super::protocol::{KeeperReport, LaunchSpec, Order};
 use crate::json_lines::{self, LineReader};
 use crate::model::Moment;
-use crate::os::socket;
+use crate::os::socket::{self, InTransit};
 
 pub struct SupervisorLink {
     socket: UnixStream,
     reader: LineReader,
+    /// Held until the supervisor is next heard from.
+    pub in_transit: InTransit,
 }
 
 impl SupervisorLink {
     pub fn new(socket: UnixStream) -> Self {
-        Self { socket, reader: LineReader::default() }
+        Self { socket, reader: LineReader::default(), in_transit: InTransit::default() }
     }
 
     /// A failure shows as the link's end when it is next read, after any orders that are still in it.
@@ -36,7 +38,9 @@ impl SupervisorLink {
 
     /// Reads once, and blocks if nothing has arrived. Returns false if the supervisor has closed the link.
     pub fn receive(&mut self) -> bool {
-        self.reader.fill(&self.socket).unwrap_or(false)
+        let is_open = self.reader.fill(&self.socket).unwrap_or(false);
+        self.in_transit.release();
+        is_open
     }
 
     pub fn next_order(&mut self) -> Option<Order> {

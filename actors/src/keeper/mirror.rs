@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, tcgetattr, tcsetattr};
 
-use crate::log::KeptFile;
+use crate::log::{KeptFile, tail_file};
 use crate::model::Overflow;
 use crate::os::watch::FileWatch;
 
@@ -21,14 +21,24 @@ pub struct Mirror(Arc<Mutex<Vec<(KeptFile, u64)>>>);
 
 impl Mirror {
     pub fn start(logs: &[PathBuf], overflow: Overflow, title: String) -> io::Result<Self> {
-        let watch = FileWatch::new(logs)?;
-        let logs = logs.iter().map(|path| Ok((KeptFile::open(path, overflow)?, 0)));
-        let mirror = Self(Arc::new(Mutex::new(logs.collect::<io::Result<_>>()?)));
-        let follower = mirror.clone();
+        let opened = logs.iter().map(|path| Ok((KeptFile::open(path, overflow)?, 0)));
+        let mirror = Self(Arc::new(Mutex::new(opened.collect::<io::Result<_>>()?)));
+        let (follower, logs) = (mirror.clone(), logs.to_vec());
         writeln!(io::stdout(), "[{title}]")?;
-        std::thread::Builder::new()
-            .spawn(move || while follower.show_more().and_then(|()| watch.changed()).is_ok() {})?;
+        std::thread::Builder::new().spawn(move || follower.follow(&logs).inspect_err(|error| eprintln!("{error}")))?;
         Ok(mirror)
+    }
+
+    fn follow(&self, logs: &[PathBuf]) -> io::Result<()> {
+        // A log that is replaced by a copy of its tail is another file, and needs another watch.
+        let bases = || logs.iter().map(|log| tail_file::base_of(log)).collect::<Vec<_>>();
+        loop {
+            let (watched, watch) = (bases(), FileWatch::new(logs));
+            while watched == bases() {
+                self.show_more()?;
+                watch.as_ref().map_err(|error| io::Error::other(error.to_string()))?.changed()?;
+            }
+        }
     }
 
     /// Shows the rest, and returns once tmux has read it: tmux drops what is unread when a pane's process exits.

@@ -26,6 +26,9 @@ pub struct LaunchSpec {
     /// Identifies the file of that socket. A supervisor revokes the launch by removing the file.
     #[serde(default)]
     pub socket_inode: u64,
+    /// Whether to use the portable back end.
+    #[serde(default)]
+    pub portable: bool,
 }
 
 /// From a supervisor to a keeper.
@@ -48,6 +51,12 @@ pub enum Order {
     WatchOutput(Stream),
     /// Send a descriptor of this pipe.
     LendOutput(Stream),
+    /// Move up to `most` bytes from this pipe to `position` in its log's file.
+    Log {
+        stream: Stream,
+        position: u64,
+        most: u64,
+    },
     /// The result is stored, and the keeper may exit.
     Release,
 }
@@ -68,7 +77,7 @@ pub enum KeeperReport {
     LeftoversFound(LeftoverProcesses),
     /// The keeper has begun a stop by itself, as the supervisor let the deadline pass.
     Stopped(Cause),
-    /// Asks for the keeper's descendants. One scan of the process table by the supervisor answers all keepers that ask.
+    /// Asks for the task's processes. One scan of the process table by the supervisor answers all keepers that ask.
     ListDescendants,
     /// Answers [`Order::WatchOutput`].
     OutputWaiting(Stream),
@@ -76,6 +85,8 @@ pub enum KeeperReport {
     OutputEnded(Stream),
     /// Answers [`Order::LendOutput`]. The descriptor comes with it.
     OutputPipe(Stream),
+    /// Answers [`Order::Log`] with the number of bytes, or with why the log must end.
+    Logged(Result<u64, Cause>),
 }
 
 impl KeeperReport {
@@ -113,4 +124,7 @@ pub struct KeeperState {
     /// The inode of the command's stdin, if that is a pipe and more can be sent. The first release does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stdin_pipe: Option<u64>,
+    /// Whether it knows [`Order::Log`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub logs_on_order: bool,
 }

@@ -59,13 +59,15 @@ impl ForkSocket {
         os::descriptors::check_room_for_task()?;
         let (ours, theirs) = UnixStream::pair()?;
         self.0.async_io(Interest::WRITABLE, || os::socket::send(&*self.0, b"k", &[theirs.as_fd()])).await?;
-        KeeperLink::new(ours)
+        let mut link = KeeperLink::new(ours)?;
+        link.in_transit.hold(theirs);
+        Ok(link)
     }
 }
 
 async fn start() -> io::Result<(ForkSocket, ServerProcess)> {
     let (ours, theirs) = UnixStream::pair()?;
-    let mut command = Command::new(os::spawn::OWN_PROGRAM);
+    let mut command = Command::new(os::spawn::own_program()?);
     command.arg0("taskward-keeper").arg(keeper::FLAG).current_dir("/");
     // A supervisor may run within a task, and a sweep of that one must not take these keepers for its own.
     command.env_remove(crate::model::TASK_ID_VARIABLE);

@@ -12,7 +12,8 @@ use super::{orphan_sweep, shared_scan};
 use crate::keeper::files::KeeperFiles;
 use crate::keeper::protocol::{KeeperReport, KeeperState};
 use crate::model::{ProcessId, ProcessIdentity, Signal, TaskId};
-use crate::os::{exec, process};
+use crate::os::exec;
+use crate::os::process::{self, Entry};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
@@ -59,6 +60,9 @@ impl Handshake<'_> {
             if is_slow {
                 self.turn = None;
                 let identity = self.files.identity().unwrap_or_default();
+                if self.files.read_mark().is_ok_and(|mark| mark.is_some()) {
+                    link.in_transit.release();
+                }
                 wake(identity.keeper);
                 if let (true, None, Some(keeper)) = (is_stopping, identity.command, identity.keeper)
                     && Box::pin(self.kill_if_hung(keeper)).await
@@ -72,10 +76,11 @@ impl Handshake<'_> {
     /// Kills the keeper and its child, if that child has not reached its `exec`.
     async fn kill_if_hung(&self, keeper: ProcessId) -> bool {
         let (table, name) = (shared_scan::process_table().await, exec::name_before_exec(self.task));
-        let Some(child) = table.children_of(keeper.pid).into_iter().find(|child| child.program == name) else {
-            return false;
-        };
-        process::signal(keeper, &[Signal::KILL]);
+        // The portable back end's child has the keeper's name until then.
+        let names = [Some(&name), table.get(keeper.pid).map(|keeper| &keeper.program)];
+        let is_hung = |child: &&Entry| names.contains(&Some(&child.program));
+        let Some(child) = table.children_of(keeper.pid).into_iter().find(is_hung) else { return false };
+        [keeper, child.id].into_iter().for_each(|hung| process::signal(hung, &[Signal::KILL]));
         orphan_sweep::kill_all(self.task, &ProcessIdentity { command: Some(child.id), ..Default::default() }).await;
         true
     }

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::keeper_log::KeeperLog;
 use super::output::OutputPipe;
 use crate::keeper::protocol::Order;
 use crate::life::process::{Event, Exit, Facts};
@@ -81,6 +82,8 @@ pub struct Launched {
     pub(crate) pid: Option<u32>,
     /// One pipe for each of its logs.
     pub(crate) outputs: Vec<OutputPipe>,
+    /// Set if its keeper is to write the logs.
+    pub(crate) keeper_log: Option<KeeperLog>,
     /// To its input server, if it has one.
     pub(crate) input: Option<UnixStream>,
     /// The inode of its stdin, if that is a pipe and more can be sent.
@@ -109,6 +112,7 @@ impl Launched {
         Self {
             pid: None,
             outputs: vec![],
+            keeper_log: None,
             input: None,
             stdin_pipe: None,
             process: None,

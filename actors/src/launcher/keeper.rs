@@ -45,6 +45,7 @@ pub enum KeeperSource {
 pub struct Keepers {
     folder: Folder,
     source: KeeperSource,
+    can_splice: bool,
 }
 
 /// What there is of a task's keeper.
@@ -59,7 +60,8 @@ enum Found {
 
 impl Keepers {
     pub fn new(folder: &Folder, source: KeeperSource) -> Self {
-        Self { folder: folder.clone(), source }
+        // If that cannot be found out, the keepers write the logs, which is safe everywhere.
+        Self { folder: folder.clone(), source, can_splice: os::pipe::can_splice_into(&folder.logs()).unwrap_or(false) }
     }
 
     /// Tries again with a new fork server if this one is dead or stuck.
@@ -69,10 +71,10 @@ impl Keepers {
             let Some(turn) = stop.run_until_cancelled(LAUNCHES.acquire()).await else { break };
             let socket = server.socket().await?;
             let send = async {
-                let link = socket.fork().await?;
+                let mut link = socket.fork().await?;
                 let listener = files.listen()?;
                 crate::crash::point("bound");
-                self.send_spec(&link, launch, listener, None).await.map(|()| link)
+                self.send_spec(&mut link, launch, listener, None).await.map(|()| link)
             };
             let found = match stop.run_until_cancelled(timeout(claim_timeout, send)).await {
                 Some(Ok(Ok(link))) => {
@@ -100,8 +102,8 @@ impl Keepers {
             let listener = files.listen()?;
             crate::crash::point("bound");
             let (socket, pane, hints) = tmux::open_pane(launch, &files.socket, &listener.0).await?;
-            let link = KeeperLink::new(socket)?;
-            self.send_spec(&link, launch, listener, pane).await.map(|()| (link, hints))
+            let mut link = KeeperLink::new(socket)?;
+            self.send_spec(&mut link, launch, listener, pane).await.map(|()| (link, hints))
         };
         let Some(sent) = stop.run_until_cancelled(send).await else { return Ok((Found::Nothing, vec![])) };
         let (link, hints) = sent?;
@@ -119,15 +121,16 @@ impl Keepers {
     /// The socket is bound before this, so that a later supervisor finds the keeper from the moment it can launch.
     async fn send_spec(
         &self,
-        link: &KeeperLink,
+        link: &mut KeeperLink,
         launch: &Launch,
         (listener, socket_inode): (UnixListener, u64),
         pane: Option<Pane>,
     ) -> io::Result<()> {
         crate::crash::point("forked");
         let (folder, mirror) = (self.folder.root().into(), matches!(self.source, KeeperSource::Pane));
-        match link.send_spec(&LaunchSpec { launch: launch.clone(), folder, pane, mirror, socket_inode }, listener).await
-        {
+        let portable = os::backend::is_portable();
+        let spec = LaunchSpec { launch: launch.clone(), folder, pane, mirror, socket_inode, portable };
+        match link.send_spec(&spec, listener).await {
             // A fork server that could not fork has closed the link, after a report that says why.
             Err(error) if is_closed(&error) => Ok(()),
             sent => sent,
@@ -183,7 +186,6 @@ fn adoption_limit(requests: &LaunchRequests) -> Pressure {
 
 /// Returns once the task may be adopted, or its keeper has ended. Until then that keeper logs and keeps the deadline.
 async fn wait_for_descriptor(record: &Record, files: &KeeperFiles, requests: &LaunchRequests) {
-    let is_gone = |keeper| os::process::open(keeper).is_ok_and(|handle| handle.is_none());
     for looks in 1.. {
         let pause = sleep(backoff(looks, LONGEST_ADOPTION_PAUSE));
         tokio::select! {
@@ -192,7 +194,7 @@ async fn wait_for_descriptor(record: &Record, files: &KeeperFiles, requests: &La
         }
         if Pressure::now() < adoption_limit(requests)
             || files.has_exit_record()
-            || record.identity.keeper.or_else(|| files.identity()?.keeper).is_some_and(is_gone)
+            || record.identity.keeper.or_else(|| files.identity()?.keeper).is_some_and(os::process::is_gone)
         {
             return;
         }
@@ -213,7 +215,7 @@ impl Launcher for Keepers {
         };
         let launched = match found {
             Found::Keeper(link, state) => {
-                ConnectedKeeper::new(link, *state, &launch.config).into_launched(launch.task, reporter)
+                ConnectedKeeper::new(link, *state, &launch.config).into_launched(launch.task, reporter, self.can_splice)
             }
             Found::ExitRecord(state) => from_exit_record(state),
             Found::Mark(state) => orphan_sweep::sweep(
@@ -237,7 +239,7 @@ impl Launcher for Keepers {
                 Found::Keeper(link, state) => {
                     let keeper = ConnectedKeeper::new(link, *state, &record.config);
                     if keeper.pressure() < adoption_limit(&requests) {
-                        return Some(keeper.into_launched(task.clone(), reporter));
+                        return Some(keeper.into_launched(task.clone(), reporter, self.can_splice));
                     }
                 }
                 Found::ExitRecord(mut state) => {

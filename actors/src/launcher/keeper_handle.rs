@@ -8,18 +8,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::sync::mpsc;
 
 use super::interface::{Launched, Process, Reporter};
+use super::keeper_log::{KeeperLog, Logged};
 use super::link::{KeeperLink, OrderSender, wake};
+use super::lister::Lister;
 use super::orphan_sweep::{ScannedTree, TreeHandle};
 use super::output::{LentOutput, OutputPipe, OutputReport};
-use super::shared_scan;
 use crate::job::{self, Job};
 use crate::keeper::protocol::{KeeperReport, KeeperState, Order};
 use crate::life::process::Event;
 use crate::model::{Cause, ProcessId, Signal, Stream, TaskConfig, TaskId};
 use crate::os::descriptors::{self, Pressure};
-
-/// A longer list might not reach the keeper in one piece. It then scans for itself.
-const MOST_LISTED_DESCENDANTS: usize = 200;
 
 /// Adds what the keeper says of the command.
 pub fn with_keeper_state(launched: Launched, state: KeeperState) -> Launched {
@@ -57,7 +55,7 @@ impl ConnectedKeeper {
         if self.lost_descriptors { Pressure::Critical } else { highest }
     }
 
-    pub fn into_launched(self, task: TaskId, reporter: Reporter) -> Launched {
+    pub fn into_launched(self, task: TaskId, reporter: Reporter, can_splice: bool) -> Launched {
         let Self { link, state, config, pipes, input, lost_descriptors } = self;
         if lost_descriptors && state.has_input {
             reporter.send(Event::Stop(Cause::unspawned(&descriptors::exhausted())));
@@ -72,27 +70,34 @@ impl ConnectedKeeper {
                 .map(|(output, reports)| (OutputPipe::Lent(output), reports))
                 .unzip(),
         };
+        let needs_keeper_log = !can_splice && state.logs_on_order;
+        let (keeper_log, logged) = needs_keeper_log.then(|| KeeperLog::new(orders.clone(), keeper)).unzip();
+        let lister = Lister::new(&task, &state.identity);
         let progress = Arc::new(Progress { emptied: state.facts.emptied_at.is_some().into(), released: false.into() });
         let (if_killed, stop_orders) = TreeHandle::channel();
         let (socket, shared) = (link.hold_open(), progress.clone());
+        // Such a keeper leaves the command unreaped, so the id of the task's session is still the task's when it dies.
+        let held_session = state.identity.no_subreaper;
         let relay = job::spawn(async move {
-            relay_reports(link, keeper, lent, &reporter, &shared).await;
+            relay_reports(link, lister, lent, logged, &reporter, &shared).await;
             if !shared.emptied.load(Ordering::SeqCst) && !shared.released.load(Ordering::SeqCst) {
                 reporter.send(Event::Stop(Cause::keeper_lost()));
-                Box::pin(ScannedTree::of_orphans(&task, &config, command).watch(stop_orders, reporter)).await;
+                Box::pin(ScannedTree::of_orphans(&task, &config, command, held_session).watch(stop_orders, reporter))
+                    .await;
             }
         });
         let handle = KeeperHandle { orders, keeper, if_killed, progress, _socket: socket, _relay: relay };
         let launched = Launched::with_facts(state.facts.clone());
-        with_keeper_state(Launched { outputs, input, process: Some(Box::new(handle)), ..launched }, state)
+        with_keeper_state(Launched { outputs, keeper_log, input, process: Some(Box::new(handle)), ..launched }, state)
     }
 }
 
 /// Passes the keeper's reports on until the link closes.
 async fn relay_reports(
     mut link: KeeperLink,
-    keeper: Option<ProcessId>,
+    lister: Arc<Lister>,
     lent: Vec<mpsc::UnboundedSender<OutputReport>>,
+    logged: Option<mpsc::UnboundedSender<Logged>>,
     reporter: &Reporter,
     progress: &Progress,
 ) {
@@ -100,7 +105,8 @@ async fn relay_reports(
     let mut monotonic = None;
     while let Ok(Some(report)) = link.next_report().await {
         match report {
-            KeeperReport::ListDescendants => drop(tokio::spawn(list_descendants(keeper, link.order_sender()))),
+            KeeperReport::ListDescendants => drop(tokio::spawn(lister.clone().answer(link.order_sender()))),
+            KeeperReport::Logged(answer) => drop(logged.as_ref().map(|logged| logged.send(answer))),
             KeeperReport::OutputWaiting(stream) => pass_on(stream, OutputReport::Waiting),
             KeeperReport::OutputEnded(stream) => pass_on(stream, OutputReport::Ended),
             KeeperReport::OutputPipe(stream) => {
@@ -112,14 +118,6 @@ async fn relay_reports(
             }
         }
     }
-}
-
-async fn list_descendants(keeper: Option<ProcessId>, orders: OrderSender) {
-    let table = shared_scan::process_table().await;
-    let keeper = keeper.filter(|keeper| table.get(keeper.pid).is_some_and(|entry| entry.id == *keeper));
-    let descendants = keeper.map(|keeper| table.with_descendants(table.children_of(keeper.pid)));
-    let descendants = descendants.filter(|all| all.len() <= MOST_LISTED_DESCENDANTS);
-    orders.send(&Order::Descendants(descendants.map(|all| all.iter().map(|entry| entry.id).collect())));
 }
 
 struct Progress {

@@ -12,6 +12,7 @@ use crate::json_lines::{self, LineReader};
 use crate::keeper::protocol::{KeeperReport, LaunchSpec, Order};
 use crate::model::{ProcessId, Signal};
 use crate::os;
+use crate::os::socket::InTransit;
 
 /// A keeper that has not answered for this long may have been paused.
 pub const WAKE_AFTER: Duration = Duration::from_millis(250);
@@ -24,18 +25,22 @@ pub fn wake(keeper: Option<ProcessId>) {
 pub struct KeeperLink {
     socket: Arc<tokio::net::UnixStream>,
     reader: LineReader,
+    /// While these are held, the keeper's death does not close the link.
+    pub in_transit: InTransit,
 }
 
 impl KeeperLink {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        Ok(Self { socket: Arc::new(tokio::net::UnixStream::from_std(socket)?), reader: LineReader::default() })
+        let socket = Arc::new(tokio::net::UnixStream::from_std(socket)?);
+        Ok(Self { socket, reader: LineReader::default(), in_transit: InTransit::default() })
     }
 
-    pub async fn send_spec(&self, spec: &LaunchSpec, listener: UnixListener) -> io::Result<()> {
+    pub async fn send_spec(&mut self, spec: &LaunchSpec, listener: UnixListener) -> io::Result<()> {
         let line = json_lines::encode(spec);
         // The socket is empty, so there is no need to wait until the runtime has seen that.
         let mut sent = os::socket::send(&*self.socket, &line, &[listener.as_fd()])?;
+        self.in_transit.hold(listener);
         while sent < line.len() {
             let send = || os::socket::send(&*self.socket, &line[sent..], &[]);
             sent += self.socket.async_io(Interest::WRITABLE, send).await?;
@@ -47,6 +52,7 @@ impl KeeperLink {
     pub async fn next_report(&mut self) -> io::Result<Option<KeeperReport>> {
         loop {
             if let Some(report) = self.reader.next() {
+                self.in_transit.release();
                 return Ok(Some(report));
             }
             if !self.socket.async_io(Interest::READABLE, || self.reader.fill(&*self.socket)).await? {

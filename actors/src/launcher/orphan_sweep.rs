@@ -15,6 +15,7 @@ use super::shared_scan;
 use crate::job::persist;
 use crate::keeper::protocol::Order;
 use crate::life::process::{Event, Exit, Facts, LeftoverProcesses};
+use crate::membership::Membership;
 use crate::model::{Cause, CauseKind, ProcessId, ProcessIdentity, Record, Signal, TaskConfig, TaskId};
 use crate::os::exec::{self, Child};
 use crate::os::process::{self, Entry};
@@ -23,51 +24,16 @@ use crate::os::process_table::ProcessTable;
 /// After each of these pauses, [`kill_all`] looks again.
 const KILL_PAUSES: [Duration; 3] = [Duration::from_millis(10), Duration::from_millis(100), Duration::from_secs(1)];
 
-/// The ways to tell that a process is the task's.
-struct Membership {
-    /// Its processes inherit this in their environment.
-    task: TaskId,
-    /// The command, whose pid is also the id of the task's session.
-    leader: Option<ProcessId>,
-    /// All descendants of this process are the task's.
-    keeper: Option<ProcessId>,
-    /// Whether the session has been watched from its start, so that its id cannot have passed to a stranger.
-    watched: bool,
-    /// Members of earlier scans, which may have lost their parent since.
-    known: Vec<ProcessId>,
+async fn scan(membership: &mut Membership) -> Vec<Entry> {
+    members_in(membership, &*shared_scan::process_table_with_task_ids().await)
 }
 
-impl Membership {
-    fn new(task: &TaskId, leader: Option<ProcessId>) -> Self {
-        Self { task: task.clone(), leader, keeper: None, watched: false, known: Vec::new() }
-    }
-
-    async fn scan(&mut self) -> Vec<Entry> {
-        self.members_in(&*shared_scan::process_table_with_task_ids().await)
-    }
-
-    /// The living members. A launch that has not reached its `exec` is killed here, and is not among them: it may stay
-    /// stuck in the kernel, but with SIGKILL pending it can never run anything.
-    fn members_in(&mut self, table: &ProcessTable) -> Vec<Entry> {
-        let launch_name = exec::name_before_exec(&self.task);
-        table.named(&launch_name).iter().for_each(|launch| process::signal(launch.id, &[Signal::KILL]));
-
-        let find = |id: &ProcessId| table.get(id.pid).filter(|entry| entry.id == *id);
-        let mut roots = table.with_task_id(&self.task);
-        roots.retain(|entry| self.leader.is_none_or(|leader| entry.id.start_ticks >= leader.start_ticks));
-        roots.extend(self.known.iter().filter_map(find));
-        let session = self.leader.filter(|leader| match table.get(leader.pid) {
-            Some(holder) => holder.id == *leader,
-            None => self.watched || roots.iter().any(|entry| entry.session == leader.pid),
-        });
-        roots.extend(session.iter().flat_map(|leader| table.in_session(leader.pid)));
-        roots.extend(self.keeper.iter().filter_map(find).flat_map(|keeper| table.children_of(keeper.id.pid)));
-
-        let mut members = table.with_descendants(roots);
-        members.retain(|entry| entry.alive && entry.program != launch_name);
-        self.known = members.iter().map(|entry| entry.id).collect();
-        members.into_iter().cloned().collect()
-    }
+/// The living members. A launch that has not reached its `exec` is killed here, and is not among them: it may stay
+/// stuck in the kernel, but with SIGKILL pending it can never run anything.
+fn members_in(membership: &mut Membership, table: &ProcessTable) -> Vec<Entry> {
+    let launch_name = exec::name_before_exec(&membership.task);
+    table.named(&launch_name).iter().for_each(|launch| process::signal(launch.id, &[Signal::KILL]));
+    membership.find_in(table).into_iter().filter(|entry| entry.program != launch_name).cloned().collect()
 }
 
 /// Kills all that can be proved the task's, but not its keeper. Returns true if nothing is left after a short wait.
@@ -75,7 +41,7 @@ pub async fn kill_all(task: &TaskId, identity: &ProcessIdentity) -> bool {
     let mut membership = Membership { keeper: identity.keeper, ..Membership::new(task, identity.command) };
     let mut pauses = KILL_PAUSES.into_iter();
     loop {
-        let members = membership.scan().await;
+        let members = scan(&mut membership).await;
         members.iter().for_each(|entry| process::signal(entry.id, &[Signal::KILL]));
         match pauses.next() {
             Some(pause) if !members.is_empty() => tokio::time::sleep(pause).await,
@@ -94,9 +60,10 @@ pub struct ScannedTree {
 }
 
 impl ScannedTree {
-    pub fn of_orphans(task: &TaskId, config: &TaskConfig, leader: Option<ProcessId>) -> Self {
+    /// `watched` says that the id of the leader's session cannot have passed to a stranger.
+    pub fn of_orphans(task: &TaskId, config: &TaskConfig, leader: Option<ProcessId>, watched: bool) -> Self {
         Self {
-            membership: Membership::new(task, leader),
+            membership: Membership { watched, ..Membership::new(task, leader) },
             child: None,
             stop_signals: config.stop_signals(),
             kills_on_drop: true,
@@ -105,10 +72,9 @@ impl ScannedTree {
 
     pub fn of_child(task: &TaskId, config: &TaskConfig, child: Child) -> io::Result<Self> {
         let pid = child.pid();
-        let mut tree = Self::of_orphans(task, config, None);
+        let mut tree = Self::of_orphans(task, config, None, true);
         tree.child = Some(child);
         tree.membership.leader = process::look_up(pid)?.map(|entry| entry.id);
-        tree.membership.watched = true;
         Ok(tree)
     }
 
@@ -140,7 +106,7 @@ impl ScannedTree {
             let watched = match self.membership.leader.filter(|_| self.child.is_some()) {
                 Some(command) => command,
                 None => {
-                    let members = self.membership.scan().await;
+                    let members = scan(&mut self.membership).await;
                     if killing {
                         self.signal(&members, &[Signal::KILL]);
                     }
@@ -159,32 +125,38 @@ impl ScannedTree {
     /// Carries out orders until the tree is empty or released. With nobody left to give orders, it kills.
     pub async fn watch(mut self, mut orders: mpsc::UnboundedReceiver<Order>, reporter: Reporter) {
         let (mut stopping, mut killing, mut has_owner) = (false, false, true);
-        while let Some(handle) = self.next_to_watch(killing).await {
+        let mut watched = self.next_to_watch(killing).await;
+        while let Some(handle) = &watched {
             let order = tokio::select! {
                 order = orders.recv(), if has_owner => order,
                 _ = handle.readable() => {
-                    let Some(child) = self.child.take() else { continue };
-                    child.wait().and_then(Exit::of).inspect(|&exit| reporter.exited(exit));
-                    if stopping || process::group_exists(child.pid()) { continue } else { break }
+                    if let Some(child) = self.child.take() {
+                        child.wait().and_then(Exit::of).inspect(|&exit| reporter.exited(exit));
+                        if !stopping && !process::group_exists(child.pid()) {
+                            break;
+                        }
+                    }
+                    watched = self.next_to_watch(killing).await;
+                    continue;
                 }
             };
             has_owner = order.is_some();
             match order.unwrap_or(Order::Kill) {
                 Order::Terminate => {
                     stopping = true;
-                    let members = self.membership.scan().await;
+                    let members = scan(&mut self.membership).await;
                     let programs = members.iter().map(|entry| entry.program.as_str());
                     reporter.send(Event::LeftoversFound(LeftoverProcesses::of(programs)));
                     self.signal(&members, &self.stop_signals);
                 }
                 Order::Kill => {
                     (stopping, killing) = (true, true);
-                    let members = self.membership.scan().await;
+                    let members = scan(&mut self.membership).await;
                     self.signal(&members, &[Signal::KILL]);
                 }
                 Order::Signal(signal) if self.child.is_some() => self.signal(&[], &[signal]),
                 Order::Signal(signal) => {
-                    let members = self.membership.scan().await;
+                    let members = scan(&mut self.membership).await;
                     self.signal(&members, &[signal]);
                 }
                 Order::Release => {
@@ -192,6 +164,9 @@ impl ScannedTree {
                     return;
                 }
                 _ => {}
+            }
+            if self.child.is_none() {
+                watched = self.next_to_watch(killing).await;
             }
         }
         self.kills_on_drop = false;
@@ -212,7 +187,7 @@ impl Drop for ScannedTree {
         if self.kills_on_drop {
             let table = ProcessTable::read().unwrap_or_default();
             let _ = table.read_task_ids();
-            let members = self.membership.members_in(&table);
+            let members = members_in(&mut self.membership, &table);
             self.signal(&members, &[Signal::KILL]);
         }
     }
@@ -254,7 +229,8 @@ pub fn sweep(
     loss: Cause,
     reporter: Reporter,
 ) -> Launched {
-    let process = Box::new(ScannedTree::of_orphans(task, config, identity.command).watch_in_background(reporter));
+    let process =
+        Box::new(ScannedTree::of_orphans(task, config, identity.command, false).watch_in_background(reporter));
     let pid = identity.command.map(|command| command.pid.cast_unsigned());
     Launched { pid, process: Some(process), identity, ..Launched::with_facts(Facts::lost(loss)) }
 }

@@ -51,11 +51,7 @@ async fn join_next_scan(needs_task_ids: bool) -> Arc<ProcessTable> {
 }
 
 fn read(needs_task_ids: bool) -> io::Result<ProcessTable> {
-    let table = ProcessTable::read()?;
-    if needs_task_ids {
-        table.read_task_ids()?;
-    }
-    Ok(table)
+    if needs_task_ids { ProcessTable::read_with_task_ids() } else { ProcessTable::read() }
 }
 
 #[cfg(test)]

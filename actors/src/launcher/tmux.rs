@@ -72,11 +72,12 @@ impl Tmux {
 
     /// Opens a window for the keeper in Taskward's session, which it creates if need be.
     async fn open_window(&self, task: &TaskId, socket: &Path) -> io::Result<Pane> {
-        let (program, target) = (os::spawn::own_program_for_others(), format!("={SESSION}:"));
-        let rest = ["-d", "-n", task, "-P", "-F", "#{pane_id} #{socket_path}", &program, keeper::FLAG];
+        let (program, target) = (os::spawn::own_program_for_others()?, format!("={SESSION}:"));
+        let rest = ["-d", "-n", task, "-P", "-F", "#{pane_id} #{socket_path}"];
+        let keeper = [program.as_os_str(), keeper::FLAG.as_ref(), socket.as_os_str()];
         let arguments = |verb: [&str; 3]| -> Vec<std::ffi::OsString> {
             // Without -u, tmux replaces what is not ASCII in the path that it prints.
-            ["-u"].iter().chain(&verb).chain(&rest).map(Into::into).chain([socket.into()]).collect()
+            ["-u"].iter().chain(&verb).chain(&rest).map(Into::into).chain(keeper.map(Into::into)).collect()
         };
         let (window, session) = (arguments(["new-window", "-t", &target]), arguments(["new-session", "-s", SESSION]));
         let mut outcome = Err(no_answer("tmux"));

@@ -150,6 +150,10 @@ impl Account {
         self.ledger.room(&self.session).is_ok()
     }
 
+    pub fn room(&self) -> u64 {
+        self.ledger.room(&self.session).unwrap_or(0)
+    }
+
     /// Takes as much of `wanted` as there is room for.
     pub fn take(&self, wanted: u64) -> Result<u64, Full> {
         let mut books = self.ledger.books();

@@ -3,35 +3,51 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 
+use super::tail_file;
 use crate::model::Overflow;
 use crate::os::hole;
 
 pub struct KeptFile {
-    file: File,
-    drops: bool,
+    /// The file, and the offset in the output of its first byte.
+    current: Mutex<Arc<(File, u64)>>,
+    /// `None` for a log that drops nothing.
+    dropping: Option<PathBuf>,
     first_offset: AtomicU64,
 }
 
 impl KeptFile {
     pub fn open(path: &Path, overflow: Overflow) -> io::Result<Self> {
-        let log = Self { file: File::open(path)?, drops: overflow == Overflow::KeepTail, first_offset: 0.into() };
-        log.find_front().map(|()| log)
+        if overflow != Overflow::KeepTail {
+            return Ok(Self::copied(File::open(path)?, 0));
+        }
+        let current = Arc::new(tail_file::open(path)?);
+        let log = Self { current: current.clone().into(), dropping: Some(path.into()), first_offset: 0.into() };
+        log.find_front(&current).map(|()| log)
     }
 
     /// For a copy of a log, whose front had been dropped up to `first_offset`.
     pub fn copied(file: File, first_offset: u64) -> Self {
-        Self { file, drops: false, first_offset: first_offset.into() }
+        Self { current: Arc::new((file, 0)).into(), dropping: None, first_offset: first_offset.into() }
     }
 
-    fn find_front(&self) -> io::Result<()> {
-        if self.drops {
-            self.first_offset.fetch_max(hole::first_data(&self.file)?, Ordering::Relaxed);
+    /// Moves on to the file that has replaced this one, if any. A log that has been removed stays readable.
+    fn current(&self) -> io::Result<Arc<(File, u64)>> {
+        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(path) = self.dropping.as_ref().filter(|path| tail_file::base_of(path) > current.1) {
+            *current = Arc::new(tail_file::open(path)?);
+            self.find_front(&current)?;
         }
+        Ok(current.clone())
+    }
+
+    fn find_front(&self, (file, base): &(File, u64)) -> io::Result<()> {
+        self.first_offset.fetch_max(base + hole::first_data(file)?, Ordering::Relaxed);
         Ok(())
     }
 
@@ -41,24 +57,27 @@ impl KeptFile {
     }
 
     pub fn size(&self) -> io::Result<u64> {
-        Ok(self.file.metadata()?.len())
+        let (file, base) = &*self.current()?;
+        Ok(base + file.metadata()?.len())
     }
 
     /// What is left of the bytes from `start` to `end`, and the offset at which that begins.
     pub fn read(&self, start: u64, end: u64) -> io::Result<(u64, Bytes)> {
+        let current = self.current()?;
+        let (file, base) = &*current;
         let kept_from = || self.first_offset().min(end).max(start);
         let from = kept_from();
         let (mut bytes, mut filled) = (vec![0; end.saturating_sub(from) as usize], 0);
         // No seek, as a read whose caller has gone may still be running beside this one.
         while filled < bytes.len()
-            && let more @ 1.. = self.file.read_at(&mut bytes[filled..], from + filled as u64)?
+            && let more @ 1.. = file.read_at(&mut bytes[filled..], from - base + filled as u64)?
         {
             filled += more;
         }
         bytes.truncate(filled);
         // A hole reads as NULs, and only a look after the read shows one that was made during it.
-        if self.drops && bytes.contains(&0) {
-            self.find_front()?;
+        if self.dropping.is_some() && bytes.contains(&0) {
+            self.find_front(&current)?;
         }
         let start = kept_from();
         let dropped = bytes.len().min((start - from) as usize);
@@ -85,6 +104,22 @@ mod tests {
     }
 
     #[test]
+    fn an_open_reader_follows_a_log_that_is_replaced_by_its_tail() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("a.log");
+        std::fs::write(&path, "0123456789").unwrap();
+        let log = KeptFile::open(&path, Overflow::KeepTail).unwrap();
+        tail_file::drop_before(&path, 6).unwrap();
+        File::options().append(true).open(&path).unwrap().write_all(b"ab").unwrap();
+        assert_eq!(log.read(2, 11).unwrap(), (6, Bytes::from("6789a")));
+        assert_eq!(log.read(2, 4).unwrap(), (4, Bytes::new()));
+
+        std::fs::remove_file(&path).unwrap();
+        assert_eq!((log.size().unwrap(), log.read(8, 12).unwrap().1), (12, Bytes::from("89ab")));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
     fn a_hole_made_after_the_last_look_is_skipped_and_real_nuls_are_not() {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         let block = hole::block_size(file.as_file()).unwrap();

@@ -9,6 +9,7 @@ mod masked;
 mod numbered;
 mod reader;
 mod screen;
+pub mod tail_file;
 mod terminal;
 mod view;
 #[cfg(test)]
@@ -17,7 +18,7 @@ mod writer;
 
 pub use budget::{Account, Full, Ledger};
 pub use clean::{clean_text, cleaned, whole_characters, whole_sequences};
-pub use files::{check_keep_tail, create};
+pub use files::{can_keep_tail_with_holes, create};
 pub use kept::KeptFile;
 pub use masked::Masking;
 pub use numbered::Place;
@@ -25,4 +26,4 @@ pub use reader::{Excerpt, LogFile};
 #[cfg(any(test, feature = "fuzz"))]
 pub use terminal::moves_cursor;
 pub use view::{Grep, Output, Part, Redact, View, Window};
-pub use writer::{Allowance, LogWriter, Pumped, Unshared, extent_at, fault, vanished};
+pub use writer::{Allowance, Grant, LogWriter, Pumped, Unshared, extent_at, fault, vanished};

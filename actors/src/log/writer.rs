@@ -8,12 +8,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::budget::Full;
+use super::tail_file;
 use crate::folder::Folder;
 use crate::model::{Cause, CauseKind, Extent, Overflow, Size, Stream, TaskConfig};
 use crate::os::{descriptors, hole, pipe};
 
 /// A full log drops this fraction of itself, so that it need not do so for every write.
 const SHED_SHARE: u64 = 8;
+/// With no holes the rest is copied. Dropping half copies each byte once at most, on average.
+const SHED_SHARE_WITHOUT_HOLES: u64 = 2;
 
 /// The byte budgets that a writer shares with other tasks.
 pub trait Allowance {
@@ -54,12 +57,21 @@ pub enum Pumped {
     Fault(Cause),
 }
 
+/// Room that has been set aside at the end of a log's file.
+#[derive(Debug, Clone, Copy)]
+pub struct Grant {
+    pub stream: Stream,
+    pub position: u64,
+    pub bytes: u64,
+}
+
 /// Writes all of one task's logs, within its one limit.
 pub struct LogWriter {
     /// In the order of [`Stream`].
     logs: Vec<Log>,
     limit: Size,
     overflow: Overflow,
+    no_holes: bool,
     /// When it last wrote, or was opened, and how long the logs had been quiet by then.
     quiet: (Instant, Duration),
 }
@@ -70,6 +82,8 @@ struct Log {
     /// `None` while the supervisor saves descriptors.
     file: Option<File>,
     extent: Extent,
+    /// The offset in the output of the file's first byte.
+    base: u64,
 }
 
 impl Log {
@@ -77,6 +91,29 @@ impl Log {
         // Not in append mode, which `splice` refuses.
         let file = self.file.take().map_or_else(|| File::options().write(true).open(&self.path), Ok)?;
         Ok(self.file.insert(file))
+    }
+
+    /// Drops whole blocks from the front. It drops nothing if less than one is kept.
+    fn punch_front(&mut self) -> io::Result<()> {
+        let (start, length) = (self.extent.first_offset - self.base, self.extent.bytes - self.base);
+        let block = self.open().and_then(hole::block_size)?;
+        let end =
+            (start + self.extent.kept().div_ceil(SHED_SHARE)).next_multiple_of(block).min(length - length % block);
+        if end > start {
+            hole::punch(self.open()?, start, end)?;
+            self.extent.first_offset = self.base + end;
+        }
+        Ok(())
+    }
+
+    fn copy_tail(&mut self) -> io::Result<()> {
+        let new_base = self.extent.first_offset + self.extent.kept() / SHED_SHARE_WITHOUT_HOLES;
+        if new_base > self.extent.first_offset {
+            self.file = None;
+            tail_file::drop_before(&self.path, new_base)?;
+            (self.base, self.extent.first_offset) = (new_base, new_base);
+        }
+        Ok(())
     }
 }
 
@@ -86,8 +123,12 @@ pub fn extent_at(path: &Path, overflow: Overflow) -> Extent {
 }
 
 fn read_extent(path: &Path, overflow: Overflow) -> io::Result<Extent> {
-    let first_offset = if overflow == Overflow::KeepTail { hole::first_data(&File::open(path)?)? } else { 0 };
-    Ok(Extent { first_offset, bytes: path.metadata()?.len().max(first_offset) })
+    if overflow != Overflow::KeepTail {
+        return Ok(Extent { first_offset: 0, bytes: path.metadata()?.len() });
+    }
+    let (file, base) = tail_file::open(path)?;
+    let hole = hole::first_data(&file)?;
+    Ok(Extent { first_offset: base + hole, bytes: base + file.metadata()?.len().max(hole) })
 }
 
 impl LogWriter {
@@ -95,12 +136,18 @@ impl LogWriter {
     pub fn new(folder: &Folder, task: &str, config: &TaskConfig) -> Result<Self, Cause> {
         let find = |&stream: &Stream| {
             let path = folder.log_of(task, stream);
-            Ok(Log { stream, extent: read_extent(&path, config.overflow)?, path, file: None })
+            Ok(Log {
+                stream,
+                extent: read_extent(&path, config.overflow)?,
+                base: tail_file::base_of(&path),
+                path,
+                file: None,
+            })
         };
         let logs: Vec<Log> = config.stderr.streams().iter().map(find).collect::<io::Result<_>>().map_err(fault)?;
         let age = |log: &Log| log.path.metadata().ok()?.modified().ok()?.elapsed().ok();
         let quiet = (Instant::now(), logs.iter().map(age).min().flatten().unwrap_or_default());
-        Ok(Self { logs, limit: config.task_bytes, overflow: config.overflow, quiet })
+        Ok(Self { logs, limit: config.task_bytes, overflow: config.overflow, no_holes: config.no_holes, quiet })
     }
 
     pub fn open_files(&mut self) -> io::Result<()> {
@@ -126,41 +173,43 @@ impl LogWriter {
 
     /// Logs up to `most` of the bytes that wait in `output`.
     pub fn pump(&mut self, stream: Stream, output: BorrowedFd<'_>, most: u64, allowance: &impl Allowance) -> Pumped {
-        self.try_pump(stream, output, most, allowance).unwrap_or_else(|error| {
-            if descriptors::ran_out(&error) { Pumped::NoDescriptor } else { Pumped::Fault(fault(error)) }
-        })
+        let mut pump = || {
+            let waiting = pipe::pending(output).map_err(failed)?.min(most);
+            let grant = self.reserve(stream, waiting, allowance)?;
+            // After a short write the rest is still in the pipe.
+            let file = self.logs[stream as usize].open();
+            let moved = file.and_then(|file| pipe::move_to_file(output, file, grant.position, grant.bytes));
+            let written = self.record(grant, moved.as_ref().ok().copied());
+            allowance.spend(stream, grant.bytes, written);
+            moved.map(Pumped::Moved).map_err(failed)
+        };
+        pump().unwrap_or_else(|outcome| outcome)
     }
 
-    fn try_pump(
-        &mut self,
-        stream: Stream,
-        output: BorrowedFd<'_>,
-        most: u64,
-        allowance: &impl Allowance,
-    ) -> io::Result<Pumped> {
-        let waiting = pipe::pending(output)?.min(most);
-        if waiting == 0 {
-            return Ok(Pumped::Moved(0));
+    /// Takes room for up to `wanted` bytes from the allowance, or says why nothing is to be written.
+    pub fn reserve(&mut self, stream: Stream, wanted: u64, allowance: &impl Allowance) -> Result<Grant, Pumped> {
+        if wanted == 0 {
+            return Err(Pumped::Moved(0));
         }
-        self.open_files()?;
+        self.open_files().map_err(failed)?;
         let room = self.room();
         let log = &mut self.logs[stream as usize];
-        let on_disk = log.open()?.metadata()?;
-        if on_disk.nlink() == 0 || on_disk.len() < log.extent.bytes {
-            return Ok(Pumped::Fault(vanished()));
+        let (on_disk, position) = (log.open().and_then(File::metadata).map_err(failed)?, log.extent.bytes - log.base);
+        if on_disk.nlink() == 0 || on_disk.len() < position {
+            return Err(Pumped::Fault(vanished()));
         }
-        let granted = match if room == 0 { Err(Full::Task(self.limit)) } else { allowance.take(waiting.min(room)) } {
-            Ok(granted) => granted,
-            Err(full) => return Ok(Pumped::Full(full)),
-        };
-        let end = log.extent.bytes;
-        // After a short write the rest is still in the pipe.
-        let moved = log.open().and_then(|file| pipe::move_to_file(output, file, end, granted));
-        let written = *moved.as_ref().unwrap_or(&0);
+        let granted = if room == 0 { Err(Full::Task(self.limit)) } else { allowance.take(wanted.min(room)) };
+        Ok(Grant { stream, position, bytes: granted.map_err(Pumped::Full)? })
+    }
+
+    /// Notes how much of a grant was used, and returns that. If it is not known, the file's length tells.
+    pub fn record(&mut self, grant: Grant, written: Option<u64>) -> u64 {
+        let log = &mut self.logs[grant.stream as usize];
+        let grown = || log.path.metadata().map_or(0, |file| file.len().saturating_sub(grant.position));
+        let written = written.unwrap_or_else(grown).min(grant.bytes);
         log.extent.bytes += written;
         self.quiet = (Instant::now(), Duration::ZERO);
-        allowance.spend(stream, granted, written);
-        moved.map(Pumped::Moved)
+        written
     }
 
     fn room(&self) -> u64 {
@@ -177,18 +226,23 @@ impl LogWriter {
         }
         let largest = self.logs.iter_mut().max_by_key(|log| log.extent.kept());
         let Some(log) = largest.filter(|_| self.overflow == Overflow::KeepTail) else { return Err(full.cause()) };
-        let (Extent { first_offset, bytes }, block) =
-            (log.extent, log.open().and_then(hole::block_size).map_err(fault)?);
-        let end =
-            (first_offset + log.extent.kept().div_ceil(SHED_SHARE)).next_multiple_of(block).min(bytes - bytes % block);
-        if end <= first_offset {
+        let before = log.extent.first_offset;
+        let punched = if self.no_holes { Err(io::ErrorKind::Unsupported.into()) } else { log.punch_front() };
+        match punched {
+            // Also for a task that was accepted by a supervisor that could make holes.
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => log.copy_tail().map_err(fault)?,
+            punched => punched.map_err(fault)?,
+        }
+        if log.extent.first_offset == before {
             return Err(full.cause());
         }
-        log.open().and_then(|file| hole::punch(file, first_offset, end)).map_err(fault)?;
-        log.extent.first_offset = end;
         allowance.settle(log.stream, log.extent);
         Ok(())
     }
+}
+
+fn failed(error: io::Error) -> Pumped {
+    if descriptors::ran_out(&error) { Pumped::NoDescriptor } else { Pumped::Fault(fault(error)) }
 }
 
 /// Why the log ends, after this error in writing it.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, CauseKind, HeartbeatRecord, Leftovers, LogOffsets, OsText, Overflow, PromptRecord, Relay, RestartRecord,
-    Signal, Size, Status, Stderr, Task, TaskId, WatchRecord, text,
+    Cause, CauseKind, Containment, HeartbeatRecord, Leftovers, LogOffsets, OsText, Overflow, PromptRecord, Relay,
+    RestartRecord, Signal, Size, Status, Stderr, Task, TaskId, WatchRecord, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,7 +43,7 @@ pub struct Record {
     /// The task from within which it was started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<TaskId>,
-    /// The inodes of the sockets that were listening when its attempt began. None of those shows that it is ready.
+    /// The ids of the sockets that were listening when its attempt began. None of those shows that it is ready.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_listeners: Vec<u64>,
     /// How far each session has been shown its output.
@@ -132,6 +132,9 @@ pub struct TaskConfig {
     pub max_processes: Option<u32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub service: bool,
+    /// Whether `keep_tail` must copy what it keeps, as the log's file system has no holes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_holes: bool,
 }
 
 impl TaskConfig {
@@ -147,6 +150,16 @@ pub struct ProcessIdentity {
     pub command: Option<ProcessId>,
     pub keeper: Option<ProcessId>,
     pub pane: Option<Pane>,
+    /// Whether the keeper cannot adopt orphans, so that not all of the task's processes are its descendants.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_subreaper: bool,
+}
+
+impl ProcessIdentity {
+    pub fn containment(&self) -> Option<Containment> {
+        let has_subreaper = self.keeper.is_some() && !self.no_subreaper;
+        self.command.map(|_| if has_subreaper { Containment::Subreaper } else { Containment::Group })
+    }
 }
 
 /// A pid with its start time, which together name one process in one boot.
@@ -154,7 +167,7 @@ pub struct ProcessIdentity {
 pub struct ProcessId {
     /// May pass to another process once this one is gone.
     pub pid: i32,
-    /// When it began, in clock ticks since the boot.
+    /// When it began: in clock ticks since the boot on Linux, and in microseconds since 1970 on macOS.
     pub start_ticks: u64,
 }
 

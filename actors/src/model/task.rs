@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
-    Attempt, BlockedBy, CauseKind, Error, Extent, NeedsInput, Overflow, Restart, Result, Signal, Size, Status,
-    StderrLog, Stream, TaskId, Timestamp,
+    Attempt, BlockedBy, CauseKind, Containment, Error, Extent, NeedsInput, Overflow, Restart, Result, Signal, Size,
+    Status, StderrLog, Stream, TaskId, Timestamp,
 };
 
 /// A task as it was at the moment of a call.
@@ -126,6 +126,9 @@ pub struct Task {
     pub labels: BTreeMap<String, String>,
     /// The launcher that runs it.
     pub launcher: String,
+    /// How its processes are found. `None` until its command has begun, and for a launcher of the host's own.
+    #[serde(default)]
+    pub containment: Option<Containment>,
     /// The pool that it was submitted to.
     #[serde(default)]
     pub pool: Option<String>,

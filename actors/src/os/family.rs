@@ -1,18 +1,16 @@
-//! Being a parent: forking, adopting orphans, and reaping.
+//! Being a parent: forking, reaping, and how a process takes signals.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::time::{TimeVal, TimeValLike};
-use nix::sys::wait::{Id, WaitPidFlag, waitid};
-use nix::unistd::{Pid, fork, getpgid, getpgrp};
+use nix::unistd::fork;
 
+use super::system;
 use crate::model::Usage;
 
 /// Makes the process ignore these signals.
@@ -31,13 +29,15 @@ pub fn restore_default(signals: &[Signal]) {
     }
 }
 
-/// Names the process in `ps` and `top`.
-pub fn set_name(name: &std::ffi::CStr) {
+/// Names the process in `ps` and `top`, which would show "exe". On macOS it has its program's name already.
+pub fn set_name(#[cfg_attr(not(target_os = "linux"), expect(unused_variables))] name: &std::ffi::CStr) {
+    #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_name(name);
 }
 
-/// Has the kernel resume this process, should it be paused when its parent dies.
+/// Has Linux resume this process, should it be paused when its parent dies.
 pub fn resume_when_orphaned() {
+    #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGCONT);
 }
 
@@ -55,7 +55,7 @@ pub struct SingleThreaded(());
 
 impl SingleThreaded {
     pub fn check() -> io::Result<Self> {
-        match std::fs::read_dir("/proc/self/task")?.count() {
+        match system::own_thread_count()? {
             1 => Ok(Self(())),
             _ => Err(io::Error::other("the program has started a thread already; call `use_keeper` first in `main`")),
         }
@@ -72,61 +72,16 @@ pub enum Side {
     Child,
 }
 
-/// Makes this process the parent of all its orphaned descendants. Readable when a child has ended.
-pub struct Reaper {
-    endings: SignalFd,
-    usage: Usage,
-}
-
-impl Reaper {
-    pub fn new() -> io::Result<Self> {
-        nix::sys::prctl::set_child_subreaper(true)?;
-        restore_default(&[Signal::SIGCHLD]);
-        let child_ended = SigSet::from(Signal::SIGCHLD);
-        child_ended.thread_block()?;
-        let endings = SignalFd::with_flags(&child_ended, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-        Ok(Self { endings, usage: Usage::default() })
-    }
-
-    /// Reaps every child that has ended. Returns whether any child is left.
-    ///
-    /// With `kill_groups`, each one's process group is killed first, while the zombie still keeps that id from reuse.
-    pub fn reap(&mut self, kill_groups: bool, mut on_end: impl FnMut(i32, ExitStatus)) -> bool {
-        let _ = self.endings.read_signal();
-        loop {
-            if kill_groups && let Some(group) = group_of_next_zombie().filter(|&group| group != getpgrp()) {
-                super::process::signal_group(group.as_raw(), &[crate::model::Signal::KILL]);
-            }
-            // SAFETY: an `rusage` is all integers, for which zero is a value.
-            let (mut status, mut used) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
-            // Without `__WALL`, a child that was cloned with another exit signal would not count.
-            // SAFETY: both pointers are to live values of the types that it writes.
-            match Errno::result(unsafe {
-                libc::wait4(-1, &raw mut status, libc::WNOHANG | libc::__WALL, &raw mut used)
-            }) {
-                Err(Errno::ECHILD) => return false,
-                Ok(0) | Err(_) => return true,
-                Ok(pid) => on_end(pid, ExitStatus::from_raw(status)),
-            }
-            let micros = (TimeVal::from(used.ru_utime) + TimeVal::from(used.ru_stime)).num_microseconds();
-            self.usage.cpu_secs = ((self.usage.cpu_secs * 1e6).round() + micros as f64) / 1e6;
-            self.usage.peak_memory_bytes = self.usage.peak_memory_bytes.max(used.ru_maxrss.unsigned_abs() * 1024);
-        }
-    }
-
-    /// What the children that this reaper has reaped have used.
-    pub fn usage(&self) -> Usage {
-        self.usage
-    }
-}
-
-fn group_of_next_zombie() -> Option<Pid> {
-    let without_reaping = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT | WaitPidFlag::__WALL;
-    getpgid(Some(waitid(Id::All, without_reaping).ok()?.pid()?)).ok()
-}
-
-impl AsFd for Reaper {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.endings.as_fd()
-    }
+/// Reaps a child that has ended, and adds what it and its reaped descendants have used. `None` if none has ended yet.
+///
+/// `pid` and `flags` are those of `wait4`.
+pub(super) fn reap(pid: i32, flags: i32, usage: &mut Usage) -> nix::Result<Option<(i32, ExitStatus)>> {
+    // SAFETY: an `rusage` is all integers, for which zero is a value.
+    let (mut status, mut used) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live values of the types that it writes.
+    let reaped = Errno::result(unsafe { libc::wait4(pid, &raw mut status, libc::WNOHANG | flags, &raw mut used) })?;
+    let micros = (TimeVal::from(used.ru_utime) + TimeVal::from(used.ru_stime)).num_microseconds();
+    usage.cpu_secs = ((usage.cpu_secs * 1e6).round() + micros as f64) / 1e6;
+    usage.peak_memory_bytes = usage.peak_memory_bytes.max(used.ru_maxrss.unsigned_abs() * system::PEAK_MEMORY_UNIT);
+    Ok((reaped > 0).then(|| (reaped, ExitStatus::from_raw(status))))
 }

@@ -5,25 +5,42 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use rustix::fs::{FallocateFlags, SeekFrom, fallocate, seek};
-use rustix::io::{Errno, retry_on_intr};
-
 /// Only whole blocks of this size can be given back.
 pub fn block_size(file: &File) -> io::Result<u64> {
     Ok(file.metadata()?.blksize().max(4096))
 }
 
-/// Frees the bytes from `start` to `end`, which then read as NULs.
+/// Frees these bytes, which then read as NULs. `Unsupported` means that no holes are made here.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn punch(file: &File, start: u64, end: u64) -> io::Result<()> {
-    Ok(retry_on_intr(|| fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, start, end - start))?)
+    #[cfg(target_os = "linux")]
+    if !super::backend::is_portable() {
+        use rustix::fs::{FallocateFlags, fallocate};
+        let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        match rustix::io::retry_on_intr(|| fallocate(file, flags, start, end - start)) {
+            Err(error) if super::backend::is_missing_call(error) => {}
+            punched => return Ok(punched?),
+        }
+    }
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Where the hole at the file's front ends. It waits for a punch that is under way.
+///
+/// The portable back end asks too, as it may read a log that Linux's own has written.
 pub fn first_data(file: &File) -> io::Result<u64> {
+    use rustix::io::Errno;
+
+    // No holes are made on macOS, where this seek can also pass over the data that it starts in.
+    if !cfg!(target_os = "linux") {
+        return Ok(0);
+    }
     // Taken first, as the file may grow after it was found to hold nothing.
     let size = file.metadata()?.len();
-    match seek(file, SeekFrom::Data(0)) {
+    match rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)) {
         Err(Errno::NXIO) => Ok(size),
+        // The file system knows of no holes.
+        Err(Errno::INVAL) => Ok(0),
         found => Ok(found?),
     }
 }

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use procfs::process::{LimitValue, Process};
 use rustix::process::{Pid, Resource, Rlimit, getpriority_process, getrlimit, setpriority_process, setrlimit};
-use rustix::thread::{CapabilitySet, capabilities};
 
 use crate::model::{Request, SoftLimit};
 
@@ -26,6 +24,15 @@ fn resource(limit: SoftLimit) -> Resource {
 pub fn copy_from_caller(caller: i32, request: &mut Request) {
     let Some(pid) = Pid::from_raw(caller.max(0)) else { return };
     request.nice = request.nice.or_else(|| getpriority_process(Some(pid)).ok());
+    #[cfg(target_os = "linux")]
+    copy_limits(caller, request);
+}
+
+/// Only Linux shows another process's limits.
+#[cfg(target_os = "linux")]
+fn copy_limits(caller: i32, request: &mut Request) {
+    use procfs::process::{LimitValue, Process};
+
     let Ok(all) = Process::new(caller).and_then(|process| process.limits()) else { return };
     let limits = [
         (SoftLimit::As, all.max_address_space),
@@ -60,21 +67,45 @@ pub(super) fn apply(nice: Option<i32>, soft_limits: &BTreeMap<SoftLimit, Option<
 
 /// A sentence for each setting of the request that a child of this process cannot be given.
 pub fn shortfalls(request: &Request) -> Vec<String> {
-    let may = |capability| capabilities(None).is_ok_and(|sets| sets.effective.contains(capability));
     let own = getpriority_process(None).unwrap_or(0);
-    let is_within_limit =
-        |nice: i32| !is_above(Some((20 - nice).unsigned_abs().into()), getrlimit(Resource::Nice).current);
-    let refused_nice =
-        request.nice.filter(|&nice| nice < own && !is_within_limit(nice) && !may(CapabilitySet::SYS_NICE));
+    let refused_nice = request.nice.filter(|&nice| nice < own && !may_lower_nice_to(nice));
     let nice = refused_nice.map(|wanted| format!("It runs with a nice value of {own}, and not your {wanted}"));
     let limits = request.soft_limits.iter().filter_map(|(&limit, &wanted)| {
         let hard = getrlimit(resource(limit)).maximum.filter(|&hard| is_above(wanted, Some(hard)))?;
         let wanted = wanted.map_or("unlimited".into(), |value| value.to_string());
-        (!may(CapabilitySet::SYS_RESOURCE)).then(|| format!("Its `{limit}` limit is {hard}, and not your {wanted}"))
+        (!may_raise_hard_limits()).then(|| format!("Its `{limit}` limit is {hard}, and not your {wanted}"))
     });
     let cure = "as the daemon was started that way. To change that, run `taskward shutdown`, and then any command from this \
         shell. Running tasks go on.";
     nice.into_iter().chain(limits).map(|shortfall| format!("{shortfall}, {cure}")).collect()
+}
+
+cfg_select! {
+    target_os = "linux" => {
+        use rustix::thread::{CapabilitySet, capabilities};
+
+        fn has(capability: CapabilitySet) -> bool {
+            capabilities(None).is_ok_and(|sets| sets.effective.contains(capability))
+        }
+
+        fn may_lower_nice_to(nice: i32) -> bool {
+            let needed = (20 - nice).unsigned_abs().into();
+            !is_above(Some(needed), getrlimit(Resource::Nice).current) || has(CapabilitySet::SYS_NICE)
+        }
+
+        fn may_raise_hard_limits() -> bool {
+            has(CapabilitySet::SYS_RESOURCE)
+        }
+    }
+    _ => {
+        fn may_lower_nice_to(_nice: i32) -> bool {
+            rustix::process::geteuid().is_root()
+        }
+
+        fn may_raise_hard_limits() -> bool {
+            rustix::process::geteuid().is_root()
+        }
+    }
 }
 
 /// `None` is no limit.

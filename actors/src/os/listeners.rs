@@ -2,84 +2,85 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::OwnedFd;
 
-use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
-use netlink_packet_sock_diag::SockDiagMessage;
-use netlink_packet_sock_diag::constants::{AF_INET, AF_INET6, IPPROTO_TCP};
-use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, SocketId, StateFlags};
-use procfs::process::{FDTarget, Process};
-use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink, recv, send, socket_with};
-
-/// The kernel makes no datagram of a dump larger than the buffer that it has seen us read with.
-const DATAGRAM_BYTES: usize = 8192;
+use listeners::{Protocol, SocketState};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Listener {
     pub address: SocketAddr,
-    /// Identifies the socket.
-    pub inode: u64,
+    /// The socket's inode, or else a number made of its process and its port.
+    pub id: u64,
+    /// Known only to a [`scan`].
+    pid: Option<i32>,
 }
 
-/// Every listener in this network namespace. It never blocks, and is a hundred times as fast as `/proc/net/tcp`.
-pub fn all() -> io::Result<Vec<Listener>> {
-    let socket =
-        socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, Some(netlink::SOCK_DIAG))?;
-    let mut listeners = Vec::new();
-    for (family, socket_id) in [(AF_INET, SocketId::new_v4()), (AF_INET6, SocketId::new_v6())] {
-        let (extensions, states) = (ExtensionFlags::empty(), StateFlags::LISTEN);
-        let request = InetRequest { family, protocol: IPPROTO_TCP, extensions, states, socket_id };
-        let mut message = NetlinkMessage::from(SockDiagMessage::InetRequest(request));
-        message.header.flags = NLM_F_REQUEST | NLM_F_DUMP;
-        message.finalize();
-        let mut bytes = vec![0; message.buffer_len()];
-        message.serialize(&mut bytes);
-        send(&socket, &bytes, SendFlags::empty())?;
-        receive_dump(&socket, &mut listeners)?;
+/// Every listener, if the kernel can list them at once. This never blocks.
+pub fn from_kernel() -> Option<Vec<Listener>> {
+    #[cfg(target_os = "linux")]
+    if !super::backend::is_portable() {
+        let listed = super::sock_diag::listeners().ok()?.into_iter();
+        return Some(listed.map(|(address, id)| Listener { address, id, pid: None }).collect());
     }
-    Ok(listeners)
+    None
 }
 
-fn receive_dump(socket: &OwnedFd, listeners: &mut Vec<Listener>) -> io::Result<()> {
-    let mut datagram = [0; DATAGRAM_BYTES];
-    loop {
-        let (length, _) = recv(socket, &mut datagram[..], RecvFlags::DONTWAIT)?;
-        let mut rest = &datagram[..length];
-        while !rest.is_empty() {
-            let message = NetlinkMessage::<SockDiagMessage>::deserialize(rest).map_err(io::Error::other)?;
-            rest = rest.get(message.header.length as usize..).unwrap_or_default();
-            // Anything else ends the dump: its end, or the refusal of a kernel without IPv6.
-            let NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(found)) = message.payload else {
-                return Ok(());
-            };
-            let SocketId { source_address, source_port, .. } = found.header.socket_id;
-            listeners
-                .push(Listener { address: (source_address, source_port).into(), inode: found.header.inode.into() });
-        }
+/// The listeners of this user's processes. This reads the descriptors of all of them.
+pub fn scan() -> io::Result<Vec<Listener>> {
+    let sockets = listeners::get_all().map_err(|error| io::Error::other(error.to_string()))?.into_iter();
+    let listening = sockets.filter(|open| (open.protocol, open.state) == (Protocol::TCP, SocketState::Listen));
+    let listener = |listeners::Listener { process, socket: address, .. }| {
+        let id = u64::from(process.pid) << 17 | u64::from(address.is_ipv6()) << 16 | u64::from(address.port());
+        Listener { address, id, pid: Some(process.pid.cast_signed()) }
+    };
+    Ok(listening.map(listener).collect())
+}
+
+/// Those of the listeners that one of these processes holds.
+pub fn held_by(pids: &[i32], listeners: &[Listener]) -> Vec<Listener> {
+    #[cfg(target_os = "linux")]
+    if listeners.iter().any(|listener| listener.pid.is_none()) {
+        let sockets: std::collections::HashSet<u64> =
+            pids.iter().flat_map(|&pid| super::sock_diag::sockets_of(pid)).collect();
+        return listeners.iter().filter(|listener| sockets.contains(&listener.id)).copied().collect();
     }
-}
-
-/// The inodes of the process's sockets. None are found for a process that has gone, or is another user's.
-pub fn sockets_of(pid: i32) -> impl Iterator<Item = u64> {
-    let descriptors = Process::new(pid).and_then(|process| process.fd()).into_iter().flatten().flatten();
-    descriptors.filter_map(|descriptor| match descriptor.target {
-        FDTarget::Socket(inode) => Some(inode),
-        _ => None,
-    })
+    listeners.iter().filter(|listener| listener.pid.is_some_and(|pid| pids.contains(&pid))).copied().collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
     use std::net::TcpListener;
+    use std::os::fd::OwnedFd;
+    use std::process::{Command, Stdio};
 
     use super::*;
 
     #[test]
+    #[cfg(target_os = "linux")]
     fn more_listeners_than_one_datagram_holds_are_all_found_with_their_process() {
         let opened: Vec<_> = (0..150).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
-        let (found, own) = (all().unwrap(), Vec::from_iter(sockets_of(std::process::id().cast_signed())));
+        let own = held_by(&[std::process::id().cast_signed()], &from_kernel().unwrap());
         for address in opened.iter().map(|listener| listener.local_addr().unwrap()) {
-            assert!(found.iter().any(|listener| listener.address == address && own.contains(&listener.inode)));
+            assert!(own.iter().any(|listener| listener.address == address));
         }
+    }
+
+    #[test]
+    fn a_scan_finds_a_listener_with_its_process() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let mut holder = Command::new("sh")
+            .args(["-c", "echo; read -r line"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(OwnedFd::from(listener))
+            .spawn()
+            .unwrap();
+        holder.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        // A child that another test is starting holds the socket too, until its exec.
+        let is_found =
+            || held_by(&[holder.id().cast_signed()], &scan().unwrap()).iter().any(|it| it.address == address);
+        assert!((0..1000).any(|_| is_found()));
+        holder.wait().unwrap();
     }
 }

@@ -7,13 +7,7 @@ const READS: usize = 3;
 
 /// The user whose open socket at `client` is connected to `server`.
 pub fn client_user(client: SocketAddrV4, server: SocketAddrV4) -> Option<u32> {
-    (0..READS).find_map(|_| {
-        let mut sockets = procfs::net::tcp().ok()?.into_iter();
-        // A socket that has been closed has no inode, and shows as root's.
-        let found = sockets
-            .find(|row| row.local_address == client.into() && row.remote_address == server.into() && row.inode != 0);
-        found.map(|row| row.uid)
-    })
+    (0..READS).find_map(|_| super::system::client_user(client, server))
 }
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use polling::{Event, Events};
-use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime};
+
+use super::waiting_thread::readable_after;
 
 /// More than an input server watches.
 const MOST_EVENTS: NonZeroUsize = NonZeroUsize::new(8).unwrap();
@@ -25,8 +26,12 @@ impl Poller {
     /// Registers a descriptor, and makes it non-blocking. Only this step can fail for lack of memory.
     pub fn add(&self, descriptor: impl AsFd) -> io::Result<()> {
         rustix::io::ioctl_fionbio(&descriptor, true)?;
-        // SAFETY: epoll forgets a descriptor when it is closed, and no event is ever traced back to its descriptor.
-        unsafe { self.0.add(descriptor.as_fd().as_raw_fd(), Event::none(0)) }
+        // SAFETY: epoll and kqueue forget a descriptor when it is closed, and no event is traced back to its descriptor.
+        match unsafe { self.0.add(descriptor.as_fd().as_raw_fd(), Event::none(0)) } {
+            // For kqueue, the crate still remembers a closed descriptor that had this number.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            added => added,
+        }
     }
 
     pub fn notify_when_readable(&self, descriptor: impl AsFd) {
@@ -39,13 +44,7 @@ impl Poller {
 
     /// Dropping the timer cancels it. `delay` must not be zero.
     pub fn notify_after(&self, delay: Duration) -> io::Result<PollerTimer> {
-        let timer = PollerTimer(timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?);
-        let it_value = delay.try_into().map_err(io::Error::other)?;
-        timerfd_settime(
-            &timer.0,
-            TimerfdTimerFlags::empty(),
-            &Itimerspec { it_interval: Default::default(), it_value },
-        )?;
+        let timer = PollerTimer(timer(delay)?);
         self.add(&timer.0)?;
         self.notify_when_readable(&timer.0);
         Ok(timer)
@@ -55,6 +54,22 @@ impl Poller {
     pub fn clear(&self) {
         let _ = self.0.wait(&mut Events::with_capacity(MOST_EVENTS), Some(Duration::ZERO));
     }
+}
+
+fn timer(delay: Duration) -> io::Result<OwnedFd> {
+    #[cfg(target_os = "linux")]
+    if !super::backend::is_portable() {
+        use rustix::time::{
+            Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
+        };
+
+        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        let once =
+            Itimerspec { it_interval: Default::default(), it_value: delay.try_into().map_err(io::Error::other)? };
+        timerfd_settime(&timer, TimerfdTimerFlags::empty(), &once)?;
+        return Ok(timer);
+    }
+    readable_after(move |thread| _ = thread.sleep(delay))
 }
 
 impl AsFd for Poller {

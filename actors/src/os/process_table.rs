@@ -5,6 +5,7 @@ use std::io;
 use std::sync::OnceLock;
 
 use super::process::{self, Entry};
+use super::system;
 use crate::model::TASK_ID_VARIABLE;
 
 /// Processes come and go while the table is read, so it describes no single moment.
@@ -34,13 +35,18 @@ impl ProcessTable {
     /// Reads every process's environment, for [`Self::with_task_id`]. That costs more than the table itself.
     pub fn read_task_ids(&self) -> io::Result<()> {
         let mut by_task: HashMap<String, Vec<i32>> = HashMap::new();
-        for &pid in self.by_pid.keys() {
-            if let Some(task) = process::environment_variable(pid, TASK_ID_VARIABLE)? {
-                by_task.entry(task).or_default().push(pid);
-            }
+        let pids: Vec<i32> = self.by_pid.keys().copied().collect();
+        for (pid, task) in system::environment_values(&pids, TASK_ID_VARIABLE)? {
+            by_task.entry(task).or_default().push(pid);
         }
         let _ = self.by_task.set(by_task);
         Ok(())
+    }
+
+    /// Reads the table, and then its [task ids](Self::read_task_ids).
+    pub fn read_with_task_ids() -> io::Result<Self> {
+        let table = Self::read()?;
+        table.read_task_ids().map(|()| table)
     }
 
     pub fn get(&self, pid: i32) -> Option<&Entry> {

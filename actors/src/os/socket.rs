@@ -1,23 +1,29 @@
 //! Unix sockets at paths of any length, and descriptors sent through them.
 
+use std::fs::{self, Permissions};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use nix::fcntl::{OFlag, open};
-use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-use nix::sys::stat::Mode;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags, recvmsg, sendmsg,
 };
+use socket2::{Domain, SockAddr, Socket, Type};
+
+use super::backend::is_portable;
+pub use super::system::peer_pid;
 
 const MAX_DESCRIPTORS: usize = 8;
-const LONGEST_ADDRESS: usize = 107;
+/// On macOS. Linux allows 107.
+const LONGEST_ADDRESS: usize = 103;
+/// rustix lacks this flag for macOS, which has it since version 11.
+const NO_SIGNAL: SendFlags = SendFlags::from_bits_retain(nix::libc::MSG_NOSIGNAL.cast_unsigned());
 
-/// A socket whose path is too long for an address is named through a descriptor of its folder.
+/// A socket whose path is too long for an address is reached through a short name for its folder.
 fn with_short_path<T>(path: &Path, act: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
     if path.as_os_str().len() <= LONGEST_ADDRESS {
         return act(path.into());
@@ -25,19 +31,26 @@ fn with_short_path<T>(path: &Path, act: impl FnOnce(PathBuf) -> io::Result<T>) -
     let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
-    let folder = open(folder, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())?;
-    act(Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
+    #[cfg(target_os = "linux")]
+    if !is_portable() {
+        use rustix::fs::{Mode, OFlags, open};
+        let folder = open(folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        return act(Path::new("/proc/self/fd").join(std::os::fd::AsRawFd::as_raw_fd(&folder).to_string()).join(name));
+    }
+    // Not in `$TMPDIR`, which may be long itself.
+    let target = std::path::absolute(folder)?;
+    let link = tempfile::Builder::new().prefix("taskward-").make_in("/tmp", |link| symlink(&target, link))?;
+    act(link.path().join(name))
 }
 
 /// Listens at `path`, for this user alone.
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
-    use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
-    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-    // The file takes the socket's mode when it is bound, so it is never open to others.
-    nix::sys::stat::fchmod(&socket, Mode::S_IRUSR | Mode::S_IWUSR)?;
-    with_short_path(path, |short| Ok(rustix::net::bind(&socket, &SocketAddrUnix::new(short)?)?))?;
-    rustix::net::listen(&socket, -1)?;
-    Ok(socket.into())
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    with_short_path(path, |short| socket.bind(&SockAddr::unix(short)?))?;
+    // Nobody can connect before the `listen`, so it is never open to others.
+    fs::set_permissions(path, Permissions::from_mode(0o600))?;
+    socket.listen(-1)?;
+    Ok(OwnedFd::from(socket).into())
 }
 
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
@@ -49,9 +62,20 @@ pub fn nobody_listens(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused)
 }
 
-/// The pid of the process at the other end.
-pub fn peer_pid(socket: &UnixStream) -> io::Result<i32> {
-    Ok(getsockopt(socket, PeerCredentials)?.pid())
+/// Keeps the sender's copy of sockets that have been sent, until it is known that they have arrived.
+///
+/// macOS can shut a socket down whose only holder is a message in transit. Linux does not, and holds none here.
+#[derive(Default)]
+pub struct InTransit(Vec<OwnedFd>);
+
+impl InTransit {
+    pub fn hold(&mut self, sent: impl Into<OwnedFd>) {
+        self.0.extend(is_portable().then(|| sent.into()));
+    }
+
+    pub fn release(&mut self) {
+        self.0.clear();
+    }
 }
 
 /// Sends some of `bytes`, with all of `descriptors`. A closed peer is an error, never a signal.
@@ -61,7 +85,7 @@ pub fn send(socket: impl AsFd, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> 
     if !descriptors.is_empty() && !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
         return Err(io::Error::other("too many descriptors for one message"));
     }
-    Ok(rustix::io::retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(bytes)], &mut control, SendFlags::NOSIGNAL))?)
+    Ok(rustix::io::retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(bytes)], &mut control, NO_SIGNAL))?)
 }
 
 pub struct Received {
@@ -74,13 +98,25 @@ pub struct Received {
 pub fn receive(socket: impl AsFd, bytes: &mut [u8], descriptors: &mut Vec<OwnedFd>) -> io::Result<Received> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    let got = rustix::io::retry_on_intr(|| {
-        recvmsg(&socket, &mut [IoSliceMut::new(bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)
-    })?;
+    let flags = cfg_select! {
+        target_os = "linux" => RecvFlags::CMSG_CLOEXEC,
+        _ => RecvFlags::empty(),
+    };
+    let mut read =
+        || rustix::io::retry_on_intr(|| recvmsg(&socket, &mut [IoSliceMut::new(bytes)], &mut control, flags));
+    let (got, were_refused) = match read() {
+        // With no room for the descriptors, macOS drops them and fails, and keeps the bytes for the next read.
+        Err(rustix::io::Errno::MSGSIZE | rustix::io::Errno::MFILE) => (read()?, true),
+        got => (got?, false),
+    };
     for message in control.drain() {
         if let RecvAncillaryMessage::ScmRights(sent) = message {
-            descriptors.extend(sent);
+            for descriptor in sent {
+                #[cfg(not(target_os = "linux"))]
+                rustix::io::fcntl_setfd(&descriptor, rustix::io::FdFlags::CLOEXEC)?;
+                descriptors.push(descriptor);
+            }
         }
     }
-    Ok(Received { length: got.bytes, lost_descriptors: got.flags.contains(ReturnFlags::CTRUNC) })
+    Ok(Received { length: got.bytes, lost_descriptors: were_refused || got.flags.contains(ReturnFlags::CTRUNC) })
 }

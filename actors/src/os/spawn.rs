@@ -13,16 +13,9 @@ use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{ForkResult, fork, setsid};
 
+pub use super::system::{own_program, own_program_for_others};
 use super::terminal::{self, Terminal};
 use crate::model::{Launch, Stderr};
-
-/// This program, even after its file has been replaced.
-pub const OWN_PROGRAM: &str = "/proc/self/exe";
-
-/// A path by which another process can run this program, while this one lives.
-pub fn own_program_for_others() -> String {
-    format!("/proc/{}/exe", std::process::id())
-}
 
 static FIRST_FILE_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
 
@@ -30,7 +23,12 @@ static FIRST_FILE_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
 pub fn raise_file_limit() -> io::Result<()> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     FIRST_FILE_LIMIT.get_or_init(|| (soft, hard));
-    Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
+    // An older macOS refuses an unlimited soft limit. A later one accepts it, and keeps to a lower one all the same.
+    let open_max = 10_240.clamp(soft, hard);
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard).or_else(|_| setrlimit(Resource::RLIMIT_NOFILE, open_max, hard))?;
+    // SAFETY: it takes nothing, and touches no memory.
+    let in_effect = unsafe { libc::getdtablesize() };
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, in_effect.unsigned_abs().into(), hard)?)
 }
 
 /// Gives the command a new session, default signal handling, and no descriptors but 0, 1 and 2.
@@ -48,16 +46,13 @@ pub(super) fn reset_inherited_state(mask: Option<u32>) -> io::Result<()> {
     }
     SigSet::empty().thread_set_mask()?;
     // Marked and not closed, as the standard library still needs one of them to report a failed exec.
-    // SAFETY: `close_range` takes three integers and touches no memory.
-    if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
+    close_fds::set_fds_cloexec(3, &[]);
     if let Some(&(soft, hard)) = FIRST_FILE_LIMIT.get() {
         // Fails only if the hard limit was lowered since, and then the child has less than the old limit anyway.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
     }
     if let Some(mask) = mask {
-        umask(Mode::from_bits_truncate(mask));
+        umask(Mode::from_bits_truncate(mask as libc::mode_t));
     }
     Ok(())
 }
@@ -123,5 +118,5 @@ pub fn detach(command: &mut Command) -> &mut Command {
 pub fn own_umask() -> u32 {
     let mask = umask(Mode::S_IRWXG | Mode::S_IRWXO);
     umask(mask);
-    mask.bits()
+    mask.bits() as _
 }

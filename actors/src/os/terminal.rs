@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::pty::{grantpt, ptsname, unlockpt};
 use rustix::termios::{InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Winsize};
 use rustix::termios::{tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
 
@@ -18,9 +18,10 @@ pub struct Terminal {
 }
 
 pub fn open(size: Pty) -> io::Result<Terminal> {
-    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
-    grantpt(&master).and_then(|()| unlockpt(&master))?;
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    // This is what `posix_openpt` does, which on macOS takes no `O_CLOEXEC`.
+    let master = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
+    grantpt(&master).and_then(|()| unlockpt(&master))?;
     let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
     let mut mode = tcgetattr(&slave)?;
     // So that a backspace takes back a character, and not one byte of it.

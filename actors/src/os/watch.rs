@@ -1,11 +1,11 @@
-//! Sleeping until a descriptor is readable, or a file grows.
+//! Sleeping until a descriptor is readable, or a file changes.
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -15,17 +15,26 @@ pub fn for_reading(descriptor: impl Into<Arc<OwnedFd>>) -> io::Result<AsyncFd<Ar
     Ok(unsafe { AsyncFd::register_with_interest(descriptor.into(), Interest::READABLE) }?)
 }
 
-pub struct FileWatch(Inotify);
+pub struct FileWatch {
+    changes: mpsc::Receiver<()>,
+    _watcher: RecommendedWatcher,
+}
 
 impl FileWatch {
+    /// Watches the files that these paths lead to now.
     pub fn new(paths: &[PathBuf]) -> io::Result<Self> {
-        let watch = Inotify::init(InitFlags::IN_CLOEXEC)?;
-        paths.iter().try_for_each(|path| watch.add_watch(path, AddWatchFlags::IN_MODIFY).map(drop))?;
-        Ok(Self(watch))
+        let (sender, changes) = mpsc::sync_channel(1);
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let mut watcher =
+            RecommendedWatcher::new(move |_| _ = sender.try_send(()), config).map_err(io::Error::other)?;
+        for path in paths {
+            watcher.watch(&path.canonicalize()?, RecursiveMode::NonRecursive).map_err(io::Error::other)?;
+        }
+        Ok(Self { changes, _watcher: watcher })
     }
 
-    /// Returns once a file has been written since the last call.
+    /// Returns once a file has been written or removed since the last call.
     pub fn changed(&self) -> io::Result<()> {
-        Ok(self.0.read_events().map(drop)?)
+        self.changes.recv().map_err(io::Error::other)
     }
 }

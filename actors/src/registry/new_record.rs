@@ -34,7 +34,8 @@ impl Registry {
         let session_bytes = launcher.map_or(u64::MAX, |_| settings.session_bytes(limits).0);
         request.task_bytes.map(|size| check_range("task_bytes", size.0, 1, session_bytes)).transpose()?;
         let has_processes = launcher.is_some_and(|launcher| launcher.wires_streams() && !launcher.coordinates());
-        let config = TaskConfig {
+        let mut config = TaskConfig {
+            no_holes: false,
             service: request.service,
             stop_signal: request.stop_signal,
             memory: request.memory_bytes.or(limits.task_memory).filter(|_| has_processes),
@@ -51,7 +52,7 @@ impl Registry {
             notice_chars: request.notice_chars.unwrap_or(DEFAULT_NOTICE_CHARS),
         };
         if config.overflow == Overflow::KeepTail && launcher.is_some() {
-            log::check_keep_tail(&context.folder, config.task_bytes)?;
+            config.no_holes = !log::can_keep_tail_with_holes(&context.folder, config.task_bytes)?;
         }
         let timeout = if request.service { limits.max_timeout } else { limits.timeout.min(limits.max_timeout) };
         let (id, command) = (TaskId::random(), request.command_line());
@@ -111,6 +112,7 @@ impl Registry {
             usage: None,
             labels: request.labels.clone(),
             launcher: launcher_name.to_owned(),
+            containment: None,
             pool: request.pool.clone(),
             node: None,
             unreachable: false,

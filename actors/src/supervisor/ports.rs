@@ -11,10 +11,10 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Supervisor, Wait};
-use crate::inspection::{Holder, holder_of, own_listeners};
+use crate::inspection::{Holder, holder_of, listening, own_listeners};
 use crate::job::backoff;
 use crate::model::{Error, Record, Result, Status, TaskId, check_range};
-use crate::os::listeners::{self, Listener};
+use crate::os::listeners::Listener;
 use crate::registry::Query;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -69,7 +69,7 @@ impl Supervisor {
         Ok(verdict)
     }
 
-    /// `holders` has those of the listeners, by inode, that earlier tries have found not to be the task's.
+    /// `holders` has those of the listeners, by id, that earlier tries have found not to be the task's.
     async fn try_ports(
         &self,
         record: &Record,
@@ -79,10 +79,10 @@ impl Supervisor {
     ) -> Result<PortVerdict> {
         let answers =
             async |addresses: Vec<SocketAddr>| first_that_answers(addresses, wait.http.as_deref(), deadline).await;
-        let is_new = |listener: &Listener| !record.earlier_listeners.contains(&listener.inode);
-        let mut all = listeners::all().unwrap_or_default();
+        let is_new = |listener: &Listener| !record.earlier_listeners.contains(&listener.id);
+        let mut all = listening().await;
         all.retain(|listener| wait.port.map_or(is_new(listener), |port| listener.address.port() == port));
-        let own = own_listeners(&record.identity, all.clone()).await;
+        let own = own_listeners(record, all.clone()).await;
         if !own.is_empty() || wait.port.is_none() {
             return Ok(PortVerdict {
                 port: answers(own.iter().flat_map(loopback_addresses).collect()).await,
@@ -93,22 +93,21 @@ impl Supervisor {
         if let (Some(port), true) = (wait.port, all.is_empty()) {
             let port = answers(LOOPBACK.map(|ip| (ip, port).into()).into()).await;
             // If a listener has appeared just now, the next try finds out whose it is.
-            let has_listener =
-                |port: &u16| listeners::all().is_ok_and(|now| now.iter().any(|it| it.address.port() == *port));
-            return Ok(PortVerdict { port: port.filter(|port| !has_listener(port)), listener: None });
+            let has_listener = listening().await.iter().any(|it| Some(it.address.port()) == port);
+            return Ok(PortVerdict { port: port.filter(|_| !has_listener), listener: None });
         }
         let mut verdict = PortVerdict::default();
         for listener in all {
-            if let Entry::Vacant(unknown) = holders.entry(listener.inode) {
+            if let Entry::Vacant(unknown) = holders.entry(listener.id) {
                 let holder = holder_of(listener, self.query(Query::WithProcesses).await?).await;
                 // It may have closed, or have proved the task's own, since it was listed.
                 let is_own = matches!(&holder, Holder::Task(task) if task.id == record.task.id);
-                if is_own || !listeners::all().is_ok_and(|now| now.contains(&listener)) {
+                if is_own || !listening().await.contains(&listener) {
                     continue;
                 }
                 unknown.insert(holder);
             }
-            let holder = &holders[&listener.inode];
+            let holder = &holders[&listener.id];
             let since = if is_new(&listener) { "" } else { ", since before this task began" };
             verdict.listener = Some(format!("{holder}{since}"));
             if is_new(&listener) && !matches!(holder, Holder::Task(_)) {

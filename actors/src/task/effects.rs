@@ -10,12 +10,11 @@ use tokio::time::Instant;
 use super::message::{Message, TaskReport};
 use super::state::{Attempt, TaskState};
 use crate::attempt::{self, Runner};
-use crate::inspection::hint_for_port_in_use;
+use crate::inspection::{hint_for_port_in_use, listening};
 use crate::job::{self, Sender};
 use crate::launcher::{dismiss_keeper, kill_without_keeper};
 use crate::life::{Begin, Effect, Event, State};
 use crate::model::{Cause, Overflow, Status, Timestamp};
-use crate::os::listeners;
 
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(4);
 
@@ -75,7 +74,7 @@ impl TaskState {
             Effect::BeginAttempt(begin) if self.record().is_pooled() => self.begin_remote(begin).await,
             Effect::StopAttempt(cause) if self.record().is_pooled() => self.stop_remote(cause).await,
             Effect::DetachAttempt if self.record().is_pooled() => return self.detach_remote(),
-            Effect::BeginAttempt(begin) => self.begin_local(begin),
+            Effect::BeginAttempt(begin) => self.begin_local(begin).await,
             Effect::StopAttempt(cause) => self.tell_runner(attempt::Message::Stop(cause)).await,
             Effect::DetachAttempt => self.tell_runner(attempt::Message::Detach).await,
             Effect::KillProcesses => _ = kill_without_keeper(&self.context.folder, &self.record()).await,
@@ -97,13 +96,13 @@ impl TaskState {
         None
     }
 
-    fn begin_local(&mut self, begin: Begin) {
+    async fn begin_local(&mut self, begin: Begin) {
         self.start_watch();
         self.schedule_heartbeat();
         // After a crash this may no longer be true. If it is, the attempt finds that out again.
         self.change_in_memory(|record| record.task.needs_input = None);
         if begin == Begin::Launch {
-            let earlier = listeners::all().unwrap_or_default().iter().map(|listener| listener.inode).collect();
+            let earlier = listening().await.iter().map(|listener| listener.id).collect();
             self.change_in_memory(|record| record.earlier_listeners = earlier);
         }
         self.backoff = None;

@@ -93,6 +93,7 @@ impl TaskState {
             return;
         }
         self.change_in_memory(|record| {
+            record.task.containment = identity.containment();
             (record.task.pid, record.identity) = (pid, identity);
             record.started_without_pid |= pid.is_none();
         });

@@ -7,6 +7,7 @@ export type CauseKind = "exit" | "signal" | "launch_failed" | "log_failed" | "co
   "internal_error" | "timeout" | "idle_timeout" | "output_limit" | "memory_limit" | "process_limit" |
   "dependency" | "stop" | "parent" | "caller_gone" | "session_closed" | "lease_expired" | "admission_off" |
   "shutdown" | "orphaned" | "supervisor_lost" | "keeper_lost" | "node_lost" | "reboot" | "unknown";
+export type Containment = "subreaper" | "group";
 export type Overflow = "stop" | "keep_tail";
 export type Status = "queued" | "running" | "succeeded" | "failed" | "timed_out" | "cancelled" | "output_limit"
   | "skipped" | "lost";
@@ -111,6 +112,8 @@ export interface TaskInfo {
   cause?: CauseKind | null;
   /** Its shell line, or its arguments quoted as one. */
   command: string;
+  /** How its processes are found. Null until its command has begun, and for a launcher of the host's own. */
+  containment?: Containment | null;
   /** When it was accepted. */
   createdAt: string;
   /** The folder it runs in. */

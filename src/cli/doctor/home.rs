@@ -3,37 +3,35 @@
 use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Result};
-use nix::sys::statfs::{NFS_SUPER_MAGIC, SMB_SUPER_MAGIC, statfs};
+use rustix::fs::statvfs;
 use taskward::Size;
-use taskward_actors::os::hole;
+use taskward_actors::os::is_on_network_file_system;
 
 use super::finding::{Finding, State};
 use crate::config::Config;
 use crate::home::Home;
 
 const LITTLE_SPACE: Size = Size(100 << 20);
-const MOVE: &str = "point TASKWARD_HOME to a folder of your own on ext4, XFS or Btrfs";
+const MOVE: &str = "point TASKWARD_HOME to a folder of your own on a local disk";
 
 pub fn check(home: &Home) -> Result<Finding> {
     let root = home.root();
     let found = |state, what: &str| Finding::new(state, format!("{} {what}", root.display()));
     // A home that does not exist yet will be on the file system of the nearest folder that does.
     let folder = root.ancestors().find(|folder| folder.exists()).unwrap_or(root);
-    let can_punch_holes = match hole::smallest_in(folder) {
-        Ok(hole) => hole.is_some(),
-        Err(error) => return Ok(found(State::Problem, &format!("cannot be written to: {error}")).fix(MOVE)),
-    };
+    if let Err(error) = tempfile::tempfile_in(folder) {
+        return Ok(found(State::Problem, &format!("cannot be written to: {error}")).fix(MOVE));
+    }
     let unreadable = || format!("cannot examine {}", folder.display());
-    let (mode, system) = (folder.metadata().with_context(unreadable)?.mode(), statfs(folder).with_context(unreadable)?);
-    let free = Size(system.blocks_available().saturating_mul(system.block_size().try_into()?));
+    let (mode, system) =
+        (folder.metadata().with_context(unreadable)?.mode(), statvfs(folder).with_context(unreadable)?);
+    let free = Size(system.f_bavail.saturating_mul(system.f_frsize));
     Ok(if folder == root && mode & 0o022 != 0 {
         found(State::Warning, "can be changed by other users").fix("make it private with `chmod 700`")
-    } else if [NFS_SUPER_MAGIC, SMB_SUPER_MAGIC].contains(&system.filesystem_type()) {
+    } else if is_on_network_file_system(folder) {
         found(State::Warning, "is on a network file system, where locks and the store are not safe").fix(MOVE)
     } else if free < LITTLE_SPACE {
         found(State::Warning, &format!("has only {free} free")).fix("make room; `taskward clean` removes old logs")
-    } else if !can_punch_holes {
-        found(State::Warning, "is on a file system that cannot punch holes, which a service's log needs").fix(MOVE)
     } else {
         let when = if folder == root { "is writable" } else { "is made on first use" };
         found(State::Ok, &format!("{when}, with {free} free"))

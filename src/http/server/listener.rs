@@ -55,6 +55,8 @@ impl Listener for TcpListener {
     async fn next(&self) -> io::Result<TcpStream> {
         let (socket, _) = self.accept().await?;
         // Without this, a short piece of a stream waits for the one before it to be acknowledged.
-        socket.set_nodelay(true).map(|()| socket)
+        // macOS refuses this for a connection that has closed already, which is no fault of the listener.
+        let _ = socket.set_nodelay(true);
+        Ok(socket)
     }
 }

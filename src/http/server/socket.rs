@@ -5,10 +5,14 @@ use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use rustix::net::{Shutdown, shutdown};
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::{TcpStream, UnixStream};
+
+/// With the portable back end, unread bytes end each wait for a hang-up at once. It is then looked for this often.
+const PAUSE_WHILE_UNREAD: Duration = Duration::from_millis(100);
 
 /// What tokio's streams can do through a shared reference.
 pub trait Socket: AsFd + Send + Sync + 'static {
@@ -32,8 +36,15 @@ macro_rules! impl_socket {
             }
 
             async fn hung_up(&self) {
-                // This interest is met by urgent data or by a close, and the socket is not registered for urgent data.
-                let _ = self.ready(Interest::PRIORITY).await;
+                #[cfg(target_os = "linux")]
+                if !taskward_actors::os::backend::is_portable() {
+                    // This interest is met by urgent data or by a close, and the socket is not registered for urgent data.
+                    let _ = self.ready(Interest::PRIORITY).await;
+                    return;
+                }
+                while self.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed()) {
+                    tokio::time::sleep(PAUSE_WHILE_UNREAD).await;
+                }
             }
         }
     };

@@ -3,7 +3,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 
-use super::{assert_refused, descriptors, listed, shell};
+use super::{assert_refused, listed, shell};
 use crate::support::{BINARY, Home, Process, Run};
 
 #[test]
@@ -22,6 +22,9 @@ fn racing_first_commands_start_exactly_one_daemon() {
 
 #[test]
 fn the_daemon_holds_nothing_of_its_first_caller() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let home = Home::new();
     let line = "mkdir first; cd first; trap '' USR1 QUIT; exec 7>held; echo $$; \
                 TASKWARD_HOME=../home TASKWARD_SESSION=s CLAUDE_CODE_SESSION_ID=c TASKWARD_TASK_ID=t $T list <held";
@@ -37,8 +40,8 @@ fn the_daemon_holds_nothing_of_its_first_caller() {
     let ignored: u64 = daemon.stat(33).unwrap().parse().unwrap();
     assert_eq!(ignored & (1 << (10 - 1) | 1 << (3 - 1)), 0, "it ignores USR1 or QUIT");
     let environment = fs::read_to_string(about("environ")).unwrap();
-    let own: Vec<_> =
-        environment.split('\0').filter(|entry| entry.contains("TASKWARD_") || entry.contains("CLAUDE")).collect();
+    let is_ours = |entry: &&str| entry.contains("TASKWARD_") || entry.contains("CLAUDE");
+    let own: Vec<_> = environment.split('\0').filter(is_ours).filter(|&entry| entry != "TASKWARD_PORTABLE=1").collect();
     assert!(own.len() == 1 && own[0].starts_with("TASKWARD_HOME=/"), "{own:?}");
     shell(&home, "rm -r first; $T run --wait -- true").ok();
 }
@@ -138,4 +141,9 @@ fn racing_shutdowns_all_succeed() {
     racers.into_iter().for_each(|racer| drop(racer.finish().ok()));
     daemon.wait_gone();
     assert_eq!(home.daemon_pid(), None);
+}
+
+fn descriptors(pid: i32) -> Vec<String> {
+    let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| fs::read_link(entry.path()).ok()).map(|target| target.display().to_string()).collect()
 }

@@ -17,8 +17,6 @@ mod usage;
 mod wait;
 mod watch;
 
-use std::fs;
-
 use serde_json::Value;
 
 use crate::support::{BINARY, Home, Ran, Run, Running, eventually};
@@ -42,15 +40,9 @@ fn begin_blocked(home: &Home, args: &[&str]) -> Running {
     let client = home.command(args).begin();
     eventually("the client is connected and asleep", || {
         assert!(client.process.is_alive(), "it has exited: {}", client.stderr());
-        let has_socket = descriptors(client.process.pid).iter().any(|target| target.starts_with("socket:"));
-        has_socket && client.process.stat(3).as_deref() == Some("S")
+        client.process.sockets() > 0 && client.process.stat(3).as_deref() == Some("S")
     });
     client
-}
-
-fn descriptors(pid: i32) -> Vec<String> {
-    let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| fs::read_link(entry.path()).ok()).map(|target| target.display().to_string()).collect()
 }
 
 /// Waits for a task's end, and leaves its notice in the inbox.

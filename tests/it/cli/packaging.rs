@@ -1,6 +1,8 @@
-//! Completions, man pages and the systemd unit, each checked with the program that reads it.
+//! Completions, man pages and the service files, each checked with a program that reads it.
 
 use std::fs;
+
+use serde_json::json;
 
 use crate::support::{BINARY, Home, Run, require};
 
@@ -62,4 +64,18 @@ fn systemd_accepts_the_unit_for_a_program_and_a_home_with_odd_names() {
     // This shows that it had read the path as it was meant.
     fs::remove_file(&program).unwrap();
     assert!(verify().exits(1).stderr.contains("50% off/taskward"));
+}
+
+#[test]
+fn the_launchd_agent_is_a_property_list_that_names_this_program_and_a_home_with_an_odd_name() {
+    if !require("python3", "python3") {
+        return;
+    }
+    let home = Home::named("a <b> & \"c\"");
+    let as_json = "import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.stdin.buffer.read())))";
+    let agent = home.program("python3").args(["-c", as_json]).feed(home.run(&["launchd-agent"]).ok()).json();
+    assert_eq!(agent["ProgramArguments"], json!([fs::canonicalize(BINARY).unwrap(), "serve"]));
+    assert_eq!(agent["EnvironmentVariables"], json!({"TASKWARD_HOME": home.root()}));
+    assert_eq!(agent["StandardErrorPath"], json!(home.root().join("daemon.log")));
+    assert_eq!((&agent["KeepAlive"], &agent["AbandonProcessGroup"]), (&json!({"SuccessfulExit": false}), &json!(true)));
 }

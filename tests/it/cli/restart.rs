@@ -32,6 +32,9 @@ fn assert_keeps_trying(client: &Running) {
 
 #[test]
 fn every_waiting_command_goes_on_with_the_next_daemon_and_starts_none() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let home = Home::new();
     home.serve();
     let gate = home.gate();
@@ -66,6 +69,9 @@ fn every_waiting_command_goes_on_with_the_next_daemon_and_starts_none() {
 
 #[test]
 fn an_attached_run_prints_all_its_output_and_exits_as_its_task_does() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let home = Home::new();
     home.serve();
     let gate = home.gate();
@@ -83,6 +89,9 @@ fn an_attached_run_prints_all_its_output_and_exits_as_its_task_does() {
 
 #[test]
 fn the_wait_for_the_next_daemon_is_bounded_and_ends_at_the_commands_own_timeout() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let home = Home::new();
     let gate = home.gate();
     let task = home.start(&gate.wait());

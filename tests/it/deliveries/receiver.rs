@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
-use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
+use rustix::net;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value;
 
@@ -50,7 +50,7 @@ pub struct Receiver {
 impl Receiver {
     /// One that holds its port, and refuses connections until it is opened.
     pub fn down() -> Self {
-        let socket = net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
+        let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
         net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).unwrap();
         Self { listener: socket.into(), calls: Arc::default(), tls: None }
     }

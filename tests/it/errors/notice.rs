@@ -85,7 +85,8 @@ fn in_a_log_whose_front_was_dropped_lines_count_from_what_is_kept() {
     let line = format!("echo 'error: dropped'; {}; {}", steps(50_000), early_error("exit 1"));
     let ended = Ended::of(&home, &["--overflow", "keep_tail", "--task-bytes", "128KiB"], &line);
     let log = std::fs::read(ended.result["log_path"].as_str().unwrap()).unwrap();
-    let kept = String::from_utf8_lossy(&log[ended.result["first_offset"].as_u64().unwrap() as usize..]);
+    let [first, end] = ["first_offset", "bytes"].map(|field| ended.result[field].as_u64().unwrap() as usize);
+    let kept = String::from_utf8_lossy(&log[log.len() - (end - first)..]);
     let line = 1 + kept.lines().position(|line| line == "error: no").unwrap();
     assert_eq!(ended.errors(), json!([{"line": line, "text": "error: no\n  because"}]));
 }

@@ -69,6 +69,9 @@ fn the_metrics_port_serves_only_metrics_and_health() {
 
 #[test]
 fn by_default_the_daemon_holds_no_tcp_socket() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let listening = |home: &Home| {
         let table = fs::read_to_string("/proc/net/tcp").unwrap();
         let sockets: Vec<_> =

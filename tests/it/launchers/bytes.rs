@@ -3,8 +3,6 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
-
 use super::stopping::slow_to_leave;
 use super::*;
 
@@ -18,11 +16,12 @@ with_launchers!([direct, keeper, tmux]:
     concurrent_floods_fill_a_session_to_the_byte,
     a_full_session_evicts_its_oldest_final_log,
     a_log_that_cannot_be_created_refuses_the_start,
-    a_log_that_cannot_be_written_fails_the_task,
     a_log_that_vanishes_fails_the_task,
     a_log_that_vanishes_during_a_stop_is_added_to_the_reason,
     every_file_is_private_whatever_the_umask,
 );
+#[cfg(target_os = "linux")]
+with_launchers!([direct, keeper, tmux]: a_log_that_cannot_be_written_fails_the_task);
 
 fn the_log_holds_every_byte_as_it_was_written(rig: &Rig) {
     let mut data = vec![0; 3_000_017];
@@ -117,7 +116,10 @@ fn a_log_that_cannot_be_created_refuses_the_start(rig: &Rig) {
     assert!(!rig.dir().join("ran").exists());
 }
 
+#[cfg(target_os = "linux")]
 fn a_log_that_cannot_be_written_fails_the_task(rig: &Rig) {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
     let largest_file = Some(4_000_001);
     let daemon = Pid::from_raw(rig.daemon_pid().unwrap()).unwrap();
     prlimit(Some(daemon), Resource::Fsize, Rlimit { current: largest_file, maximum: None }).unwrap();

@@ -39,6 +39,9 @@ fn job_control_does_not_escape(rig: &Rig) {
 }
 
 fn a_double_fork_with_an_empty_environment_does_not_escape(rig: &Rig) {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     assert_cannot_escape(rig, "(env -i setsid sleep 600 >/dev/null 2>&1 & PUBLISH)");
 }
 
@@ -54,6 +57,9 @@ fn an_escaped_process_gets_term_before_kill(rig: &Rig) {
 }
 
 fn a_daemon_left_by_the_command_is_a_leftover(rig: &Rig) {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let pids = rig.pids();
     let task = rig.shell(&format!("(env -i setsid sleep 600 >/dev/null 2>&1 & {})", pids.publish("$!"))).end();
     pids.assert_gone();
@@ -61,6 +67,9 @@ fn a_daemon_left_by_the_command_is_a_leftover(rig: &Rig) {
 }
 
 fn a_tree_that_forks_while_being_stopped_does_not_escape(rig: &Rig) {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     // Each generation starts the next in a new session and exits, so no pid lasts. All of them inherit a lock, which
     // is free only when none is left. The chain also ends by itself, when the scratch folder is removed.
     fs::write(rig.dir().join("hop"), format!("{DEAF}; echo hop; setsid sh ./hop &")).unwrap();
@@ -95,6 +104,9 @@ fn the_keeper_goes_with_its_task(rig: &Rig) {
 }
 
 fn usage_counts_the_time_and_memory_of_orphans_too(rig: &Rig) {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     // The loop ends after 50 ticks, or half a second, of its own CPU time, however loaded the machine is.
     let spin = "until read -ra stat </proc/self/stat; ((stat[13] + stat[14] >= 50)); do :; done";
     let line = format!("(dd if=/dev/zero of=/dev/null bs=64M count=1; {spin}) &");

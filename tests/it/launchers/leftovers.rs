@@ -15,6 +15,9 @@ with_launchers!([direct, keeper, tmux]:
 );
 
 fn they_are_stopped_and_named_and_the_status_is_the_commands_own(rig: &Rig) {
+    if !crate::support::has_proc() {
+        return;
+    }
     let (gate, pids) = (rig.gate(), rig.pids());
     let child = pids.publish("$!");
     let line = format!("sleep 600 & {child}; {DEAF}; sleep 600 & {child}; {}; echo done; exit 3", gate.wait());

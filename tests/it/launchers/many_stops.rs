@@ -37,6 +37,9 @@ fn reads_so_far(process: &Process) -> usize {
 }
 
 fn keepers_reach_escaped_processes_without_each_reading_the_process_table(rig: &Rig) {
+    if !crate::support::has_proc() {
+        return;
+    }
     with_slots_for_all(rig);
     let (gate, escaped, keepers) = (rig.gate(), rig.pids(), rig.pids());
     let (publish_child, publish_keeper) = (escaped.publish("$!"), keepers.publish("$PPID"));

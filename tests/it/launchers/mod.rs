@@ -24,10 +24,12 @@ mod leftovers;
 mod many_stops;
 mod panes;
 mod paused_keepers;
+#[cfg(target_os = "linux")]
 mod pipe_sizes;
 mod restarts;
 mod stop_paths;
 mod stopping;
+#[cfg(target_os = "linux")]
 mod stuck_launches;
 mod surroundings;
 

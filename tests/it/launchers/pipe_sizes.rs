@@ -23,6 +23,9 @@ fn capacity(pipe: &File) -> u64 {
 }
 
 fn floods_take_a_bounded_share_and_give_it_back_when_they_are_over(rig: &Rig) {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let share = (pipe::user_limit() / 8 / LARGE_CAPACITY) as usize;
     rig.run(&["shutdown"]).ok();
     rig.configure(format!("[limits]\nslots = {0}\nsession_slots = {0}", share + 4));
@@ -43,6 +46,9 @@ fn floods_take_a_bounded_share_and_give_it_back_when_they_are_over(rig: &Rig) {
 }
 
 fn a_keeper_shrinks_the_pipe_that_a_dead_daemon_left_large(rig: &Rig) {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let (_job, pipe) = flood(rig, "");
     eventually("the pipe is large", || capacity(&pipe) == LARGE_CAPACITY);
     rig.crash();

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use taskward_actors::os::process;
 
 use super::*;
-use crate::support::{HangingFolder, Process, eventually};
+use crate::support::{HangingFolder, Process, eventually, is_portable};
 
 with_launchers!([keeper, tmux, direct]:
     a_launch_goes_on_when_its_folder_recovers,
@@ -27,8 +27,19 @@ fn leaving_a_trace(rig: &Rig, mut fields: Value) -> Value {
 
 /// The task's process that has not reached its `exec`.
 fn hung_process(job: &Job<'_>) -> Option<Process> {
-    let name = format!("tw-{}", job.id);
-    process::scan().unwrap().iter().find(|entry| entry.program == name).map(|entry| Process::open(entry.id.pid))
+    // The portable back end gives it no name. It has its three streams, and one pipe to report a failure.
+    let is_unnamed_child = |pid| {
+        let about = |name| format!("/proc/{pid}/{name}");
+        let home = format!("HOME={}\0", job.rig.dir().display());
+        fs::read_dir(about("fd")).is_ok_and(|open| open.count() == 4)
+            && fs::read_link(about("fd/1")).is_ok_and(|stdout| stdout.to_string_lossy().starts_with("pipe:"))
+            && fs::read_to_string(about("environ")).is_ok_and(|variables| variables.contains(&home))
+    };
+    let is_hung = |entry: &process::Entry| match is_portable() {
+        true => entry.program.starts_with("taskward") && is_unnamed_child(entry.id.pid),
+        false => entry.program == format!("tw-{}", job.id),
+    };
+    process::scan().unwrap().into_iter().find(is_hung).map(|entry| Process::open(entry.id.pid))
 }
 
 #[track_caller]

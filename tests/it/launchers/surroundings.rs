@@ -14,6 +14,9 @@ with_launchers!([direct, keeper, tmux]:
 );
 
 fn no_signal_is_blocked_or_ignored(rig: &Rig) {
+    if !crate::support::has_proc() {
+        return;
+    }
     let masks = rig.launch(json!({"argv": ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]})).output();
     // Signals 32 and 33 are the C library's own.
     let mask = |word| u64::from_str_radix(word, 16).unwrap() & !(0b11 << 31);
@@ -21,18 +24,27 @@ fn no_signal_is_blocked_or_ignored(rig: &Rig) {
 }
 
 fn only_the_three_standard_descriptors_are_open(rig: &Rig) {
+    if !crate::support::has_proc() {
+        return;
+    }
     rig.shell("sleep 600");
     // The fourth is the listing's own.
     assert_eq!(rig.launch(json!({"argv": ["ls", "/proc/self/fd"]})).output(), "0\n1\n2\n3\n");
 }
 
 fn stdin_is_null_and_both_outputs_are_one_pipe(rig: &Rig) {
+    if !crate::support::has_proc() {
+        return;
+    }
     let targets = rig.shell("readlink /proc/self/fd/[012]").output();
     let targets: Vec<&str> = targets.lines().collect();
     assert!(matches!(targets[..], ["/dev/null", out, err] if out == err && out.starts_with("pipe:")), "{targets:?}");
 }
 
 fn the_command_leads_a_new_session_with_no_terminal(rig: &Rig) {
+    if !crate::support::has_proc() {
+        return;
+    }
     let job = rig.launch(json!({"argv": ["cut", "-d ", "-f1,5,6,7", "/proc/self/stat"]}));
     let pid = &job.end()["pid"];
     assert_eq!(job.log(), format!("{pid} {pid} {pid} 0\n"), "its pid, group, session and terminal");

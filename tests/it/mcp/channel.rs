@@ -58,6 +58,9 @@ fn a_wake_up_is_promised_only_where_the_channel_is_known_to_be_on() {
 
 #[test]
 fn the_channel_outlasts_a_crash_and_sleeps_through_a_shutdown() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let home = Home::new();
     let host = Host::initialized(&mut home.command(&["mcp", "--channel"]), "claude-code");
     let gate = home.gate();

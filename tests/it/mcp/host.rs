@@ -1,6 +1,5 @@
 //! A host that speaks JSON-RPC by hand, so that tests can say what no well-behaved client would.
 
-use std::fs;
 use std::io::{self, PipeWriter, Write};
 use std::process::Command;
 
@@ -127,13 +126,6 @@ impl Host {
         let response = self.response(id);
         assert_eq!(response["result"]["isError"], true, "{response}");
         self.last_text().join("\n")
-    }
-
-    /// How many of the server's descriptors are sockets.
-    pub fn sockets(&self) -> usize {
-        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.server.process.pid)).unwrap().flatten();
-        let targets = descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok());
-        targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count()
     }
 
     pub fn hang_up(self) -> Ran {

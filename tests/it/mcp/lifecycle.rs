@@ -35,12 +35,12 @@ fn a_wait_reports_progress_and_holds_up_no_other_call_in_either_revision() {
 fn a_cancelled_wait_frees_its_connection_and_leaves_the_task_and_its_notice() {
     let home = Home::new();
     let (mut host, gate) = (Host::new(&home), home.gate());
-    let idle = host.sockets();
+    let idle = host.server.process.sockets();
     let task = host.run(&gate.wait());
     let wait = begin_wait(&mut host, &task);
-    eventually("the wait is connected", || host.sockets() > idle);
+    eventually("the wait is connected", || host.server.process.sockets() > idle);
     host.cancel(wait);
-    eventually("the connection is closed", || host.sockets() == idle);
+    eventually("the connection is closed", || host.server.process.sockets() == idle);
     assert_eq!(home.status(&task)["status"], "running");
     gate.release();
     await_end(&home, &task);

@@ -18,6 +18,9 @@ fn an_answer_ends_the_wait_at_once_and_the_next_prompt_is_told_too() {
 
 #[test]
 fn a_wait_ends_when_the_task_goes_on_by_itself() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let home = Home::new();
     for next in ["sleep 600", "while :; do echo busy; sleep 0.1; done"] {
         let pids = home.pids();
@@ -31,6 +34,9 @@ fn a_wait_ends_when_the_task_goes_on_by_itself() {
 
 #[test]
 fn output_of_another_process_does_not_make_one_wait_two() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let home = Home::new();
     let gate = home.gate();
     let task = home.start_with(PTY, &format!("({}; echo tick) & read -p 'Name: ' x", gate.wait()));
@@ -45,6 +51,9 @@ fn output_of_another_process_does_not_make_one_wait_two() {
 
 #[test]
 fn a_screen_that_refreshes_itself_is_one_wait() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let home = Home::new();
     let line = r"stty raw; for ((n = 1; ; n++)); do printf '\033[?25lrefresh %d\r\n' $n; read -t 4 -n1 key; done";
     let task = home.start_with(PTY, line);
@@ -70,6 +79,9 @@ fn a_wait_is_found_after_a_crash_and_is_told_once() {
 
 #[test]
 fn a_read_that_follows_silent_work_is_found() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let home = Home::new();
     let task = home.start_with(PIPE, "sleep 9; read -r x");
     assert_eq!(prompt_of(&home, &task), "");

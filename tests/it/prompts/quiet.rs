@@ -14,7 +14,7 @@ fn assert_no_alarm(cases: &[(&[&str], &str)]) {
     tasks.iter().for_each(|task| wait_for_output(&home, task, "up"));
     // By the time that three later tasks have been found in turn, each of these has been checked several times.
     for _ in 0..3 {
-        need_of(&home, &home.start_with(PIPE, "read -r x"));
+        need_of(&home, &home.start_with(PIPE, "printf 'Name: '; read -r x"));
     }
     for (task, (flags, line)) in tasks.iter().zip(cases) {
         assert_eq!((alarms(&home, task), &home.status(task)["status"]), (0, &"running".into()), "{flags:?} {line}");
@@ -23,6 +23,9 @@ fn assert_no_alarm(cases: &[(&[&str], &str)]) {
 
 #[test]
 fn quiet_work_raises_no_alarm() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     let lines = [
         "printf 'up, and the result is: '; sleep 600",
         "echo up; sleep 600 | cat",

@@ -14,6 +14,9 @@ fn assert_prompts(home: &Home, cases: &[(&[&str], &str, &str)]) {
 
 #[test]
 fn a_shell_that_reads_is_noticed_on_every_launcher() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     for launcher in ["--launcher=keeper", "--launcher=direct", "--launcher=tmux"] {
         if launcher.ends_with("tmux") && !require("tmux", "tmux") {
             continue;
@@ -54,6 +57,9 @@ threading.Thread(target=s.accept).start(); breakpoint(); pass";
 
 #[test]
 fn npm_init_and_a_menu_are_noticed() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     if !require("npm", "npm") {
         return;
     }
@@ -67,6 +73,9 @@ fn npm_init_and_a_menu_are_noticed() {
 
 #[test]
 fn a_pager_and_an_editor_are_named() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     if !require("less", "less") || !require("vim", "vim") {
         return;
     }
@@ -82,6 +91,9 @@ fn a_pager_and_an_editor_are_named() {
 
 #[test]
 fn git_commit_in_vi_with_no_terminal_is_noticed_even_if_nothing_is_logged() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     if !require("git", "git") || !require("vim", "vim") {
         return;
     }
@@ -100,6 +112,9 @@ fn git_commit_in_vi_with_no_terminal_is_noticed_even_if_nothing_is_logged() {
 /// Like a setuid program, one that is not dumpable hides what it does from a daemon that may not trace every process.
 #[test]
 fn a_program_that_cannot_be_inspected_is_noticed_by_its_terminal() {
+    if !crate::support::has_linux_back_end() {
+        return;
+    }
     if !require("python3", "python3") || !require("setpriv", "util-linux") {
         return;
     }

@@ -76,6 +76,9 @@ fn daemon_that_borrows() -> (Home, Process) {
 
 #[test]
 fn a_quiet_task_then_costs_the_daemon_one_descriptor() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let (home, daemon) = daemon_that_borrows();
     let open = || fs::read_dir(format!("/proc/{}/fd", daemon.pid)).unwrap().count();
     home.wait(&home.start("true"));

@@ -29,10 +29,14 @@ fn tasks_of_any_session_take_turns_in_order_whatever_the_earlier_ones_result() {
 
 #[test]
 fn a_lock_is_held_until_the_last_process_of_its_holder_is_gone() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let (home, file) = (Home::new(), "pid");
     let stubborn = format!("setsid bash -c 'trap \"\" TERM; echo $$ >{file}; echo up; exec sleep 600' & wait");
     let holder = home.start_with(&["--lock", "db", "--grace", "1"], &stubborn);
-    let next = home.start_with(&["--lock", "db"], &format!("! test -e /proc/$(cat {file})"));
+    // With no subreaper, it stays a zombie until init reaps it.
+    let next = home.start_with(&["--lock", "db"], &format!("! grep -s '^State:.[^Z]' /proc/$(cat {file})/status"));
     await_log(&home, &holder, "up");
     home.run(&["stop", &holder]).ok();
     assert_eq!(home.wait(&next), 0);

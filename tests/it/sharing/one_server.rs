@@ -69,6 +69,9 @@ fn a_name_means_the_newest_live_task_for_acting_and_the_newest_of_all_for_readin
 
 #[test]
 fn a_restart_begins_once_the_old_processes_are_gone_and_racing_restarts_start_one_task() {
+    if !crate::support::has_proc() {
+        return;
+    }
     let home = Home::new();
     let (gate, never) = (home.gate(), home.gate());
     let line = format!(

@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{charged, counted, log_file, number, wait_for_exit_record};
-use crate::support::{Home, Run};
+use crate::support::{Home, Run, is_portable};
 
 const LIMIT: u64 = 64 * 1024;
 const TAIL: [&str; 2] = ["--overflow=keep_tail", "--task-bytes=64KiB"];
@@ -24,7 +24,8 @@ fn assert_kept_the_end_of(home: &Home, task: &str, whole: &str) {
     let status = home.status(task);
     let (first, bytes) = (number(&status["first_offset"]), number(&status["bytes"]));
     assert_eq!((bytes, &status["capture_complete"]), (whole.len() as u64, &json!(false)));
-    assert!((LIMIT * 3 / 4..=LIMIT).contains(&(bytes - first)), "{status}");
+    let least = if is_portable() { LIMIT / 2 } else { LIMIT * 3 / 4 };
+    assert!((least..=LIMIT).contains(&(bytes - first)), "{status}");
     assert!(on_disk(home, task) <= LIMIT);
     assert!(home.log(task) == whole[first as usize..]);
     assert_eq!(charged(home), bytes - first);

@@ -13,6 +13,9 @@ on_launchers!([keeper, direct, tmux]:
 on_launchers!([keeper, tmux]: a_terminal_outlives_crashes, an_exit_waits_for_output_that_a_frozen_daemon_has_no_room_for);
 
 fn the_terminal_is_the_commands_own_and_can_be_resized(home: &Home, launcher: &str) {
+    if !crate::support::has_proc() {
+        return;
+    }
     let line =
         "test -t 0 -a -t 1 -a -t 2 && echo $TERM >/dev/tty; stty size; read -r _; stty size; ls -1 /proc/$$/fd; true";
     let task = home.start_with(&[launcher, "--pty=30x100"], line);

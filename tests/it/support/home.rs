@@ -75,12 +75,13 @@ impl Home {
         self.dir().join(format!("{kind}-{}", self.files.fetch_add(1, Ordering::Relaxed)))
     }
 
-    /// Any program, in this home's environment. Of the test's own it gets only `PATH`: no session, no `TMUX`.
+    /// Any program, in this home's environment. Of the test's own it gets only `PATH` and the back end.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.dir()).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
         command.env("HOME", self.dir()).env("TMUX_TMPDIR", self.dir()).env("TASKWARD_HOME", &self.root);
+        command.envs(std::env::var_os("TASKWARD_PORTABLE").map(|value| ("TASKWARD_PORTABLE", value)));
         command
     }
 

@@ -1,31 +1,28 @@
 use std::fs;
-use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::Signal;
 
+use super::handle::{self, Handle};
 use super::{eventually, eventually_some};
 
-/// One process, held by a pidfd, so that a later holder of its pid is never mistaken for it.
+/// One process. A later holder of its pid is never mistaken for it.
 #[derive(Debug)]
 pub struct Process {
     pub pid: i32,
     /// `None` if it was gone already.
-    handle: Option<OwnedFd>,
+    handle: Option<Handle>,
 }
 
 impl Process {
     /// The process that has `pid` now.
     pub fn open(pid: i32) -> Self {
-        Self { pid, handle: pidfd_open(Pid::from_raw(pid).unwrap(), PidfdFlags::empty()).ok() }
+        Self { pid, handle: Handle::open(pid) }
     }
 
     /// False once it has exited, reaped or not.
     pub fn is_alive(&self) -> bool {
-        self.handle.as_ref().is_some_and(|handle| {
-            poll(&mut [PollFd::new(handle.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(1)
-        })
+        self.handle.as_ref().is_some_and(Handle::is_alive)
     }
 
     #[track_caller]
@@ -36,14 +33,18 @@ impl Process {
     /// Does nothing if it is gone.
     pub fn signal(&self, signal: Signal) {
         if let Some(handle) = &self.handle {
-            let _ = pidfd_send_signal(handle, signal);
+            handle.signal(signal);
         }
+    }
+
+    /// How many of its descriptors are sockets.
+    pub fn sockets(&self) -> usize {
+        handle::sockets(self.pid)
     }
 
     /// A field of `/proc/PID/stat` past the program's name, numbered as in proc(5).
     pub fn stat(&self, field: usize) -> Option<String> {
-        let line = fs::read_to_string(format!("/proc/{}/stat", self.pid)).ok()?;
-        line.rsplit_once(") ")?.1.split(' ').nth(field - 3).map(str::to_owned)
+        handle::stat(self.pid, field)
     }
 }
 
@@ -62,7 +63,7 @@ impl Pids {
 
     /// A shell command, free of quotes, that publishes the live process `pid`: `$$` or `$!`, say.
     pub fn publish(&self, pid: &str) -> String {
-        format!("cut -d\\  -f1,22 /proc/{pid}/stat >>{}", self.0.display())
+        format!("{} >>{}", handle::print_with_time(pid), self.0.display())
     }
 
     /// All that have been published so far, in order.
@@ -70,7 +71,7 @@ impl Pids {
         let open = |line: &str| {
             let (pid, start_time) = line.strip_suffix('\n')?.split_once(' ')?;
             let process = Process::open(pid.parse().ok()?);
-            let is_same = process.stat(22).as_deref() == Some(start_time);
+            let is_same = handle::is_same(process.pid, start_time);
             Some(Process { pid: process.pid, handle: process.handle.filter(|_| is_same) })
         };
         fs::read_to_string(&self.0).unwrap_or_default().split_inclusive('\n').filter_map(open).collect()

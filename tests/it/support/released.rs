@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{BINARY, Home, Process, skip};
+use super::{BINARY, Home, Process, say_skipped, skip};
 
 const COMMIT: &str = "dd730af3f6845ed1b8d918cbb8ace8f00633932a";
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
@@ -23,6 +23,10 @@ impl Released {
     /// The release, which the first call may have to build. Without git history, a test returns early or fails in CI.
     #[track_caller]
     pub fn get() -> Option<&'static Self> {
+        if !cfg!(target_os = "linux") {
+            say_skipped("the first release runs on Linux only");
+            return None;
+        }
         static RELEASED: LazyLock<Option<Released>> = LazyLock::new(Released::find_or_build);
         if RELEASED.is_none() {
             skip(&format!(

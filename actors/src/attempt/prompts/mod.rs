@@ -52,8 +52,9 @@ impl Waiting {
     fn goes_on(&self, reader: &Reader, layout: Layout, need: &NeedsInput) -> bool {
         // Such as `top`, which must not raise an event for each refresh.
         let has_refreshed = reader.wait == Wait::AmongOthers && matches!(layout, Layout::Menu | Layout::FullScreen);
+        let is_unchanged = |now: Option<u64>, before| now.is_some() && now == before;
         let was_silent =
-            reader.sleeps == self.reader.sleeps || (reader.written.is_some() && reader.written == self.reader.written);
+            is_unchanged(reader.sleeps, self.reader.sleeps) || is_unchanged(reader.written, self.reader.written);
         reader.process == self.reader.process && (was_silent || has_refreshed || *need == self.need)
     }
 }

@@ -1,6 +1,6 @@
 //! Which processes are in which session. This opens no file for each process, so it costs far less than the process table.
 
-use std::{fs, io};
+use std::io;
 
 use nix::unistd::{Pid, getsid};
 
@@ -10,8 +10,7 @@ pub struct Sessions(Vec<(i32, i32)>);
 impl Sessions {
     pub fn read() -> io::Result<Self> {
         let mut all = Vec::new();
-        for file in fs::read_dir("/proc")? {
-            let Some(pid) = file?.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+        for pid in crate::os::system::pids()? {
             all.extend(getsid(Some(Pid::from_raw(pid))).map(|session| (session.as_raw(), pid)));
         }
         all.sort_unstable();

@@ -17,6 +17,9 @@ CauseKind = Literal[
     "caller_gone", "session_closed", "lease_expired", "admission_off", "shutdown", "orphaned",
     "supervisor_lost", "keeper_lost", "node_lost", "reboot", "unknown"
 ]
+Containment = Literal[
+    "subreaper", "group"
+]
 Overflow = Literal[
     "stop", "keep_tail"
 ]
@@ -149,6 +152,8 @@ class TaskInfo:
     finished."""
     command: str
     """Its shell line, or its arguments quoted as one."""
+    containment: Containment | None = None
+    """How its processes are found. `None` until its command has begun, and for a launcher of the host's own."""
     created_at: datetime
     """When it was accepted."""
     cwd: str

@@ -15,7 +15,7 @@ pub struct GuardedStack {
 
 impl GuardedStack {
     pub fn new(usable_bytes: usize) -> io::Result<Self> {
-        let page = procfs::page_size() as usize;
+        let page = rustix::param::page_size();
         let length = usable_bytes.next_multiple_of(page) + page;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
         // SAFETY: a new anonymous mapping, at an address of the kernel's choice, overlaps nothing.

@@ -1,17 +1,15 @@
-//! The command and all its descendants. Whatever they do, they stay the keeper's descendants.
-//!
-//! A signal to the command's process group reaches most trees. Finding the other descendants takes a scan of the whole
-//! process table, so the tree only notes what it has to send them, and its owner [supplies](ProcessTree::sweep) a list.
+//! A tree under a subreaper. Whatever its processes do, they stay the keeper's descendants.
 
 use std::collections::HashSet;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
+use super::interface::ProcessTree;
 use crate::life::process::{Event, Exit, LeftoverProcesses};
-use crate::model::{Moment, Signal, TaskConfig};
-use crate::os::family::Reaper;
+use crate::model::{Moment, ProcessId, Signal, TaskConfig};
 use crate::os::process::{self, Entry};
 use crate::os::process_table::ProcessTable;
+use crate::os::subreaper::Reaper;
 
 /// Most trees are one process group and end at once, so other descendants are looked for only after this.
 const GROUP_HEAD_START: Duration = Duration::from_millis(20);
@@ -41,7 +39,7 @@ enum Sweep {
     Signal(Signal),
 }
 
-pub struct ProcessTree {
+pub struct SubreaperTree {
     reaper: Reaper,
     /// The command's pid, which is also its group's id.
     command: i32,
@@ -52,20 +50,22 @@ pub struct ProcessTree {
     sweeps: Vec<Sweep>,
 }
 
-impl ProcessTree {
+impl SubreaperTree {
     pub fn new(reaper: Reaper, command: Option<i32>, config: &TaskConfig) -> Self {
         let stage = if command.is_some() { Stage::Running } else { Stage::Empty };
         let (command, command_reaped) = (command.unwrap_or_default(), command.is_none());
         let (grace, stop_signals) = (config.grace, config.stop_signals());
         Self { reaper, command, command_reaped, grace, stop_signals, stage, sweeps: Vec::new() }
     }
+}
 
-    pub fn is_empty(&self) -> bool {
+impl ProcessTree for SubreaperTree {
+    fn is_empty(&self) -> bool {
         matches!(self.stage, Stage::Empty)
     }
 
-    /// Collects the children that have ended. "No children left" is the proof that the tree is gone.
-    pub fn reap(&mut self) -> Vec<Event> {
+    /// "No children left" is the proof that the tree is gone.
+    fn reap(&mut self) -> Vec<Event> {
         // A process that forks and exits in a loop outruns any scan. The group that its zombie still holds catches it.
         let kill_groups = matches!(self.stage, Stage::Killing { .. });
         let mut events = Vec::new();
@@ -80,7 +80,7 @@ impl ProcessTree {
         events
     }
 
-    pub fn terminate(&mut self) {
+    fn terminate(&mut self) {
         let (Stage::Running, now) = (&self.stage, Instant::now()) else { return };
         let widen_at = (!self.command_reaped).then_some(now + GROUP_HEAD_START);
         self.stage = Stage::Terminating { widen_at, kill_at: now + self.grace };
@@ -91,15 +91,14 @@ impl ProcessTree {
         }
     }
 
-    pub fn kill(&mut self) {
+    fn kill(&mut self) {
         if matches!(self.stage, Stage::Running | Stage::Terminating { .. }) {
             self.stage = Stage::Killing { sweep_at: Instant::now() + GROUP_HEAD_START, pause: GROUP_HEAD_START };
             self.signal(Signal::KILL);
         }
     }
 
-    /// Signals the command's group, or all that is left once the command is gone.
-    pub fn signal(&mut self, signal: Signal) {
+    fn signal(&mut self, signal: Signal) {
         if self.command_reaped {
             self.sweeps.push(Sweep::Signal(signal));
         } else {
@@ -107,8 +106,7 @@ impl ProcessTree {
         }
     }
 
-    /// When [`Self::tick`] next has something to do.
-    pub fn due(&self) -> Option<Instant> {
+    fn due(&self) -> Option<Instant> {
         match self.stage {
             Stage::Running | Stage::Empty => None,
             Stage::Terminating { widen_at, kill_at } => Some(widen_at.map_or(kill_at, |at| at.min(kill_at))),
@@ -116,7 +114,7 @@ impl ProcessTree {
         }
     }
 
-    pub fn tick(&mut self, now: Instant) {
+    fn tick(&mut self, now: Instant) {
         match self.stage {
             _ if self.due().is_none_or(|due| now < due) => {}
             Stage::Terminating { widen_at: Some(_), kill_at } => {
@@ -133,14 +131,17 @@ impl ProcessTree {
         }
     }
 
-    pub fn needs_sweep(&self) -> bool {
+    fn needs_sweep(&self) -> bool {
         !self.sweeps.is_empty() && !self.is_empty()
     }
 
-    /// Sends the signals that have waited for a list of descendants. The entries must be newer than the last reaping.
-    ///
-    /// Returns the processes that had outlived the command, if they have now been told to end.
-    pub fn sweep(&mut self, descendants: &[Entry]) -> Option<LeftoverProcesses> {
+    fn sweep(&mut self, listed: Option<Vec<ProcessId>>) -> Vec<Event> {
+        let descendants: &Vec<_> = &match listed {
+            // Looked up again, as some may have been reaped since the supervisor saw them.
+            Some(listed) => listed.into_iter().filter_map(process::find).collect(),
+            // If the table cannot be read now, the kill's next sweep tries again.
+            None => scan_descendants(),
+        };
         let mut leftovers = None;
         for sweep in std::mem::take(&mut self.sweeps) {
             match sweep {
@@ -153,12 +154,15 @@ impl ProcessTree {
                 Sweep::Signal(signal) => signal_each_once(descendants, &[signal], None),
             }
         }
-        leftovers
+        Vec::from_iter(leftovers.map(Event::LeftoversFound))
+    }
+
+    fn scan(&mut self) -> Vec<ProcessId> {
+        scan_descendants().iter().map(|entry| entry.id).collect()
     }
 }
 
-/// Reads the whole process table. If that fails, it finds none.
-pub fn scan_descendants() -> Vec<Entry> {
+fn scan_descendants() -> Vec<Entry> {
     let table = ProcessTable::read().unwrap_or_default();
     let children = table.children_of(std::process::id().cast_signed());
     table.with_descendants(children).into_iter().cloned().collect()
@@ -177,7 +181,7 @@ fn signal_each_once(descendants: &[Entry], signals: &[Signal], skipped_group: Op
     others.for_each(|entry| process::signal(entry.id, signals));
 }
 
-impl AsFd for ProcessTree {
+impl AsFd for SubreaperTree {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.reaper.as_fd()
     }
