@@ -10,15 +10,15 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The state to switch to. It lasts across restarts
+    /// The new state, which is kept when the daemon restarts. Leave it out to print the current state
     state: Option<State>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum State {
-    /// Accept starts
+    /// Allow tasks to start
     On,
-    /// Stop every task of every session, and refuse starts
+    /// Stop all tasks in all sessions, and refuse new ones
     Off,
 }
 

@@ -6,23 +6,26 @@ use crate::http::wire::Cleaned;
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward clean                                   All that have ended in this session
+  taskward clean                                   Remove all tasks in this session that have ended
   taskward clean --all-sessions --older-than 1d
   taskward clean build 3f9c";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Only these tasks, by id or name
+    /// The tasks to remove, by id or name. Not with --all-sessions, --status or
+    /// --older-than [default: all in this session that have ended]
     #[arg(value_name = "TASK", value_parser = values::task, conflicts_with_all = ["all_sessions", "status", "older_than"])]
+    #[arg(verbatim_doc_comment)]
     tasks: Vec<String>,
-    /// Every session's tasks, and not only this one's
+    /// Remove the ended tasks of all sessions, not only this one
     #[arg(long)]
     all_sessions: bool,
-    /// Only tasks with this status
-    #[arg(long, value_parser = values::word::<Status>)]
+    /// Only tasks with this status: succeeded, failed, timed_out, cancelled,
+    /// output_limit, skipped or lost
+    #[arg(long, value_parser = values::word::<Status>, verbatim_doc_comment)]
     status: Option<Status>,
-    /// Only tasks that ended at least this long ago
+    /// Only tasks that ended at least this long ago, such as 12h or 7d
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
     older_than: Option<u64>,
 }

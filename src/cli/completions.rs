@@ -13,7 +13,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The shell that is to read it
+    /// The shell to print the script for
     shell: Shell,
 }
 

@@ -13,13 +13,14 @@ use crate::http::wire::{API_LEVEL, Health};
 const EXAMPLES: &str = "\
 Examples:
   taskward ensure-daemon
-  taskward ensure-daemon --replace-older    After an upgrade; running tasks go on";
+  taskward ensure-daemon --replace-older    Use this after an upgrade. Tasks keep running";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// For a client that has lost its connection: start a daemon after a crash, but not after a shutdown
-    #[arg(long)]
+    /// Start a daemon only if the last one crashed, not if it was shut down. This is
+    /// for a client library that has lost its connection
+    #[arg(long, verbatim_doc_comment)]
     reconnect: bool,
     /// Replace a daemon that is older than this program
     #[arg(long)]

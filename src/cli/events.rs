@@ -8,16 +8,17 @@ use crate::client::Deadline;
 const EXAMPLES: &str = "\
 Examples:
   taskward events
-  taskward events --json --all-sessions --after 0    All that are stored, and then each new one";
+  taskward events --json --all-sessions --after 0    Print all stored events, and then new ones";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Every session's events, and not only this one's
+    /// Print the events of all sessions, not only this one
     #[arg(long)]
     all_sessions: bool,
-    /// Begin after the event with this seq [default: from now on]
-    #[arg(long, value_name = "SEQ")]
+    /// Start after the event with this sequence number, which is the first column of
+    /// the output. 0 prints all stored events [default: only new events]
+    #[arg(long, value_name = "SEQ", verbatim_doc_comment)]
     after: Option<u64>,
 }
 

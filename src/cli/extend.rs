@@ -8,7 +8,7 @@ use super::{Caller, Exit, render, values};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward extend build 2h     It may now run for two hours in all";
+  taskward extend build 2h     Let it run for two hours in total";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -16,10 +16,11 @@ pub struct Args {
     /// The task, by id or name
     #[arg(value_parser = values::task)]
     task: String,
-    /// How long it may run in all, in seconds or as in 2h
-    #[arg(value_parser = values::seconds, required_unless_present = "timeout")]
+    /// The new timeout, in seconds or with a unit as in 2h. It counts from the task's
+    /// start, so it must be longer than the task has already run
+    #[arg(value_parser = values::seconds, required_unless_present = "timeout", verbatim_doc_comment)]
     duration: Option<u64>,
-    /// The same, as a flag
+    /// Another way to give DURATION
     #[arg(long, value_name = "DURATION", value_parser = values::seconds, conflicts_with = "duration")]
     timeout: Option<u64>,
 }

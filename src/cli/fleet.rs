@@ -8,9 +8,11 @@ use crate::fleet::{Node, NodeList};
 const EXAMPLES: &str = "\
 Examples:
   taskward fleet nodes
-  taskward fleet drain builder-2           It finishes its tasks, and takes no more
+  taskward fleet drain builder-2           Let it finish its tasks, and give it no new ones
   taskward fleet drain --undo builder-2
-  taskward fleet forget builder-2          It is gone for good, and its tasks are lost";
+  taskward fleet forget builder-2          Use this when the machine will not come back
+
+A node is one machine's daemon. The fleet is set up under [fleet] in config.toml.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -23,18 +25,18 @@ pub struct Args {
 enum Action {
     /// List the nodes, with their pools and load
     Nodes,
-    /// Have a node take no more requests. Its tasks go on
+    /// Stop a node from taking new tasks. Its current tasks keep running
     Drain {
-        /// The node [default: this one]
+        /// The node's name [default: this machine's node]
         #[arg(value_parser = node)]
         node: Option<String>,
-        /// Have it take requests again
+        /// Let the node take new tasks again
         #[arg(long)]
         undo: bool,
     },
-    /// Give up a silent node, and settle its tasks as lost
+    /// Remove a node that no longer answers, and mark its tasks as lost
     Forget {
-        /// The node
+        /// The node's name
         #[arg(value_parser = node)]
         node: String,
     },

@@ -19,35 +19,39 @@ use crate::fusion::{Manifest, Question};
 const EXAMPLES: &str = "\
 Examples:
   taskward fusion 'Is a B-tree right for a busy log?'    Wait, and print the answer
-  taskward fusion --background - <question.md            Print the run's id; its notice has the answer
+  taskward fusion --background - <question.md            Print a task id. The answer comes in its notice
 
-The models are named under [fusion] in the configuration. Ctrl-C stops the run.";
+Name the models under [fusion] in config.toml. They are asked within one task, which Ctrl-C stops.";
 /// How long the last line of progress may trail the result.
 const LAST_PROGRESS: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Print the run's id, and do not wait
+    /// Print the task's id, and do not wait for the answer
     #[arg(long)]
     background: bool,
-    /// A name to find it by [default: the start of the question]
-    #[arg(long)]
+    /// A name that other commands accept in place of the id
+    /// [default: the start of the question]
+    #[arg(long, verbatim_doc_comment)]
     name: Option<String>,
-    /// The folder that the models' commands run in [default: this one]
+    /// The folder that the models' commands run in [default: the current folder]
     #[arg(long, value_name = "FOLDER")]
     cwd: Option<PathBuf>,
-    /// How long the whole run may take, in seconds or as in 30m [default: the configuration's]
-    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    /// Stop the task after this long, such as 90s or 10m
+    /// [default: limits.timeout in config.toml, or 30m]
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds, verbatim_doc_comment)]
     timeout: Option<u64>,
-    /// Keep its end out of the inbox and the deliveries
+    /// Send no notice when the task ends, either to the inbox or to deliveries
     #[arg(long)]
     no_notify: bool,
-    /// Keep its notice for the next reader, without waking one that is waiting
-    #[arg(long)]
+    /// Put the notice in the inbox, but do not wake an idle agent or
+    /// `taskward inbox --wait`
+    #[arg(long, verbatim_doc_comment)]
     no_wake: bool,
-    /// If this session has used the key before, take that run and start nothing
-    #[arg(long, value_name = "KEY")]
+    /// Make this call safe to repeat: if this session has already started a task with
+    /// this key, use that task and start nothing
+    #[arg(long, value_name = "KEY", verbatim_doc_comment)]
     idempotency_key: Option<String>,
     /// What to ask, or - to read it from stdin
     #[arg(required = true)]
@@ -113,7 +117,10 @@ fn read_question() -> Result<String> {
     io::stdin().take(MAX_INPUT.0).read_to_end(&mut bytes).context("cannot read the question")?;
     let (question, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     // A question that was cut at the limit is refused later, for its length.
-    ensure!(!malformed || bytes.len() as u64 == MAX_INPUT.0, "the question is not UTF-8; convert it, with iconv say");
+    ensure!(
+        !malformed || bytes.len() as u64 == MAX_INPUT.0,
+        "the question is not UTF-8; convert it, for example with iconv"
+    );
     Ok(question.into_owned())
 }
 

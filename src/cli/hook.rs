@@ -16,33 +16,33 @@ Examples:
   taskward hook install --host codex --print    Show what that would add
   taskward hook install --host pi               Set up the extension for pi
   taskward hook uninstall --host gemini
-  taskward hook turn-start --host claude        What the host runs, with its JSON on stdin";
+  taskward hook turn-start --host claude        The host runs this itself, with JSON on stdin";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, subcommand_negates_reqs = true)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// The moment at which the host calls. The host's own name for it works too
+    /// The hook to handle. The host's own name for it, such as SessionStart, works too
     #[arg(required = true)]
     event: Option<Event>,
-    /// The agent host
+    /// The program that runs the agent. Required
     #[arg(long, global = true)]
     host: Option<Host>,
-    /// Give up after this long, and exit 0. The idle hook has no limit
+    /// Give up on handling a hook after this long, and exit 0. The idle hook has no limit
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = values::duration)]
     timeout: Duration,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Add the hooks and the MCP server to the host's settings, and keep all else. pi and OpenCode get an adapter
+    /// Add Taskward's hooks and MCP server to the host's settings, or its extension to pi or OpenCode
     Install {
         /// Show what would be added to each file, and change nothing
         #[arg(long)]
         print: bool,
     },
-    /// Remove them again
+    /// Remove what `install` added
     Uninstall,
     /// Wait for a notice, and wake Codex. The turn-end hook starts this
     #[command(hide = true)]

@@ -5,19 +5,20 @@ use super::{Caller, Exit, values};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward inbox               Whatever is there; nothing if it is empty
-  taskward inbox --wait 10m    The next notice; exit 75 if none comes";
+  taskward inbox               Print the unread notices, if there are any
+  taskward inbox --wait 10m    Wait up to ten minutes for a notice";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Wait this long for a notice, and exit 75 if none comes
-    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    /// If the inbox is empty, wait this long for a notice, such as 90s or 10m. Exit
+    /// 75 if none comes
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds, verbatim_doc_comment)]
     wait: Option<u64>,
-    /// Leave the notices in the inbox
+    /// Print the notices, but leave them unread. Not with --wait or --max-chars
     #[arg(long, conflicts_with_all = ["wait", "max_chars"])]
     peek: bool,
-    /// Fit the text into this many characters, at least 200
+    /// Shorten the output to this many characters, which must be 200 or more
     #[arg(long, value_name = "COUNT")]
     max_chars: Option<u64>,
 }

@@ -35,20 +35,23 @@ const NONE: &str = "-";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Every session's tasks, and not only this one's
+    /// List the tasks of all sessions, not only this one
     #[arg(long)]
     all_sessions: bool,
-    /// Only tasks with this status
-    #[arg(long, value_parser = values::word::<Status>)]
+    /// Only tasks with this status: queued, running, succeeded, failed, timed_out,
+    /// cancelled, output_limit, skipped or lost
+    #[arg(long, value_parser = values::word::<Status>, verbatim_doc_comment)]
     status: Option<Status>,
     /// Only tasks with this label; KEY alone matches any value
     #[arg(long, value_name = "KEY=VALUE")]
     label: Option<String>,
-    /// The latest this many, up to 1000 [default: 20, and all that are running]
-    #[arg(long, value_name = "COUNT")]
+    /// List this many of the newest tasks, up to 1000
+    /// [default: the newest 20, and all that are running]
+    #[arg(long, value_name = "COUNT", verbatim_doc_comment)]
     limit: Option<u32>,
-    /// Only tasks older than this one: the last of the page before
-    #[arg(long, value_name = "TASK", value_parser = values::task)]
+    /// Only tasks older than this one. To get the next page, give the last task of
+    /// the previous page
+    #[arg(long, value_name = "TASK", value_parser = values::task, verbatim_doc_comment)]
     before: Option<String>,
 }
 

@@ -12,7 +12,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Where to write them. It is made if it is missing
+    /// The folder to write the pages in. It is created if it does not exist
     folder: PathBuf,
 }
 

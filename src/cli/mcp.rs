@@ -7,14 +7,16 @@ use crate::mcp::{self, Options};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward mcp              The command to give a host for a stdio server
-  taskward mcp --channel    For a Claude Code that has this server's channel switched on";
+  taskward mcp    Give this command to an agent host as a stdio MCP server
+
+`taskward hook install` does that for you, and sets up the host's hooks too.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The host listens to this server's channel, so the agent may be promised a wake-up
-    #[arg(long)]
+    /// Tell the agent that it will be woken when a task ends. Use this only if Claude
+    /// Code was started with this server's channel (a preview feature) enabled
+    #[arg(long, verbatim_doc_comment)]
     channel: bool,
 }
 

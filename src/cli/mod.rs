@@ -33,6 +33,7 @@ mod shutdown;
 mod signal;
 mod status;
 mod stop;
+mod suggestion;
 mod systemd_unit;
 mod values;
 mod wait;
@@ -49,24 +50,28 @@ use crate::client::Failure;
 
 const EXAMPLES: &str = "\
 Examples:
-  id=$(taskward run -- cargo build)    Start a task; the daemon starts by itself
+  id=$(taskward run -- cargo build)    Start a task. The daemon starts by itself
   taskward logs --follow $id           Watch its output
-  taskward wait $id                    Exit as it did
-  taskward inbox                       Read what has ended since you last looked
+  taskward wait $id                    Wait for it, and exit with its exit code
+  taskward inbox                       See which tasks have ended since you last looked
 
-A task is named by its id or a unique prefix, or by its name in this session.
-Taskward's own failures exit 125.";
+A task is a command that the daemon runs for you. Refer to it by its id, a unique prefix of the id,
+or its name. Each task belongs to a session, such as one agent's conversation, and a name is looked
+up in the current session only. When a task ends, a notice with its result goes to the session's inbox.
 
-/// Runs commands in the background, within limits, and says once how each ended.
+`taskward COMMAND --help` explains a command's flags. When Taskward itself fails, it exits 125.";
+
+/// Runs commands in the background, enforces their limits, and tells you how each one ended.
 #[derive(Parser)]
 #[command(name = "taskward", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     verb: Verb,
-    /// The session to act for [default: $TASKWARD_SESSION, else the agent host's conversation, else "default"]
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Common options")]
+    /// The session to use [default: $TASKWARD_SESSION, else that of the calling
+    /// agent or task, else "default"]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Common options", verbatim_doc_comment)]
     session: Option<String>,
-    /// Print JSON, one value on a line
+    /// Print JSON, one value per line
     #[arg(long, global = true, help_heading = "Common options")]
     json: bool,
 }
@@ -77,15 +82,15 @@ struct Cli {
 enum Verb {
     /// Start a task and print its id
     Run(Box<run::Args>),
-    /// Wait for tasks to end, and exit as they did
+    /// Wait for tasks to end, or for a server to be ready
     Wait(wait::Args),
     /// Show one task
     Status(status::Args),
-    /// List the running tasks and the latest others
+    /// List running and recent tasks
     List(list::Args),
     /// Print a task's output
     Logs(logs::Args),
-    /// Stop tasks, and all that they started
+    /// Stop tasks, and every process that they started
     Stop(stop::Args),
     /// Give a task a new timeout, counted from its start
     Extend(extend::Args),
@@ -95,40 +100,40 @@ enum Verb {
     Send(send::Args),
     /// Connect this terminal to a task's terminal
     Attach(attach::Args),
-    /// Start a task again as it was first asked for, and print the new id
+    /// Start a new task with the same command and settings, and print its id
     Rerun(rerun::Args),
-    /// Stop a task, start it again once it is gone, and print the new id
+    /// Stop a task and then rerun it, and print the new id
     Restart(restart::Args),
     /// Ask several models a question, and print one merged answer
     Fusion(fusion::Args),
     /// Remove tasks that have ended, with their logs
     Clean(clean::Args),
-    /// Print the notices of tasks that have ended, each once
+    /// Print unread notices, such as the results of tasks, and mark them as read
     Inbox(inbox::Args),
     /// Print events as they happen
     Events(events::Args),
-    /// Report an agent's turn, or check the deliveries
+    /// Check the deliveries (webhooks and the like), or report an agent's turn
     Notify(notify::Args),
-    /// Set an agent host up, or handle one of its hooks
+    /// Set up Claude Code or another agent host, or handle one of its hooks
     Hook(hook::Args),
-    /// Say what works here, and how to mend the rest
+    /// Check the installation, and say how to fix any problem
     Doctor(doctor::Args),
-    /// Serve an agent's host as an MCP server, on stdin and stdout
+    /// Run the MCP server for an agent, on stdin and stdout
     Mcp(mcp::Args),
     /// Show, limit, stop or close sessions
     Session(session::Args),
-    /// Show or switch whether tasks may run at all
+    /// Allow or forbid running tasks, in all sessions
     Admission(admission::Args),
-    /// Open the web console, signed in
+    /// Open the web console in a browser
     Console(web_console::Args),
-    /// List, drain or forget the nodes of a fleet
+    /// List, drain or remove the machines of a fleet
     #[cfg(feature = "fleet")]
     Fleet(fleet::Args),
     /// Run the daemon in the foreground
     Serve(serve::Args),
     /// Start the daemon unless it is running, and print its socket and version as JSON
     EnsureDaemon(ensure_daemon::Args),
-    /// End the daemon, and return when it is gone
+    /// Shut the daemon down, and wait until it has exited
     Shutdown(shutdown::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
@@ -143,7 +148,7 @@ enum Verb {
 pub fn main() -> Exit {
     let ran = match Cli::try_parse() {
         Ok(cli) => cli.run(),
-        Err(usage) => print_usage(&usage),
+        Err(usage) => print_usage(&suggestion::add_to(usage)),
     };
     ran.unwrap_or_else(|error| report(&error))
 }
@@ -233,6 +238,23 @@ mod tests {
                 let command = example.trim().split("  ").next().unwrap();
                 assert_eq!(Cli::try_parse_from(command.split(' ')).err().map(|e| e.to_string()), None, "{command}");
             }
+        }
+    }
+
+    /// clap is built without line wrapping, so long help is broken by hand, under `verbatim_doc_comment`.
+    #[test]
+    fn every_flag_has_help_and_no_line_of_help_is_wider_than_120_columns() {
+        let mut program = Cli::command();
+        program.build();
+        let mut verbs = vec![program];
+        while let Some(mut verb) = verbs.pop() {
+            for flag in verb.get_arguments().filter(|flag| !flag.is_hide_set()) {
+                assert!(flag.get_help().is_some(), "{} of {} has no help", flag.get_id(), verb.get_name());
+            }
+            for line in verb.render_long_help().to_string().lines() {
+                assert!(line.chars().count() <= 120, "in {}: {line}", verb.get_name());
+            }
+            verbs.extend(verb.get_subcommands().filter(|inner| !inner.is_hide_set()).cloned());
         }
     }
 }

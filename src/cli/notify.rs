@@ -10,7 +10,10 @@ const EXAMPLES: &str = "\
 Examples:
   taskward notify turn --summary Fixed --duration 4m --model-calls 12
   taskward notify test phone
-  taskward notify status";
+  taskward notify status
+
+A delivery sends events, such as the end of a task, to a webhook, a phone, the desktop or a command.
+Each is a [[delivery]] table in config.toml.";
 
 const NO_DELIVERIES: &str = "there is no delivery; add a [[delivery]] to config.toml, and restart the daemon";
 
@@ -23,11 +26,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Tell the deliveries that an agent's turn has ended
+    /// Report the end of an agent's turn to the deliveries
     Turn(TurnFlags),
-    /// Send a test event through each delivery, whatever its gates say. Exits 125 if one fails
+    /// Send a test event through each delivery, ignoring its filters. Exits 125 if one fails
     Test {
-        /// Only the delivery of this name
+        /// The delivery to test [default: all of them]
         name: Option<String>,
     },
     /// Show each delivery's state, backlog and last error
@@ -36,16 +39,16 @@ enum Action {
 
 #[derive(clap::Args)]
 struct TurnFlags {
-    /// What the turn did
+    /// A short summary of what the agent did
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     summary: Option<String>,
-    /// How long it took
+    /// How long the turn took, such as 90s or 4m [default: 0]
     #[arg(long, value_parser = values::duration)]
     duration: Option<Duration>,
-    /// It ended in an error
+    /// The turn ended in an error
     #[arg(long)]
     failed: bool,
-    /// How often it called a model. A successful turn with 0 is not told
+    /// How many model calls the turn made. A successful turn with 0 is not reported
     #[arg(long, value_name = "COUNT")]
     model_calls: Option<u32>,
 }
@@ -69,7 +72,7 @@ fn turn(caller: &Caller, flags: TurnFlags) -> Result<()> {
     (turn.failed, turn.model_calls) = (flags.failed, flags.model_calls);
     let notified = caller.client.notify_turn(&turn)?;
     if notified.event.is_none() {
-        output::hint("a successful turn with no model call is not told");
+        output::hint("nothing was sent: a successful turn with no model call is not reported");
     }
     // A host runs this from a hook, where anything on stdout may reach the model.
     caller.show(&notified, |_| String::new())

@@ -4,7 +4,10 @@ use super::{Caller, Exit, run, values};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward rerun build     With its first folder, environment, session and limits";
+  taskward rerun build
+
+The new task has the same command, name, folder, environment, session and limits. If the old task is
+still running, it keeps running; `taskward restart` stops it first.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -12,8 +15,9 @@ pub struct Args {
     /// The task, by id or name
     #[arg(value_parser = values::task)]
     task: String,
-    /// If the task's session has used the key before, return that task and start nothing
-    #[arg(long, value_name = "KEY")]
+    /// Make this call safe to repeat: if the task's session has already started a
+    /// task with this key, return that task and start nothing
+    #[arg(long, value_name = "KEY", verbatim_doc_comment)]
     idempotency_key: Option<String>,
 }
 

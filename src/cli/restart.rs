@@ -4,7 +4,10 @@ use super::{Caller, Exit, run, values};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward restart site    With its first folder, environment, session and limits";
+  taskward restart site
+
+The new task starts once all processes of the old one have exited. It has the same command, name,
+folder, environment, session and limits.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

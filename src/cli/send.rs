@@ -12,26 +12,27 @@ use super::{Caller, Exit, render, values};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward send repl 6*7                        A line
-  taskward send --no-newline pager q            Just these keys
-  taskward send --file data.csv --close import  A file, and then the end of the input";
+  taskward send repl 6*7                          Send a line
+  taskward send --no-newline pager q              Send one key
+  taskward send --file data.csv --close import    Send a file, and then close the task's stdin";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The task, by id or name. It must have been run with --stdin-open or --pty
-    #[arg(value_parser = values::task)]
+    /// The task, by id or name. It must have been run with --stdin-open, --pty or
+    /// --service
+    #[arg(value_parser = values::task, verbatim_doc_comment)]
     task: String,
-    /// A line to send
+    /// The text to send. A newline is added
     #[arg(required_unless_present_any = ["file", "close"], allow_negative_numbers = true)]
     text: Option<OsString>,
-    /// Send the text with no newline after it
+    /// Do not add a newline to TEXT
     #[arg(long, short = 'n', requires = "text")]
     no_newline: bool,
-    /// Send this file exactly, or with - your own stdin
+    /// Send this file of up to 1MiB instead of TEXT, or - for your own stdin
     #[arg(long, value_name = "FILE", conflicts_with = "text")]
     file: Option<PathBuf>,
-    /// Then end its input. On a terminal, this types Ctrl-D
+    /// Close the task's stdin after sending. On a terminal, this types Ctrl-D
     #[arg(long)]
     close: bool,
 }

@@ -15,11 +15,14 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Also serve the API on this TCP address, to callers with the token
-    #[arg(long, value_name = "ADDR")]
+    /// Also serve the HTTP API on this IP address and port. Callers must send the
+    /// token from the file `token` in Taskward's home folder
+    /// [default: http.listen in config.toml, or off]
+    #[arg(long, value_name = "ADDR", verbatim_doc_comment)]
     listen: Option<SocketAddr>,
-    /// Serve /metrics and /healthz on this TCP address, with no token
-    #[arg(long, value_name = "ADDR")]
+    /// Serve /metrics and /healthz on this IP address and port, with no token needed
+    /// [default: http.metrics_listen in config.toml, or off]
+    #[arg(long, value_name = "ADDR", verbatim_doc_comment)]
     metrics_listen: Option<SocketAddr>,
     /// Report on stdout to the client that is starting this daemon
     #[arg(long, hide = true)]

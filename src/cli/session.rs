@@ -12,8 +12,9 @@ use super::{Caller, Exit, stop, values};
 const EXAMPLES: &str = "\
 Examples:
   taskward session list
-  taskward session set --slots 2 --lease 10m    Its tasks are stopped after ten idle minutes
-  taskward session set --lease default          No lease any more
+  taskward session set --slots 2          Run at most two of this session's tasks at once
+  taskward session set --lease 10m        Stop its tasks if the session is unused for ten minutes
+  taskward session set --lease default    Remove the lease
   taskward session close review";
 
 #[derive(clap::Args)]
@@ -27,9 +28,9 @@ pub struct Args {
 enum Action {
     /// List the sessions that have tasks or limits of their own
     List,
-    /// Show a session's limits, and what it uses of them
+    /// Show a session's limits and current usage
     Show(Which),
-    /// Change a session's limits and renew its lease. The value `default` resets one
+    /// Change a session's limits and renew its lease. Give `default` as a value to reset that limit
     Set {
         #[command(flatten)]
         which: Which,
@@ -38,33 +39,38 @@ enum Action {
     },
     /// Stop all of a session's tasks
     Stop(Which),
-    /// Stop its tasks with no notices, remove its logs and forget its limits
+    /// Stop a session's tasks without sending notices, delete its logs and reset its limits
     Close(Which),
 }
 
 #[derive(clap::Args)]
 struct Which {
-    /// The session [default: this one]
+    /// The session [default: the current session]
     #[arg(value_parser = |name: &str| check_session_name(name).map(|()| name.to_owned()))]
     name: Option<String>,
 }
 
 #[derive(clap::Args)]
 struct Limits {
-    /// How many of its tasks may run at once
-    #[arg(long, value_name = "COUNT", value_parser = or_default(u32::from_str))]
+    /// How many of the session's tasks may run at once
+    /// [default: limits.session_slots in config.toml, or 8]
+    #[arg(long, value_name = "COUNT", value_parser = or_default(u32::from_str), verbatim_doc_comment)]
     slots: Option<Setting<u32>>,
-    /// The log limit of a task that names none
-    #[arg(long, value_name = "SIZE", value_parser = or_default(Size::from_str))]
+    /// The size limit of each task's log, unless `run --task-bytes` sets another
+    /// [default: limits.task_bytes, or 32MiB]
+    #[arg(long, value_name = "SIZE", value_parser = or_default(Size::from_str), verbatim_doc_comment)]
     task_bytes: Option<Setting<Size>>,
-    /// The limit of all its logs
-    #[arg(long, value_name = "SIZE", value_parser = or_default(Size::from_str))]
+    /// The size limit of all the session's logs together
+    /// [default: limits.session_bytes, or 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = or_default(Size::from_str), verbatim_doc_comment)]
     session_bytes: Option<Setting<Size>>,
-    /// Whether its oldest logs make room when a budget is full: true or false
-    #[arg(long, value_name = "BOOL", value_parser = or_default(bool::from_str))]
+    /// Whether the oldest logs of the session's ended tasks may be deleted to make
+    /// room: true or false [default: limits.evict, or true]
+    #[arg(long, value_name = "BOOL", value_parser = or_default(bool::from_str), verbatim_doc_comment)]
     evict: Option<Setting<bool>>,
-    /// Stop its tasks when this long passes with no start and no `session set`
-    #[arg(long, value_name = "DURATION", value_parser = or_default(values::seconds))]
+    /// Stop the session's tasks if this long passes, such as 10m, without a new
+    /// task or a `session set` [default: no lease]
+    #[arg(long, value_name = "DURATION", value_parser = or_default(values::seconds), verbatim_doc_comment)]
     lease: Option<Setting<u64>>,
 }
 

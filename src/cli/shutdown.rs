@@ -6,13 +6,15 @@ use crate::home::Home;
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward shutdown                 Tasks that survive go on, and the next daemon adopts them
-  taskward shutdown --stop-tasks";
+  taskward shutdown                 Tasks keep running, and the next daemon takes them over
+  taskward shutdown --stop-tasks
+
+Tasks that were run with --no-survive or `--launcher direct` always stop with the daemon.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Stop every task first
+    /// Stop all tasks in all sessions first
     #[arg(long)]
     stop_tasks: bool,
 }
@@ -20,7 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Exit> {
         if !shut_down(&Home::locate()?, self.stop_tasks)? {
-            let survivors = "; `taskward stop --all-sessions` stops any task that outlived the last one";
+            let survivors = "; `taskward stop --all-sessions` stops any tasks that an earlier daemon left running";
             output::hint(format_args!("no daemon is running{}", if self.stop_tasks { survivors } else { "" }));
         }
         Ok(Exit::SUCCESS)

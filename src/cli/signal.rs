@@ -13,7 +13,9 @@ pub struct Args {
     /// The task, by id or name
     #[arg(value_parser = values::task)]
     task: String,
-    /// A name such as INT, SIGHUP or usr1, or a number. It goes to the command's process group
+    /// A name such as INT, SIGHUP or usr1, or a number. The signal is sent to the
+    /// command's process group
+    #[arg(verbatim_doc_comment)]
     signal: Signal,
 }
 

@@ -8,8 +8,11 @@ use crate::http::wire::Stopped;
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward stop build 3f9c
-  taskward stop --all";
+  taskward stop build 3f9c    Stop two tasks, one by its name and one by a prefix of its id
+  taskward stop --all
+
+A task gets SIGTERM, and SIGKILL if it is still running 3 seconds later (see --stop-signal and --grace
+in `taskward run --help`). The command returns when all of the task's processes have exited.";
 
 /// Each stop holds a thread and a connection until its task is final.
 const STOPS_AT_ONCE: usize = 64;
@@ -21,10 +24,10 @@ pub struct Args {
     /// The tasks, by id or name
     #[arg(value_name = "TASK", value_parser = values::task)]
     tasks: Vec<String>,
-    /// All of this session's tasks
+    /// Stop all tasks in this session
     #[arg(long)]
     all: bool,
-    /// All tasks of all sessions
+    /// Stop all tasks in all sessions
     #[arg(long)]
     all_sessions: bool,
 }

@@ -12,15 +12,20 @@ use crate::port::Port;
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward wait build test                   Both; exit as the first of them that failed
-  taskward wait --all --any --timeout 5m     The next result in this session
-  taskward wait site --for Ready --port 3000 Until it has logged the line, and listens
-  taskward wait site --port any --http /     Until it serves a page; prints the port
+  taskward wait build test                      Wait until both have ended
+  taskward wait --all --any --timeout 5m        Wait for the next result in this session
+  taskward wait site --for Ready --port 3000    Wait until it has printed Ready and listens on port 3000
+  taskward wait site --port any --http /        Wait until it serves a page, and print the port
 
 Exit codes:
-  0 succeeded; the task's own code, or 128 + the signal, if it failed; 124 timed out;
-  123 any other end, a cancel too; 75 the wait itself ran out. Ctrl-C stops no task.
-  With --for, --port or --http, 0 means that it came, and a task that succeeds without that is 123.";
+  0      The task succeeded. With --for, --port or --http: it is ready
+  N      The task failed with exit code N, or was killed by signal N - 128
+  75     The wait ended first, and the task has not ended
+  123    The task ended in another way: it was cancelled, say, or succeeded without becoming ready
+  124    The task ran past its own timeout
+
+With several tasks, the exit code is that of the first one that did not succeed.
+A result that is printed here is removed from the inbox. Ctrl-C ends the wait, and stops no task.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,26 +33,31 @@ pub struct Args {
     /// The tasks, by id or name
     #[arg(value_name = "TASK", required_unless_present = "all", value_parser = values::task)]
     tasks: Vec<String>,
-    /// This session's tasks that have not ended, or whose notice is unread
-    #[arg(long, conflicts_with = "tasks")]
+    /// Instead of naming tasks, wait for all in this session that have not ended or
+    /// whose notice is unread
+    #[arg(long, conflicts_with = "tasks", verbatim_doc_comment)]
     all: bool,
-    /// Return with the first result
-    #[arg(long)]
+    /// Return as soon as one task has ended. Not with --for, --port, --http or
+    /// --until-input
+    #[arg(long, verbatim_doc_comment)]
     any: bool,
-    /// Return once a line of its output, past or future, matches
+    /// Wait until a line of output matches. Lines printed earlier count too
     #[arg(long = "for", value_name = "REGEX", conflicts_with = "any", allow_hyphen_values = true)]
     pattern: Option<String>,
-    /// Return once this TCP port accepts a connection on loopback, or with `any` the first port that the task opens
-    #[arg(long, conflicts_with = "any")]
+    /// Wait until this TCP port accepts connections on localhost. `any` means the
+    /// first port that the task opens
+    #[arg(long, conflicts_with = "any", verbatim_doc_comment)]
     port: Option<Port>,
-    /// Return once a GET of this path on the port gives 2xx or 3xx
-    #[arg(long, value_name = "PATH", conflicts_with = "any")]
+    /// Wait until a GET of this path returns 2xx or 3xx, on --port or else on any
+    /// port of the task
+    #[arg(long, value_name = "PATH", conflicts_with = "any", verbatim_doc_comment)]
     http: Option<String>,
-    /// Also return, and exit 75, as soon as a task waits for input
+    /// Stop waiting, and exit 75, as soon as a task asks for input
     #[arg(long, conflicts_with = "any")]
     until_input: bool,
-    /// Give up after this long, and exit 75. The tasks go on
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    /// Give up after this long, such as 90s or 5m, and exit 75. The tasks keep
+    /// running [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration, verbatim_doc_comment)]
     timeout: Option<Duration>,
 }
 

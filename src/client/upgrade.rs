@@ -55,7 +55,7 @@ fn older_daemon(home: &Home) -> Result<Option<OlderDaemon>> {
 fn obstacle(home: &Home, daemon: &OlderDaemon) -> Result<Option<String>> {
     // A new one would lack its flags, and be out of its service manager's care.
     if !daemon.pid.is_some_and(|pid| process::arguments(pid).iter().any(|word| word == "--detached")) {
-        let advice = "restart it with this program, and running tasks will go on";
+        let advice = "restart it with this program, and tasks will keep running";
         return Ok(Some(format!("a person or a service manager started it; {advice}")));
     }
     if let Some(why) = autostart::why_not_allowed(home)? {

@@ -62,8 +62,10 @@ impl Fleet {
 
     async fn serve_call(&self, submitter: &str, id: &str, call: Call) -> Result<(Answer, Bytes)> {
         let _permit = CALLS.try_acquire().map_err(|_| unreachable("it has too many calls at once; try again"))?;
-        let gone =
-            || ErrorCode::Conflict.with(format!("task {id} and its log have been removed; a wait returns its end"));
+        let gone = || {
+            ErrorCode::Conflict
+                .with(format!("task {id} and its log have been removed; a wait still returns the last of its output"))
+        };
         let task = self.local_task(&Origin::new(submitter, id)?).await?.ok_or_else(gone)?;
         // The caller knows the task by its own id.
         let renamed = |error: taskward::Error| {

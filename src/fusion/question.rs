@@ -113,7 +113,7 @@ impl RunInput {
             let (input, question) = str::from_utf8(stdin.as_os_str().as_bytes()).ok()?.split_once('\n')?;
             Some(Self { question: question.to_owned(), ..serde_json::from_str(input).ok()? })
         };
-        let input = read().context("this is no Fusion run; start one with `taskward fusion` or POST /v1/fusions")?;
+        let input = read().context("this is not a Fusion run; start one with `taskward fusion` or POST /v1/fusions")?;
         ensure!(input.version == VERSION, "the run was started by another version of Taskward; ask again");
         Ok(input)
     }

@@ -16,22 +16,22 @@ pub enum Host {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Event {
-    /// Link the conversation to its session
+    /// Link the conversation to a Taskward session
     #[value(alias = "SessionStart")]
     SessionStart,
-    /// Put the notices before the turn
+    /// Give the agent its unread notices at the start of a turn
     #[value(aliases = ["UserPromptSubmit", "BeforeAgent"])]
     TurnStart,
-    /// Note a subagent's work, so that it takes no notice (Claude Code, Gemini CLI)
+    /// Keep a subagent from taking the main agent's notices (Claude Code, Gemini CLI)
     #[value(aliases = ["PreToolUse", "BeforeTool"])]
     ToolStart,
-    /// Put the notices after a tool's result
+    /// Give the agent its unread notices after a tool call
     #[value(aliases = ["PostToolUse", "AfterTool"])]
     ToolEnd,
-    /// Put the notices after a tool's error (Claude Code)
+    /// Give the agent its unread notices after a failed tool call (Claude Code)
     #[value(alias = "PostToolUseFailure")]
     ToolFailed,
-    /// Carry the turn on if a notice may wake, or else report the turn
+    /// Continue the turn if a notice should wake the agent, or else report the end of the turn
     #[value(aliases = ["Stop", "AfterAgent"])]
     TurnEnd,
     /// Report a turn that ended in an error (Claude Code)
@@ -39,7 +39,7 @@ pub enum Event {
     TurnFailed,
     /// Wait for a notice, and wake the agent by exiting 2 (Claude Code)
     Idle,
-    /// Do as `on_session_end` says
+    /// Keep or stop the session's tasks, as `on_session_end` in config.toml says
     #[value(alias = "SessionEnd")]
     SessionEnd,
 }

@@ -26,10 +26,10 @@ pub struct Summary {
     /// How long it ran, or has run so far.
     #[serde(skip_serializing_if = "Option::is_none")]
     duration: Option<String>,
-    /// The other machine that has it. Its pid and files are there, so read it with bg_logs.
+    /// The other machine that runs it. Its pid and files are there, so read it with bg_logs.
     #[serde(skip_serializing_if = "Option::is_none")]
     node: Option<String>,
-    /// True while that machine is silent. The result comes when it is back.
+    /// True while that machine does not answer. The result comes when it is back.
     #[serde(skip_serializing_if = "Option::is_none")]
     unreachable: Option<bool>,
     /// Which attempt it is at, if it may restart.
@@ -44,7 +44,7 @@ pub struct Summary {
     /// Its prompt, while it seems to wait for input.
     #[serde(skip_serializing_if = "Option::is_none")]
     needs_input: Option<String>,
-    /// The exit codes of its last pipeline, if one is a failure that exit_code hides.
+    /// The exit codes of its last pipeline, if a command in it failed and exit_code does not show that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pipe_status: Option<Vec<i32>>,
     /// The TCP ports on which it listens now: the first 10.
@@ -84,10 +84,10 @@ pub struct Details {
     /// How far a bg_fusion run has come, and at its end the tokens and the cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     progress: Option<String>,
-    /// How the attempt before the latest backoff ended.
+    /// How the previous attempt ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     previous_attempt: Option<String>,
-    /// When the next attempt begins, during a backoff.
+    /// When the next attempt begins, while it waits to restart.
     #[serde(skip_serializing_if = "Option::is_none")]
     restart_at: Option<String>,
     command: String,
@@ -97,7 +97,7 @@ pub struct Details {
     /// When it will be stopped, while it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     deadline: Option<String>,
-    /// How much it has logged.
+    /// How many bytes it has logged.
     bytes: u64,
     /// The file with its raw output.
     log_path: String,

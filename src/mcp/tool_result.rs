@@ -24,7 +24,7 @@ pub struct ToolResult {
     /// How many tasks the list leaves out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted: Option<u64>,
-    /// Whether the awaited pattern or port came.
+    /// Whether the pattern matched, or the port became ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready: Option<bool>,
     /// The port that is ready.
@@ -42,7 +42,7 @@ pub struct ToolResult {
     /// The line that matched the pattern.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub matched: Option<String>,
-    /// How many lines matched the task's watch and were in no notice.
+    /// How many lines matched `watch` but were left out of the notices.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_back: Option<u64>,
     /// If it did not succeed: the passages from before `output` that best explain why.
@@ -51,13 +51,13 @@ pub struct ToolResult {
     /// Output as clean text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
-    /// The bytes of log before `output`, if it does not begin at the start.
+    /// How many bytes of the log come before `output`, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_cut: Option<u64>,
     /// Whether the log has more than was shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub truncated: Option<bool>,
-    /// The `offset` for bg_logs to read on from.
+    /// Give this to bg_logs as `offset` to continue reading.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<u64>,
     /// What looks wrong with the request, or with how the task ended.
@@ -66,7 +66,7 @@ pub struct ToolResult {
     /// What will happen, and what to do next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guidance: Option<String>,
-    /// Notices of this session's tasks that were pending. Each is given once.
+    /// Unread notices about this session's tasks. Each is delivered only once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notices: Option<String>,
 }

@@ -108,7 +108,7 @@ impl LogFile {
     /// Every view of a log that is no longer there.
     pub fn gone(task: &Task) -> Output {
         let how = if task.log_evicted { "was evicted" } else { "has been removed" };
-        let note = format!("the log of {} {how}; a wait still returns its end", Size(task.bytes));
+        let note = format!("the log of {} {how}; a wait still returns the last of its output", Size(task.bytes));
         Output { truncated: task.bytes > 0, first_offset: task.bytes, ..Output::of(task).cut(note) }
     }
 

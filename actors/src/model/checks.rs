@@ -28,7 +28,9 @@ impl Request {
         check_session_name(self.session_name())?;
         for (name, value) in &self.env {
             if name.is_empty() || name.contains(['=', '\0']) {
-                return Err(Error::invalid(format!("env: {name:?} is no name; it must not be empty or hold = or NUL")));
+                return Err(Error::invalid(format!(
+                    "env: {name:?} is not a valid name; it must not be empty or contain = or NUL"
+                )));
             }
             check_word(format_args!("env.{name}"), value, name.len() + 1)?;
         }

@@ -24,7 +24,7 @@ impl NeedsInput {
             );
         }
         format!(
-            "It seems to wait for input, and was started with no way to get any. So {stop}. Then run it again with \
+            "It seems to wait for input, but was started with no way to receive any, so {stop}. Then run it again with \
              arguments that ask nothing, or on a terminal, with `pty` (--pty)."
         )
     }

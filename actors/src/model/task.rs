@@ -183,11 +183,8 @@ impl Task {
                 (self.bytes, self.first_offset, self.log_path) = (log.bytes, log.first_offset, log.log_path);
             }
             (Stream::Stderr, None) => {
-                let advice = "read that, or start a task with `stderr: \"separate\"` (--stderr separate)";
-                return Err(Error::invalid(format!(
-                    "stream: task {} has its stderr in its one log; {advice}",
-                    self.id
-                )));
+                let advice = "read its main log, or start a task with `stderr: \"separate\"` (--stderr separate)";
+                return Err(Error::invalid(format!("stream: task {} has no separate stderr log; {advice}", self.id)));
             }
         }
         Ok(self)

@@ -28,7 +28,8 @@ impl Registry {
         let session = request.session_name().to_owned();
         self.check_open()?;
         if !self.admission {
-            return Err(ErrorCode::Closed.with("admission is off, so no task can start; switch it on again"));
+            return Err(ErrorCode::Closed
+                .with("admission is off, so no task can start; switch it on again (taskward admission on)"));
         }
         self.refuse_if_closing(&session)?;
         let ended: Vec<TaskId> = waiting_for.iter().filter(|id| !self.tasks.contains_key(id)).cloned().collect();
@@ -141,7 +142,7 @@ impl Registry {
         let name = |id: &TaskId| Some(format!("{id} ({})", text::abridged(&self.record(id)?.task.name, 40)));
         let mut names: Vec<String> = holders.take(NAMED_IN_REFUSAL).filter_map(name).collect();
         names.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
-        let (names, advice) = (names.join(", "), "Wait for one or stop one, or ask to queue");
+        let (names, advice) = (names.join(", "), "Wait for one to end, stop one, or let this task queue");
         ErrorCode::SlotsFull.with(format!("every slot of {whose} is taken, by {names}. {advice}"))
     }
 

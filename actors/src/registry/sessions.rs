@@ -55,7 +55,7 @@ impl Registry {
 
     pub fn refuse_if_closing(&self, name: &str) -> Result<()> {
         if self.settings(name).closing {
-            return Err(ErrorCode::Conflict.with(format!("session {name:?} is being closed; try again when it is")));
+            return Err(ErrorCode::Conflict.with(format!("session {name:?} is being closed; try again in a moment")));
         }
         Ok(())
     }

@@ -174,7 +174,7 @@ impl Supervisor {
         let Some(full) = self.ask_janitor(|reply| janitor::Message::MakeRoom(session.to_owned(), reply)).await? else {
             return Ok(());
         };
-        let advice = "and none can be evicted; clean up final tasks, or raise the limit";
+        let advice = "and none can be deleted automatically; remove ended tasks (taskward clean), or raise the limit";
         Err(ErrorCode::BudgetExhausted.with(format!("{}, {advice}", full.describe())))
     }
 }

@@ -67,7 +67,7 @@ impl Supervisor {
     /// A task whose log cannot be removed is passed over, and tried again later.
     pub async fn clean(&self, filter: CleanFilter) -> Result<u64> {
         if let Some(status) = filter.status.filter(|status| !status.is_final()) {
-            return Err(Error::invalid(format!("status: {status} is not final, and only final tasks can be removed")));
+            return Err(Error::invalid(format!("status: a {status} task cannot be removed; stop it first")));
         }
         self.ask_janitor(|reply| janitor::Message::Clean(filter, reply)).await
     }

@@ -111,7 +111,8 @@ impl Supervisor {
         let mut found = self.context().store.read(move |db| db.find_tasks(&wanted, session.as_deref())).await?;
         if found.len() > 1 {
             let ids: Vec<&str> = found.iter().map(|task| &*task.id).collect();
-            let message = format!("{reference:?} begins several ids, such as {}; give more of it", ids.join(", "));
+            let message =
+                format!("{reference:?} matches several ids, such as {}; give a longer prefix", ids.join(", "));
             return Err(Error::invalid(message));
         }
         found.pop().ok_or_else(|| Error::unknown_task(reference))

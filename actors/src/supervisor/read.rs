@@ -135,5 +135,5 @@ pub(super) fn unreadable(task: &Task, error: &io::Error) -> Error {
         return Error::storage(format_args!("read {}", task.log_path.display()), error);
     }
     let how = if task.log_evicted { "was evicted" } else { "has been removed" };
-    ErrorCode::Conflict.with(format!("the log of task {} {how}; a wait still returns its end", task.id))
+    ErrorCode::Conflict.with(format!("the log of task {} {how}; a wait still returns the last of its output", task.id))
 }

@@ -58,7 +58,9 @@ async fn last_chance(mut silent: Vec<Found>) -> Result<Vec<Found>> {
     let Some(Task { id, node, .. }) = unconfirmed.first() else { return Ok(silent) };
     let others = if unconfirmed.len() > 1 { format!(" and {} more", unconfirmed.len() - 1) } else { String::new() };
     let (who, advice) = match node {
-        Some(node) => (format!("node {node}"), format!("; `taskward fleet forget {node}` gives it up")),
+        Some(node) => {
+            (format!("node {node}"), format!("; if it will not come back, run `taskward fleet forget {node}`"))
+        }
         None => ("NATS".to_owned(), String::new()),
     };
     let message =

@@ -163,9 +163,8 @@ impl TaskState {
             }
             let refusal = match self.registry.ask(TaskReport::MakeRoom).await {
                 Ok(None) => continue,
-                Ok(Some(full)) => {
-                    ErrorCode::BudgetExhausted.with(format!("{}, and none can be evicted", full.describe()))
-                }
+                Ok(Some(full)) => ErrorCode::BudgetExhausted
+                    .with(format!("{}, and none can be deleted automatically", full.describe())),
                 Err(error) => error,
             };
             account.refund(charged - before);

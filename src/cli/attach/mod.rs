@@ -20,7 +20,7 @@ const BELL: &[u8] = b"\x07";
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward attach repl                      Ctrl-] detaches, and the task goes on
+  taskward attach repl                      Press Ctrl-] to detach and leave the task running
   taskward attach --detach-key ctrl-q repl";
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Args {
     /// The task, by id or name. It must have been run with --pty
     #[arg(value_parser = values::task)]
     task: String,
-    /// The key that detaches
+    /// The key that detaches: ctrl- and a letter, as in ctrl-q
     #[arg(long, value_name = "KEY", default_value = "ctrl-]", value_parser = control_key)]
     detach_key: u8,
 }
@@ -60,7 +60,7 @@ impl Args {
         output::hint(format_args!("attached to {id} ({}); Ctrl-{key} detaches", render::name(&task)));
 
         match relay(&caller.client, task, self.detach_key)? {
-            End::Detached => output::hint(format_args!("detached from {id}, which goes on")),
+            End::Detached => output::hint(format_args!("detached from {id}, which is still running")),
             End::Signalled(signal) => return Ok(Exit::by_signal(signal as u8)),
             End::Failed(failure) => return Err(failure.into()),
             End::TaskEnded => {

@@ -18,14 +18,14 @@ pub fn check(home: &Home) -> Result<Finding> {
     let Some(Health { version, api_level, .. }) = Client::new(home.clone()).health_if_running()? else {
         return Ok(match Config::load(home).map(|config| config.autostart) {
             Ok(true) if home.stop_marker().exists() => {
-                Finding::new(State::Warning, format!("shut down, so the hooks are silent; {own}"))
+                Finding::new(State::Warning, format!("shut down, so the hooks do nothing; {own}"))
                     .fix("run `taskward ensure-daemon`")
             }
             Ok(true) => Finding::new(State::Ok, format!("not running, and starts on first use; {own}")),
             Ok(false) => Finding::new(State::Problem, format!("not running, and `autostart = false`; {own}"))
                 .fix("start its service, or run `taskward serve`"),
             Err(_) => Finding::new(State::Problem, format!("not running, and cannot start; {own}"))
-                .fix("mend the configuration"),
+                .fix("correct the configuration"),
         });
     };
     let running = format!("running {version} (API level {api_level})");
@@ -39,7 +39,7 @@ pub fn check(home: &Home) -> Result<Finding> {
 
 pub fn check_deliveries(home: &Home) -> Result<Finding> {
     let Ok(config) = Config::load(home) else {
-        return Ok(Finding::new(State::Warning, "unknown until the configuration is mended"));
+        return Ok(Finding::new(State::Warning, "unknown until the configuration is corrected"));
     };
     let wanted: Vec<&str> = config.deliveries.iter().filter(|it| it.enabled).map(|it| it.name.as_str()).collect();
     if wanted.is_empty() {
@@ -53,7 +53,7 @@ pub fn check_deliveries(home: &Home) -> Result<Finding> {
     let faults: Vec<_> = wanted.iter().filter_map(|&name| fault(status(name)?)).collect();
     let unknown: Vec<_> = wanted.iter().copied().filter(|&name| status(name).is_none()).collect();
     Ok(if !faults.is_empty() {
-        Finding::new(State::Problem, faults.join("; ")).fix("mend that, and check with `taskward notify test`")
+        Finding::new(State::Problem, faults.join("; ")).fix("correct that, and check with `taskward notify test`")
     } else if !unknown.is_empty() {
         Finding::new(State::Warning, format!("configured since the daemon started: {}", unknown.join(", ")))
             .fix("restart it: `taskward shutdown`, then `taskward ensure-daemon`")

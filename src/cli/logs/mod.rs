@@ -9,13 +9,16 @@ use crate::client::{Deadline, Failure, ViewQuery};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward logs build                              The last 2000 lines or 50 KiB, as clean text
+  taskward logs build                              The last 2000 lines, up to 50 KiB
   taskward logs --errors build                     The passages that best explain a failure
-  taskward logs --grep 'panic' --context 3 build   Search all of it
-  taskward logs --from-line 812 --lines 40 build   Read on from a line that one of those has named
-  taskward logs --all build                        All of it, as clean text
-  taskward logs --follow --tail 10 build           Ten lines, and then more until it ends
-  taskward logs --raw build                        All of it, byte for byte";
+  taskward logs --grep 'panic' --context 3 build   Search the whole log
+  taskward logs --from-line 812 --lines 40 build   Read from a line that --errors or --grep has shown
+  taskward logs --all build                        The whole log
+  taskward logs --follow --tail 10 build           The last ten lines, and then new ones until the task ends
+
+Colours and other escape sequences are removed, unless you give --raw.
+Give at most one of --raw, --all, --tail, --errors, --grep and --screen.
+--json does not work with --raw, --all or --follow.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -24,40 +27,43 @@ pub struct Args {
     /// The task, by id or name
     #[arg(value_parser = values::task)]
     task: String,
-    /// The whole log, byte for byte
+    /// Print the whole log, byte for byte
     #[arg(long)]
     raw: bool,
-    /// The whole log, as clean text
+    /// Print the whole log, without escape sequences
     #[arg(long)]
     all: bool,
-    /// Print the log from its start, and go on until the task ends
-    #[arg(long, short, conflicts_with_all = ["errors", "grep", "screen", "from_line"])]
+    /// Print the log from its start, or from --tail, and keep printing until the task
+    /// ends. Not with --errors, --grep, --screen or --from-line
+    #[arg(long, short, conflicts_with_all = ["errors", "grep", "screen", "from_line"], verbatim_doc_comment)]
     follow: bool,
-    /// Only the last this many lines
+    /// Print this many lines from the end, up to 1 MiB
     #[arg(long, short = 'n', value_name = "LINES")]
     tail: Option<u64>,
-    /// Only the passages that best explain a failure
+    /// Print the passages that best explain a failure
     #[arg(long)]
     errors: bool,
-    /// Only the lines that match, with their numbers
+    /// Print the lines that match, with their line numbers. (?i) ignores case
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     grep: Option<String>,
-    /// Also this many lines before and after each match
-    #[arg(long, short = 'C', value_name = "LINES", requires = "grep")]
+    /// With --grep, also print this many lines before and after each match, up to 100
+    /// [default: 0]
+    #[arg(long, short = 'C', value_name = "LINES", requires = "grep", verbatim_doc_comment)]
     context: Option<u64>,
-    /// Read or search from this line, counted from 1
+    /// Start at this line, counted from 1. Use it alone, with --lines or with --grep
     #[arg(long, value_name = "N", conflicts_with_all = ["raw", "all", "tail", "errors", "screen"])]
     from_line: Option<u64>,
-    /// How many lines to read from there
+    /// How many lines to print from --from-line. Not with --grep [default: 2000]
     #[arg(long, value_name = "N", requires = "from_line", conflicts_with = "view")]
     lines: Option<u64>,
-    /// What the terminal of a task that was run with `--pty` shows now
-    #[arg(long)]
+    /// Print what the task's terminal shows now. The task must have been run with
+    /// --pty
+    #[arg(long, verbatim_doc_comment)]
     screen: bool,
-    /// Mask secrets, as notices do
+    /// Mask secrets such as tokens and passwords. Not with --raw
     #[arg(long, conflicts_with = "raw")]
     redact: bool,
-    /// The second log of a task that was run with `--stderr separate`
+    /// Read the stderr log of a task that was run with `--stderr separate`
     #[arg(long)]
     stderr: bool,
 }

@@ -26,12 +26,11 @@ pub fn run(caller: &Caller, request: Request) -> Result<Exit> {
         ended.task
     };
     if !task.status.is_final() {
-        let handed_back =
-            format!("task {0} was handed back {1}; `taskward wait {0}` gets its result", task.id, task.status);
+        let unfinished = format!("task {0} was left {1}; `taskward wait {0}` gets its result", task.id, task.status);
         if !deadline.has_passed() && task.needs_input.is_none() {
-            bail!("the daemon was shut down, and {handed_back}");
+            bail!("the daemon was shut down, and {unfinished}");
         }
-        output::hint(handed_back);
+        output::hint(unfinished);
     } else if !needs_no_explanation(&task) {
         output::hint(render::result(&task));
     }

@@ -1,4 +1,6 @@
 mod attached;
+mod heading;
+mod misplaced_flag;
 mod request;
 mod restart;
 mod sharing;
@@ -11,17 +13,21 @@ use super::{Caller, Exit, output, render};
 
 const EXAMPLES: &str = "\
 Examples:
-  taskward run -- cargo build --release            Several words are a program and its arguments
-  taskward run -- 'make && make check'             One word is a shell line
+  taskward run -- cargo build --release            Run a program with its arguments
+  taskward run -- 'make && make check'             Run a shell line, given as one quoted word
   taskward run --name site --timeout 8h -- hugo    Later commands can call it `site`
   taskward run --after site -- ./deploy            Start once `site` has succeeded
-  taskward run --wait -- cargo test                Stay with it, and exit as it does";
+  taskward run --wait -- cargo test                Print its output, and exit with its exit code
+
+A DURATION is a number of seconds, or has units: 90s, 30m, 2h, 7d. A SIZE is a number of bytes, or
+has a unit: 32MiB, 2GB. Defaults such as limits.timeout are settings in config.toml.";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, next_line_help = true, override_usage = "taskward run [OPTIONS] [--] <COMMAND>...")]
 pub struct Args {
-    /// Stay attached: print its output and exit as `wait` does. Ctrl-C stops the task
-    #[arg(long)]
+    /// Print the task's output as it comes, and exit as `taskward wait` would. Ctrl-C stops the
+    /// task. With --json, print only the result
+    #[arg(long, help_heading = heading::WAITING, verbatim_doc_comment)]
     wait: bool,
     #[command(flatten)]
     request: request::Flags,
@@ -29,6 +35,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, caller: &Caller) -> Result<Exit> {
+        misplaced_flag::hint(&self.request.command).into_iter().for_each(output::hint);
         let request = self.request.into_request(&caller.session)?;
         if self.wait {
             return attached::run(caller, request);
@@ -64,7 +71,7 @@ pub fn announce(caller: &Caller, started: &Started) -> Result<()> {
 fn print_hints(started: &Started) {
     if started.reused {
         output::hint(format_args!(
-            "nothing was started, as task {} of session {:?} is reused",
+            "nothing was started: task {} of session {:?} has the same command, and is reused",
             started.task.id, started.task.session
         ));
     }

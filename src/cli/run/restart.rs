@@ -4,19 +4,24 @@ use std::time::Duration;
 
 use taskward::{Restart, RestartOn};
 
+use super::heading;
 use crate::cli::values;
 
 #[derive(clap::Args)]
 #[group(id = "restarts")]
 pub struct Flags {
-    /// Run it again when it ends: on `failure`, or `always`. The timeout is each attempt's
+    /// Run the command again when it ends: on `failure`, which includes a timeout, or `always`.
+    /// Each attempt gets the full timeout [default: never]
     #[arg(long, value_name = "WHEN", value_parser = values::word::<RestartOn>)]
+    #[arg(help_heading = heading::SERVERS, verbatim_doc_comment)]
     restart: Option<RestartOn>,
-    /// The most restarts [default: 5]
-    #[arg(long, value_name = "COUNT", requires = "restart")]
+    /// Give up after this many restarts. Needs --restart [default: 5]
+    #[arg(long, value_name = "COUNT", requires = "restart", help_heading = heading::SERVERS)]
     restart_max: Option<u32>,
-    /// The pause before the first restart, which then doubles [default: 1s]
+    /// The pause before the first restart. It doubles each time, up to 64 times this. Needs
+    /// --restart [default: 1s]
     #[arg(long, value_name = "DURATION", value_parser = values::duration, requires = "restart")]
+    #[arg(help_heading = heading::SERVERS, verbatim_doc_comment)]
     restart_backoff: Option<Duration>,
 }
 

@@ -7,34 +7,42 @@ use std::path::PathBuf;
 use anyhow::Result;
 use taskward::{Overflow, Pty, Request, Stderr, Stdin};
 
+use super::heading;
 use crate::cli::{send, values};
 
 #[derive(clap::Args)]
 #[group(id = "streams")]
 pub struct Flags {
-    /// When its log is full: stop (the default), or keep_tail to drop the oldest output
+    /// What to do when the log reaches --task-bytes: `stop` the task, or `keep_tail` to drop the
+    /// oldest output and keep running [default: stop]
     #[arg(long, value_name = "POLICY", value_parser = values::word::<Overflow>)]
+    #[arg(help_heading = heading::LIMITS, verbatim_doc_comment)]
     overflow: Option<Overflow>,
-    /// A server or a watcher: the longest timeout, keep_tail and an input that stays open, unless those are named
-    #[arg(long)]
+    /// Use defaults that suit a server or a watcher: the longest timeout (limits.max_timeout, or
+    /// 30d), `--overflow keep_tail` and --stdin-open. Flags that you give override these
+    #[arg(long, help_heading = heading::SERVERS, verbatim_doc_comment)]
     service: bool,
-    /// Stop it when it has written nothing for this long
-    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    /// Stop the task if it prints nothing for this long [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds, help_heading = heading::LIMITS)]
     idle_timeout: Option<u64>,
-    /// Where its stderr goes: merged (the default), or separate for a second log
+    /// Where stderr goes: `merged` into the log with stdout, or to a `separate` log, which
+    /// `taskward logs --stderr` reads. A --pty task cannot have that [default: merged]
     #[arg(long, value_name = "WHERE", value_parser = values::word::<Stderr>)]
+    #[arg(help_heading = heading::STREAMS, verbatim_doc_comment)]
     stderr: Option<Stderr>,
-    /// Its input, exactly as given
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    /// Text for the task's stdin. No newline is added [default: no input]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = heading::STREAMS)]
     stdin: Option<OsString>,
-    /// Its input, from a file, or with - from your own stdin
-    #[arg(long, value_name = "FILE", conflicts_with = "stdin")]
+    /// A file of up to 1MiB for the task's stdin, or - for your own stdin. Not with --stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "stdin", help_heading = heading::STREAMS)]
     stdin_file: Option<PathBuf>,
-    /// Keep its input open for `taskward send`
-    #[arg(long)]
+    /// Keep the task's stdin open, so that `taskward send` can write to it
+    #[arg(long, help_heading = heading::STREAMS)]
     stdin_open: bool,
-    /// Run it on a terminal, for `taskward attach` and `send`
+    /// Run the task on a terminal, for `taskward attach` and `taskward send`. The size is 24x80,
+    /// unless you give one as in --pty=40x120
     #[arg(long, value_name = "ROWSxCOLS", value_parser = size)]
+    #[arg(help_heading = heading::STREAMS, verbatim_doc_comment)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "24x80")]
     pty: Option<Pty>,
 }

@@ -86,7 +86,7 @@ impl Setup {
     fn changes(&self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for (path, contents) in self.files()? {
-            let refusal = || format!("nothing was changed; mend {} and try again", path.display());
+            let refusal = || format!("nothing was changed; correct {} and try again", path.display());
             let before = file::read(&path).with_context(refusal)?;
             let text = self.edit(&before, contents).with_context(refusal)?;
             if text != before {

@@ -45,7 +45,7 @@ async fn current_config(app: &App) -> Result<Config> {
 pub async fn manifest(call: Call<NameLookup>) -> Result<Json<Manifest>> {
     let task = call.app.supervisor.task(&call.task_id().await?).await?;
     let Some(folder) = task.folder.filter(|_| task.launcher == fusion::NAME) else {
-        return Err(invalid(format!("task {} is no Fusion run; GET /v1/tasks/{0} shows it", task.id)));
+        return Err(invalid(format!("task {} is not a Fusion run; GET /v1/tasks/{0} shows it", task.id)));
     };
     let path = folder.path.join(Manifest::FILE);
     let read = match tokio::fs::read(&path).await {

@@ -22,13 +22,13 @@ pub struct Input {
     task: String,
     /// What to type.
     text: Option<String>,
-    /// False: send `text` exactly, as for a key such as Ctrl-C (U+0003). Default: true, which ends it with a newline.
+    /// False: add no newline to `text`, for a key such as Ctrl-C (U+0003). Default: true.
     enter: Option<bool>,
     /// True: end the input afterwards, as Ctrl-D does.
     close: Option<bool>,
-    /// A regular expression for the line that ends the reply, such as the next prompt. Default: the reply ends when output pauses.
+    /// Return when a line of output matches this regular expression, such as the next prompt. Default: return when the output pauses.
     pattern: Option<String>,
-    /// How long to wait for the reply. Default: 5. Keep it under 50.
+    /// How many seconds to wait for the program's reply. Default: 5. Keep it under 50.
     #[schemars(range(max = MAX_WAIT_SECS))]
     wait_secs: Option<u64>,
 }

@@ -25,19 +25,19 @@ pub struct Logs {
     /// How many lines to show around each match of `pattern`.
     #[schemars(range(max = MAX_CONTEXT))]
     context: Option<u64>,
-    /// Read or search from this line, counted from 1, as errors and matches number them.
+    /// Read or search from this line, counted from 1. Errors and matches come with such line numbers.
     #[schemars(range(min = 1))]
     from_line: Option<u64>,
-    /// How many lines: those from `from_line`, or else the last.
+    /// How many lines to return, starting at `from_line` if you give it, or else from the end of the log.
     #[schemars(range(min = 1, max = MAX_LINES))]
     lines: Option<u64>,
-    /// Read onward from this byte, in place of the end: 0 for the start, or an earlier reply's next_offset for what is new.
+    /// Read from this byte on. Give 0 for the start of the log, or `next_offset` from an earlier reply for new output.
     offset: Option<u64>,
     /// True: the beginning and the end of the log.
     ends: Option<bool>,
     /// True: what the terminal of a `pty` task shows now, for a menu, an editor or another full-screen program.
     screen: Option<bool>,
-    /// True: the second log of a task that shows a stderr_log_path. Other tasks have stderr in their one log.
+    /// True: read the separate stderr log. Only a task with a `stderr_log_path` has one; for the others, stderr is in the main log.
     stderr: Option<bool>,
 }
 
@@ -46,9 +46,9 @@ impl Tool for Logs {
     const TITLE: &str = "Read a background task's output";
     const DESCRIPTION: &str = "\
 Returns a background task's output so far as clean text: the last 8,000 characters, or up to 20,000 with `lines`. In a \
-long log, use `errors` or `pattern`, and then `from_line` to read around a line. It is for inspection, never for waiting: \
-do not call it in a loop; use bg_wait, which can wait for a line too. Secrets read as [redacted] or ***. Once you have \
-read a task that has ended, no notice follows.";
+long log, use `errors` or `pattern`, and then `from_line` to read around a line. Do not call it in a loop to wait: \
+use bg_wait, which can also wait for a line. Secrets are shown as [redacted] or ***. If you read the log of a task that \
+has ended, you get no notice for that task.";
     const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<ToolResult> {

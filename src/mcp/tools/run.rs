@@ -17,7 +17,7 @@ pub struct Run {
     name: Option<String>,
     /// What it is for, in a few words.
     description: Option<String>,
-    /// The folder to run in. Default: the one this server was started in, whatever your shell has changed to.
+    /// The folder to run in. Default: the one this MCP server was started in. A `cd` in your shell does not change that.
     cwd: Option<String>,
     /// The task is stopped after this long. Default: 30 minutes, unless configured otherwise.
     #[serde(default, deserialize_with = "present")]
@@ -28,9 +28,9 @@ pub struct Run {
     idle_timeout_secs: Option<u64>,
     /// True for a server or a watcher: it gets the longest timeout, its input stays open, and its log drops the oldest output when full.
     service: Option<bool>,
-    /// True: if any conversation runs this command in this folder already, get that task and start nothing. For a server.
+    /// True: if this command is already running in this folder, in any conversation, return that task and start nothing. Use it for servers.
     reuse: Option<bool>,
-    /// Names shared by all conversations. Tasks that name the same one take turns, such as builds in one folder.
+    /// Names of locks to hold. Tasks with the same lock run one at a time, across all conversations. Use it for builds that share a folder.
     locks: Option<Vec<String>>,
     /// The task is stopped when its processes together use more memory than this many bytes.
     #[schemars(with = "Option<u64>")]
@@ -38,45 +38,45 @@ pub struct Run {
     /// The task is stopped when it has more processes than this.
     #[schemars(range(min = 1))]
     max_processes: Option<u32>,
-    /// The signal that a stop sends first, such as INT for PostgreSQL. Default: TERM.
+    /// The signal that asks it to stop, such as INT for PostgreSQL. Default: TERM.
     #[schemars(with = "Option<String>")]
     stop_signal: Option<Signal>,
     /// True: run it on a terminal, which bg_input can type into. For a REPL, a debugger or a prompt.
     pty: Option<bool>,
-    /// Text for it to read. Default: none.
+    /// Text for its stdin. Default: none.
     stdin: Option<String>,
     /// True: its input stays open for bg_input, with no terminal.
     keep_stdin_open: Option<bool>,
-    /// Stay for up to this long. A task that ends in that time has its result in the reply; any other goes on. Keep it under 50.
+    /// Wait up to this many seconds. If the task ends in time, the reply has its result; if not, it keeps running. Keep it under 50. Default: 0.
     #[schemars(range(max = MAX_WAIT_SECS))]
     wait_secs: Option<u64>,
-    /// Regular expressions. A line of output that matches one sends you a notice while it runs, at most once in 10 s.
+    /// Regular expressions. A line of output that matches one sends you a notice while it runs, at most once every 10 s.
     watch: Option<Vec<String>>,
     /// Sends you a notice with its new output this often while it runs. Default: never.
     #[schemars(range(min = 60))]
     heartbeat_secs: Option<u64>,
-    /// How many characters from the end of its output its result has. Default: 2,000.
+    /// How many characters from the end of the output to include in the result. Default: 2,000.
     #[schemars(range(max = 50_000))]
     notice_chars: Option<u32>,
     /// False: no notice when it ends. Default: true.
     notify: Option<bool>,
-    /// False: its notice waits for your next turn, and does not start one. Default: true.
+    /// False: do not wake you when it ends; you get its notice on your next turn. Default: true.
     wake: Option<bool>,
-    /// True: when too many tasks are running, start later and do not be refused.
+    /// True: if too many tasks are running, queue this one. Default: false, so the call fails.
     queue: Option<bool>,
-    /// Ids or names of tasks that must succeed first. If one ends otherwise, this one is skipped. Never name a server.
+    /// Ids or names of tasks that must succeed first. If one does not, this task is skipped. Never name a server, as it does not end.
     after: Option<Vec<String>>,
-    /// Run the command again when it fails or times out, or always. It stays one task, with one log and one notice.
+    /// Run the command again when it ends: on "failure" (which includes a timeout), or "always". It stays one task, with one log and one notice.
     #[schemars(with = "Option<String>", extend("enum" = ["failure", "always"]))]
     restart: Option<RestartOn>,
-    /// With `restart`: the most restarts. Default: 5.
+    /// With `restart`: give up after this many restarts. Default: 5.
     restart_max: Option<u32>,
-    /// With `restart`: the pause before the first one, which then doubles. Default: 1.
+    /// With `restart`: the pause before the first restart. It doubles each time. Default: 1.
     #[schemars(range(min = 0))]
     restart_backoff_secs: Option<f64>,
-    /// Only if the user has named one: the pool of other machines to run it on. It gets none of this environment.
+    /// The pool of other machines to run it on. Set it only if the user has named a pool. The task gets none of your environment variables.
     pool: Option<String>,
-    /// Processes that outlive the command: stop them (default), wait for them, or leave them unsupervised.
+    /// What to do with processes still running when the command exits: stop them (default), wait for them, or leave them unsupervised.
     #[schemars(with = "Option<String>", extend("enum" = ["stop", "wait", "leave"]))]
     leftovers: Option<Leftovers>,
 }
@@ -88,16 +88,18 @@ impl Tool for Run {
 Starts a shell command as a background task, and returns at once with its id, status, pid, log path and deadline. Use \
 it for anything slow or endless: builds, test suites, CI watchers (`gh pr checks --watch`), servers, REPLs.
 
-The reply's guidance says how you will learn of the end: by being woken, on your next turn, or only through bg_wait. \
-Follow it, and never sleep or poll. The notice has the status, the exit code, the errors and the end of the output. \
-It is final, and needs no status call. A task that waits for input sends a notice too.
+The reply's `guidance` says how you will find out that the task has ended: you are woken, you are told on your next \
+turn, or you must call bg_wait. Follow it, and never sleep or poll. When the task ends it sends a notice with the \
+status, the exit code, the errors and the end of the output, so you need not call bg_status. A task that waits for \
+input sends a notice too.
 
-For a server, set `service` and `reuse`, then bg_wait with `port: \"any\"` for its port. For an interactive program, set \
-`pty`, then use bg_input. For a command that is probably quick, set `wait_secs` to get its result in this reply.
+For a server, set `service` and `reuse`, then call bg_wait with `port: \"any\"` to get its port. For an interactive \
+program, set `pty`, then use bg_input. For a command that is probably quick, set `wait_secs` to get its result in this \
+reply.
 
 To chain steps (build, then test), start them all now, each `after` the one before, with `notify: false` on all but the \
-last: its one notice gives the result, or names the step that failed. To keep a server up, or to retry a flaky \
-command, set `restart`.";
+last. You then get one notice, which has the result or names the step that failed. To keep a server up, or to retry a \
+flaky command, set `restart`.";
     const EFFECT: Effect = Effect::Any;
 
     fn call(self, agent: &Agent) -> Result<ToolResult> {

@@ -11,7 +11,7 @@ const MAX_LISTED: usize = 50;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Status {
-    /// A task's id or name. Leave it out for the list.
+    /// A task's id or name. Leave it out to list the tasks.
     task: Option<String>,
 }
 
@@ -19,9 +19,9 @@ impl Tool for Status {
     const NAME: &str = "bg_status";
     const TITLE: &str = "Show background tasks";
     const DESCRIPTION: &str = "\
-Shows one background task as it is now, with its CPU, memory, processes and ports, or with no arguments lists this conversation's running and latest tasks. It is \
-for inspection, never for waiting: do not call it in a loop; use bg_wait. A task's notice is final, and needs no status \
-call after it.";
+Shows the current state of one background task, with its CPU, memory, processes and ports. With no arguments, it lists \
+this conversation's running and recent tasks. Do not call it in a loop to wait: use bg_wait. A notice that a task has \
+ended holds its final result, so you need not call this after one.";
     const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<ToolResult> {

@@ -16,7 +16,7 @@ impl Tool for Stop {
     const TITLE: &str = "Stop a background task";
     const DESCRIPTION: &str = "\
 Stops a background task and every process that it started: SIGTERM, then SIGKILL after a few seconds. Returns once \
-they are all gone, with the final result; no notice follows. Use this and not kill or pkill. A task that has ended \
+they are all gone, with the final result; no notice follows. Use this instead of kill or pkill. A task that has ended \
 already is left as it is.";
     const EFFECT: Effect = Effect::Stops;
 

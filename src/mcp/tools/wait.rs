@@ -24,16 +24,16 @@ pub struct Wait {
     any: Option<bool>,
     /// Wait until a line of output matches this regular expression. Earlier output counts too, unless you set `new_only`.
     pattern: Option<String>,
-    /// True: search and show only output that you have not been shown. For a watcher's next "PASS".
+    /// True: search and show only output that you have not seen yet, for example to wait for a test watcher's next "PASS".
     new_only: Option<bool>,
-    /// Search and show output only from this byte on: an earlier reply's next_offset or bytes.
+    /// Search and show output only from this byte on. Give `next_offset` or `bytes` from an earlier reply. Not with `new_only`.
     offset: Option<u64>,
-    /// Wait until it takes connections on a local TCP port: "any" for the first that it opens, or a number such as "5173".
+    /// Wait until it accepts connections on a local TCP port: "any" for the first that it opens, or a number such as "5173".
     #[schemars(with = "Option<String>")]
     port: Option<Port>,
     /// Wait until a GET of this path, such as "/", on its port gives 2xx or 3xx.
     http: Option<String>,
-    /// Answer after this long at the latest. Default: 45. Some hosts give up on a call after 60.
+    /// Stop waiting after this many seconds. Default: 45. Some hosts give up on a call after 60.
     #[schemars(range(max = MAX_WAIT_SECS))]
     timeout_secs: Option<u64>,
 }
@@ -42,10 +42,10 @@ impl Tool for Wait {
     const NAME: &str = "bg_wait";
     const TITLE: &str = "Wait for background tasks";
     const DESCRIPTION: &str = "\
-Blocks until a background task ends, and returns its status, exit code, errors and the end of its output. That result is \
-final, and no notice follows. It returns early when a line matches `pattern`, when `port` is ready, or when the task \
-waits for input. With `tasks` it waits for several. Use this in place of sleep and of polling. If the time runs out the \
-task goes on, and you may call again. Neither that nor cancelling the call stops the task.";
+Blocks until a background task ends, and returns its status, exit code, errors and the end of its output. No notice \
+follows that result. It returns early when a line matches `pattern`, when `port` is ready, or when the task waits for \
+input. With `tasks` it waits for several. Use this instead of sleeping or polling. If the wait times out or you cancel \
+the call, the task keeps running, and you may call again.";
     const EFFECT: Effect = Effect::ReadOnly;
 
     fn call(self, agent: &Agent) -> Result<ToolResult> {

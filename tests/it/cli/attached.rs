@@ -94,7 +94,7 @@ fn a_shutdown_hands_the_task_back_and_is_not_undone() {
     client.wait_for_stdout("ready");
     home.run(&["shutdown"]).ok();
     let ran = client.finish().exits(125);
-    assert!(ran.stderr.contains("shut down") && ran.stderr.contains("handed back"), "{ran:?}");
+    assert!(ran.stderr.contains("shut down") && ran.stderr.contains("was left running"), "{ran:?}");
     assert_eq!(home.daemon_pid(), None);
     gate.release();
     assert_eq!(home.wait("job"), 6);

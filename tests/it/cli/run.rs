@@ -22,7 +22,36 @@ fn one_word_is_a_shell_line_and_several_are_arguments() {
     let home = Home::new();
     assert_eq!(home.run(&["run", "--wait", "--", "echo $((1 + 2)) | cat"]).ok(), "3\n");
     assert_eq!(home.run(&["run", "--wait", "--", "printf", "%s|", "$HOME", "", "a b"]).ok(), "$HOME||a b|");
-    assert_eq!(home.run(&["run", "--wait", "echo", "--name", "--json"]).ok(), "--name --json\n");
+}
+
+#[test]
+fn a_flag_of_run_after_the_command_goes_to_the_command_with_a_hint() {
+    let home = Home::new();
+    let cases = [("--name --json", "--name"), ("2 --colour --timeout=5", "--timeout"), ("--session x", "--session")];
+    for (words, flag) in cases {
+        let ran = shell(&home, &format!("$T run --wait echo {words}")).exits(0);
+        assert_eq!(ran.stdout, format!("{words}\n"));
+        assert!(ran.stderr.starts_with(&format!("taskward: {flag} was passed to `echo`")), "{ran:?}");
+        assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
+    }
+    let ran = home.run(&["run", "true", "--name", "x"]).exits(0);
+    assert!(ran.stderr.contains("--name was passed to `true`"), "{ran:?}");
+    assert_eq!(home.status(ran.stdout.trim_end())["name"], "true --name x");
+}
+
+#[test]
+fn a_flag_that_is_plainly_the_commands_own_gets_no_hint() {
+    let home = Home::new();
+    let cases = [
+        ("-- echo --name x", "--name x\n"),
+        ("echo -- --name x", "-- --name x\n"),
+        ("'echo --name x'", "--name x\n"),
+        ("--name x echo --colour --names name --help", "--colour --names name --help\n"),
+    ];
+    for (words, printed) in cases {
+        let ran = shell(&home, &format!("$T run --wait {words}")).exits(0);
+        assert_eq!((&*ran.stdout, &*ran.stderr), (printed, ""), "{words}");
+    }
 }
 
 #[test]

@@ -107,3 +107,52 @@ fn users_text_cannot_break_a_line_or_drive_a_terminal() {
         assert!(!shown.contains("\x1b]") && !shown.contains(['\x07', '\r']), "{shown:?}");
     }
 }
+
+#[test]
+fn every_flag_of_run_is_under_a_heading_that_says_what_it_is_for() {
+    let help = Home::new().run(&["run", "--help"]).ok();
+    assert_eq!(section(&help, "Options").matches("--").count(), 1, "only --help has no heading: {help}");
+    let places = [
+        ("Waiting for the result", "--wait-secs"),
+        ("Naming the task", "--name"),
+        ("Where it runs", "--cwd"),
+        ("Limits", "--memory"),
+        ("When it starts", "--lock"),
+        ("Servers and restarts", "--restart-max"),
+        ("Input and output", "--stdin-file"),
+        ("How it is stopped", "--grace"),
+        ("Notices", "--watch"),
+        ("Common options", "--session"),
+    ];
+    for (heading, flag) in places {
+        assert!(section(&help, heading).contains(&format!("{flag} <")), "{flag} is not under {heading}: {help}");
+    }
+}
+
+#[track_caller]
+fn section<'a>(help: &'a str, heading: &str) -> &'a str {
+    let (_, rest) = help.split_once(&format!("\n{heading}:\n")).unwrap_or_else(|| panic!("no {heading}: {help}"));
+    rest.split("\n\n").next().unwrap()
+}
+
+#[test]
+fn another_programs_verb_is_refused_with_the_verb_to_use() {
+    let home = Home::new();
+    let cases = [
+        ("ps", "taskward list"),
+        ("--session kill ps -a", "taskward list"),
+        ("kill -9 build", "taskward stop"),
+        ("kill", "taskward signal"),
+        ("tail -f build", "taskward logs"),
+        ("cancel build", "taskward stop"),
+    ];
+    for (line, verb) in cases {
+        let ran = home.run(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!(ran.stderr.matches("tip:").count(), 1, "{ran:?}");
+        assert_refused(ran, verb);
+    }
+    assert_refused(home.run(&["lisst"]), "'list'");
+    let nested = home.run(&["session", "kill"]).exits(125);
+    assert!(!nested.stderr.contains("taskward stop"), "{nested:?}");
+    assert!(!home.root().exists());
+}

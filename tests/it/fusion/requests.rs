@@ -70,7 +70,7 @@ fn the_route_starts_a_run_once_for_a_key_and_another_shows_its_manifest() {
     assert!(!manifest.to_string().contains("hunter2"));
     let child = manifest["attempts"][0]["task"].as_str().unwrap();
     assert_eq!(fusion.status(child)["parent"], run["id"]);
-    assert_has(&api.get(&format!("/v1/fusions/{child}")).error(400, "invalid_request"), "no Fusion run");
+    assert_has(&api.get(&format!("/v1/fusions/{child}")).error(400, "invalid_request"), "not a Fusion run");
     for (body, field) in [(json!({}), "question"), (json!({"question": "?", "timeout_secs": 0}), "timeout_secs")] {
         assert_has(&api.post("/v1/fusions", body).error(400, "invalid_request"), field);
     }

@@ -12,7 +12,7 @@ fn a_chain_with_a_retried_step_gives_one_result_that_names_the_step_that_failed(
         "restart": "failure", "restart_max": 1, "restart_backoff_secs": 0,
     });
     let build = host.call("bg_run", build);
-    assert_says(words(&build["guidance"]), "a restart sends no notice");
+    assert_says(words(&build["guidance"]), "A restart sends no notice");
     let test = host.call("bg_run", json!({"command": "true", "name": "test", "after": ["build"]}));
     assert_eq!(test["waiting_for"], json!([build["id"]]));
     assert_says(words(&test["guidance"]), "starts once the tasks that it waits for have succeeded");

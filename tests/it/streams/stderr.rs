@@ -51,5 +51,5 @@ fn the_notice_shows_stderr_however_much_stdout_follows_and_readiness_sees_it() {
         serde_json::from_str(&home.run(&["wait", "--json", &task]).exits(1).stdout).unwrap();
     let output = result["output"].as_str().unwrap();
     assert!(output.ends_with("9000\n[stderr]\nno such table\n") && (1990..=2000).contains(&output.len()), "{output}");
-    assert!(home.run(&["logs", "--stderr", &home.start(line)]).exits(125).stderr.contains("one log"));
+    assert!(home.run(&["logs", "--stderr", &home.start(line)]).exits(125).stderr.contains("separate stderr"));
 }

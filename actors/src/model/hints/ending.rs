@@ -4,7 +4,7 @@ use super::shell::{self, Ending};
 use crate::model::{CauseKind, Status, Task, pipe_status};
 
 const NO_TERMINAL: &str = "It seems to have ended because it had no terminal or no input. Run it again with `pty` \
-    (--pty) and answer with `bg_input` (taskward send), or give it its answers in `stdin` or in its flags.";
+    (--pty) and answer with `bg_input` (taskward send), or pass the answers in `stdin` (--stdin) or as flags.";
 
 /// What programs say, in lower case, when they find no terminal, or the end of the input in place of an answer.
 const COMPLAINTS: [&str; 25] = [

@@ -9,15 +9,15 @@ pub use self::ending::ending_hints;
 use self::shell::{Command, Ending};
 use super::{Leftovers, Request};
 
-const UNTOLD: &str = "Nothing will tell you about this task, as it has no notice and no watch. That suits a step \
-    that a later task names in `after`. To hear of its end, set `notify` to true (leave out --no-notify). To hear of a \
-    line of its output, set `watch` (--watch REGEX).";
+const UNTOLD: &str = "Nothing will tell you about this task, as notices are off and it has no watch. That is fine \
+    for a step that a later task names in `after`. To be told when it ends, set `notify` to true (leave out \
+    --no-notify). To be told when it prints a certain line, set `watch` (--watch REGEX).";
 const POLLER: &str = "This looks like a home-made CI poller. Make `gh pr checks --watch` the `command` instead \
     (taskward run -- gh pr checks --watch): it runs until the checks end, and its exit code says how they went.";
-const AMPERSAND: &str = "Remove the trailing `&`: the task is in the background already. With it the command ends at \
-    once, and what it started is stopped, unless `leftovers` is `wait` (--leftovers wait).";
-const NOHUP: &str = "Remove `nohup`: the task has no terminal to lose and outlives its caller already. How long it \
-    may run is set by `timeout_secs` (--timeout).";
+const AMPERSAND: &str = "Remove the trailing `&`: the task is in the background already. With the `&`, the shell exits at \
+    once and the processes that it started are stopped, unless `leftovers` is `wait` (--leftovers wait).";
+const NOHUP: &str = "Remove `nohup`: a task keeps running after its caller exits anyway. To let it run \
+    longer, set `timeout_secs` (--timeout).";
 
 pub fn hints(request: &Request) -> Vec<String> {
     let commands = commands(request);
