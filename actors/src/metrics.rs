@@ -130,7 +130,7 @@ impl Metrics {
             budget: BudgetMetrics::register(),
             delivery_latency: register!(histogram, describe_histogram, "delivery_latency_seconds", "Time from an event to a destination's accepting it."),
             finished: Labelled::new(Status::FINAL.map(|status| (status, status.to_string())), |status| {
-                register!(counter, describe_counter, "tasks_finished_total", "Tasks that became final.", "status" => status)
+                register!(counter, describe_counter, "tasks_finished_total", "Tasks that have ended.", "status" => status)
             }),
             rejected: Labelled::new(REFUSALS, |reason| {
                 register!(counter, describe_counter, "tasks_rejected_total", "Starts that were refused.", "reason" => reason)

@@ -1,5 +1,8 @@
 //! Carries out the effects of an attempt's state machine.
 
+mod input;
+mod take_over;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,19 +13,15 @@ use super::capture::Capture;
 use super::conclusion::conclude;
 use super::discard::discard;
 use super::message::{AttemptReport, Message};
-use super::prompts::PromptWatch;
 use crate::context::Context;
-use crate::input::{InputClient, InputRequest, NO_TERMINAL};
-use crate::inspection::watch_limits;
-use crate::job::{self, Job, Reply, Sender};
+use crate::input::InputClient;
+use crate::job::{Job, Sender};
 use crate::keeper::files::KeeperFiles;
 use crate::keeper::protocol::Order;
-use crate::launcher::{KeeperLog, LaunchRequests, Launched, OutputPipe, Process, wake};
+use crate::launcher::{LaunchRequests, OutputPipe, Process, wake};
 use crate::life::process::{Effect, Event, Phase, ProcessLife};
-use crate::limit_watch::LimitWatch;
-use crate::log::LogWriter;
 use crate::meter::Meter;
-use crate::model::{Cause, CauseKind, NeedsInput, Record, pipe_status};
+use crate::model::{Cause, CauseKind, Record, pipe_status};
 use crate::os::activity::InputSource;
 use crate::os::process;
 
@@ -198,132 +197,9 @@ impl Runner {
         }
     }
 
-    /// A reply that is dropped means that the task has ended.
-    fn send_input(&mut self, request: InputRequest, reply: Reply<()>) {
-        // Before the reply, so that the caller never sees the wait that it has just answered.
-        if self.prompts.source != InputSource::None && matches!(request, InputRequest::Input { .. }) {
-            self.report_wait(None);
-            self.watch_for_prompts();
-        }
-        let refusal = match (&self.input, &request) {
-            (Some(input), _) => {
-                wake(self.record.identity.keeper);
-                return input.send(request, reply);
-            }
-            (None, _) if self.life.is_stopping() => return,
-            (None, InputRequest::Input { .. }) => {
-                "takes no input; start it with `stdin.keep_open` (--stdin-open) or `pty`"
-            }
-            (None, InputRequest::Resize(_)) => NO_TERMINAL,
-        };
-        job::answer(reply, Err(InputClient::refusal(&self.record.task.id, refusal)));
-    }
-
-    /// Starts the watch, in place of any earlier one.
-    fn watch_for_prompts(&mut self) {
-        let Some(command) = self.record.identity.command.filter(|_| !self.life.is_stopping()) else { return };
-        self.prompts.serial += 1;
-        let (mailbox, serial) = (self.mailbox.clone(), self.prompts.serial);
-        let watch = PromptWatch {
-            context: self.context.clone(),
-            feed: self.meter.feed.clone(),
-            command,
-            source: self.prompts.source,
-            report: move |need| mailbox.send(Message::Prompt(serial, need)),
-        };
-        self.prompts.watch = Some(self.mailbox.supervise(Message::Panicked, watch.run()));
-    }
-
-    fn report_wait(&mut self, need: Option<NeedsInput>) {
-        self.prompts.is_waiting = need.is_some();
-        self.reports.send(AttemptReport::NeedsInput(need));
-    }
-
     fn set_deadline(&mut self) {
         let left = self.record.timeout().saturating_sub(self.started.elapsed());
         self.deadline.set(&self.mailbox, left, Message::Deadline);
-    }
-
-    async fn take_over(&mut self, launched: Launched) {
-        let Launched { pid, outputs, keeper_log, input, stdin_pipe, process, facts, running_for, identity, hints } =
-            launched;
-        crate::crash::point("greeted");
-        self.process = process;
-        self.record.task.pid = pid.or(self.record.task.pid);
-        if identity.command.is_some() || identity.pane.is_some() {
-            self.record.task.containment = identity.containment();
-            self.record.identity = identity;
-        }
-        // A command that could not start is about to be final, and its caller should hear that and not `running`.
-        if facts.emptied_at.is_none() || self.record.task.pid.is_some() {
-            self.reports.send(AttemptReport::Launched {
-                pid: self.record.task.pid,
-                identity: self.record.identity.clone(),
-                hints,
-            });
-        }
-
-        self.started = Instant::now().checked_sub(running_for).unwrap_or_else(Instant::now);
-        self.set_deadline();
-        // A crash may have come between the store's learning of a new timeout and the keeper's.
-        let timeout_secs = self.record.task.timeout_secs;
-        self.order(|process| process.tell(Order::Timeout(timeout_secs)));
-        self.meter.catch_up(&self.record.task);
-
-        self.outputs = outputs;
-        let capture_ended = match input.map(|socket| InputClient::open(self.record.task.id.clone(), socket)).transpose()
-        {
-            Ok(client) => {
-                self.input = client;
-                if facts.lost_capture.is_some() { None } else { self.start_capture(keeper_log) }
-            }
-            Err(error) => {
-                let reason = format!("its input cannot be reached: {error}");
-                Some(Event::CaptureLost(Cause::new(CauseKind::LogFailed, reason)))
-            }
-        };
-        self.advance(Event::Launched(Box::new(facts))).await;
-        if let Some(event) = capture_ended {
-            self.advance(event).await;
-        }
-        self.prompts.source = if self.record.task.pty {
-            InputSource::Terminal
-        } else {
-            stdin_pipe.map_or(InputSource::None, InputSource::Pipe)
-        };
-        self.watch_for_prompts();
-        if let Some(watch) = LimitWatch::of(&self.record.config) {
-            let exceeded = watch_limits(watch, self.record.task.id.clone(), self.record.identity.clone());
-            let mailbox = self.mailbox.clone();
-            let stop = async move { mailbox.send(Message::Stop(exceeded.await)) };
-            self.limit_watch = Some(self.mailbox.supervise(Message::Panicked, stop));
-        }
-    }
-
-    /// Returns how the capture ended, if it could not begin.
-    fn start_capture(&mut self, keeper_log: Option<KeeperLog>) -> Option<Event> {
-        if self.outputs.is_empty() {
-            return Some(Event::OutputClosed);
-        }
-        let capture = match LogWriter::new(&self.context.folder, &self.record.task.id, &self.record.config) {
-            Ok(writer) => {
-                Capture::new(&self.outputs, keeper_log, writer, self.meter.clone(), self.context.bursts.clone())
-            }
-            Err(loss) => return Some(Event::CaptureLost(loss)),
-        };
-        self.spawn_event_source(capture.run(self.reports.clone()));
-        if let Some(limit) = self.record.config.idle_timeout {
-            self.spawn_event_source(capture.wait_until_idle(limit, self.started.into_std()));
-        }
-        self.capture = Some(capture);
-        None
-    }
-
-    fn spawn_event_source(&mut self, event: impl Future<Output = Event> + Send + 'static) {
-        let mailbox = self.mailbox.clone();
-        self.spawn(async move {
-            mailbox.send(Message::Life(event.await));
-        });
     }
 
     async fn advance(&mut self, event: Event) {
