@@ -33,6 +33,6 @@ impl Registry {
             ));
         }
         let Task { id, status, .. } = request.name.as_ref().and_then(|_| self.with_same_name(task))?;
-        Some(format!("Task {id} has the same name, and is {status} already. The name now means the newer task."))
+        Some(format!("Task {id} has the same name, and is {status} already. Use ids to tell the two apart."))
     }
 }
