@@ -1,14 +1,17 @@
-// Stop and rerun. Each asks first, as a single key leads here.
+// Stop, restart and rerun. Each asks first, as a single key leads here.
 
+import { navigate, opening } from "./address.js";
 import { post, Refusal } from "./api.js";
 import { byId, byIdAs, fill } from "./dom.js";
-import { change, remember, state } from "./state.js";
+import { isListed, move } from "./list.js";
+import { remember, state } from "./state.js";
 import { isLive } from "./task.js";
 
 /** @import { Task } from "./state.js" */
 /** @import { WireTask } from "./wire.js" */
 
 const TOAST_MS = 8000;
+const SAME_AGAIN = "a new task with the same folder, environment and limits";
 
 const dialog = byIdAs("confirm", HTMLDialogElement);
 let toastTimer = 0;
@@ -42,7 +45,7 @@ function confirmed(task, verb, consequence) {
 
 /**
  * @param {Task} task
- * @param {"stop" | "rerun"} action
+ * @param {"stop" | "restart" | "rerun"} action
  * @returns {Promise<WireTask | undefined>}
  */
 async function send(task, action) {
@@ -55,8 +58,23 @@ async function send(task, action) {
   }
 }
 
+/** The task in the panel, or else the one under the cursor, which is scrolled into sight. */
 function chosen() {
-  return state.link === "live" ? state.tasks.get(state.selected) : undefined;
+  if (state.link !== "live" || !(state.isOpen || isListed())) return undefined;
+  if (!state.isOpen) move(0);
+  return state.tasks.get(state.selected);
+}
+
+/**
+ * Moves on to the task that an action has started, unless the user has gone elsewhere meanwhile.
+ * @param {Task} old
+ * @param {WireTask | undefined} started
+ */
+function showSuccessor(old, started) {
+  if (!started || state.selected !== old.id) return;
+  // The stream may have been quicker, and then knows better.
+  if (!state.tasks.has(started.id)) remember(started);
+  navigate({ ...opening(started.id), isOpen: state.isOpen });
 }
 
 export async function stop() {
@@ -65,16 +83,21 @@ export async function stop() {
   if (await confirmed(task, "Stop", "This ends the task, and every process that it started.")) await send(task, "stop");
 }
 
+export async function restart() {
+  const task = chosen();
+  if (!task || !isLive(task)) return;
+  const consequence = `This stops the task, and then starts ${SAME_AGAIN}.`;
+  if (await confirmed(task, "Restart", consequence)) showSuccessor(task, await send(task, "restart"));
+}
+
 export async function rerun() {
   const task = chosen();
   if (!task) return;
-  if (!(await confirmed(task, "Rerun", "This starts a new task with the same folder, environment and limits."))) return;
-  const again = await send(task, "rerun");
-  if (!again) return;
-  // The stream may have been quicker, and then knows better.
-  if (!state.tasks.has(again.id)) remember(again);
-  change({ selected: again.id });
+  const first = isLive(task) ? " The first one goes on. To replace it, use Restart." : "";
+  if (await confirmed(task, "Rerun", `This starts ${SAME_AGAIN}.${first}`))
+    showSuccessor(task, await send(task, "rerun"));
 }
 
+byId("restart").addEventListener("click", restart);
 byId("stop").addEventListener("click", stop);
 byId("rerun").addEventListener("click", rerun);

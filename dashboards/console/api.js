@@ -46,6 +46,30 @@ export async function post(path, body = {}) {
 }
 
 /**
+ * @param {string} path
+ * @param {AbortSignal | null} signal
+ */
+export async function get(path, signal = null) {
+  return (await call(path, { signal })).json();
+}
+
+/**
+ * @param {string} id
+ * @param {Record<string, string | number>} query
+ * @param {AbortController} visit
+ * @returns {Promise<import("./wire.js").Output>}
+ */
+export function readOutput(id, query, { signal }) {
+  const fields = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
+  return get(`tasks/${id}/output?${fields}`, signal);
+}
+
+/** @param {unknown} error That of a call. */
+export function explain(error) {
+  return error instanceof Refusal ? error.message : "the daemon did not answer";
+}
+
+/**
  * Trades a link's code for a key, which all tabs share.
  * @param {string} code
  */

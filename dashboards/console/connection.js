@@ -47,7 +47,9 @@ export async function connect(code) {
 function warning() {
   if (state.link === "lost") {
     const age = state.figures ? ` This is how things stood at ${moment(state.lostAt)}.` : "";
-    return `The daemon does not answer.${age} The page reconnects by itself, unless the console was closed.`;
+    // A closed port looks the same, whether the daemon has ended or only its console.
+    const cause = "The console does not answer: it was closed, its sign-in has expired, or the daemon has stopped.";
+    return `${cause}${age} The page keeps trying. Run “taskward console” to open it again.`;
   }
   const isClosed = state.figures?.admission === false;
   return isClosed ? "Admission is off, so no task can start. “taskward admission on” lets them run again." : "";

@@ -1,21 +1,22 @@
 // The panel of one task.
 
-import { byId, byIdAs, choice, el, fill, icon } from "./dom.js";
-import { duration, moment, sentence, size } from "./format.js";
+import { addressOf, navigate, opening } from "./address.js";
+import { byId, byIdAs, el, fill, icon } from "./dom.js";
+import { showErrors } from "./errors.js";
+import { count, duration, moment, sentence, size } from "./format.js";
 import { list } from "./list.js";
-import { log, showLog } from "./log.js";
+import { focusOutput, goTo, showOutput } from "./output.js";
 import { change, derived, drawNow, now, onChange, state } from "./state.js";
-import { badge, isLive, loggedBytes, ranFor, statusText, tone } from "./task.js";
+import { badge, isLive, isRunning, loggedBytes, needsInput, ranFor, statusText, tone } from "./task.js";
+import { measured, memory, portLinks } from "./usage.js";
+import { awaited } from "./waiting.js";
 
 /** @import { Task } from "./state.js" */
-/** @typedef {[term: string, value: string | Node[] | null | false | undefined, isWide?: boolean]} Fact */
+/** @typedef {[term: string, value: string | (Node | string)[] | null | false | undefined, isWide?: boolean]} Fact */
 
-const panel = byId("detail");
-let stream = "stdout";
-const showStream = choice("stream", (chosen) => {
-  stream = chosen;
-  change();
-});
+const [panel, overview] = [byId("detail"), byId("overview")];
+/** Where the style sheet lays the panel over the rest. */
+const narrow = matchMedia("(width < 1180px)");
 
 const childrenOf = derived(() => Map.groupBy(state.tasks.values(), (task) => task.parent));
 
@@ -23,8 +24,7 @@ const childrenOf = derived(() => Map.groupBy(state.tasks.values(), (task) => tas
 function link(id) {
   const task = state.tasks.get(id);
   if (!task) return el("code", "", id);
-  const href = `#${new URLSearchParams({ session: state.session, task: id })}`;
-  const label = { href, title: statusText(task) };
+  const label = { href: addressOf(opening(id)), title: statusText(task) };
   return Object.assign(el("a", `badge ${tone(task)}`, icon(tone(task)), el("span", "name", task.name)), label);
 }
 
@@ -33,8 +33,9 @@ function link(id) {
  * @returns {Fact[]}
  */
 function facts(task) {
-  const { started, deadline, usage, previous_attempt: previous } = task;
-  const left = task.status === "running" && deadline !== null && Date.parse(deadline) - now();
+  const { started, deadline, previous_attempt: previous } = task;
+  const usage = measured(task)?.usage ?? task.usage;
+  const left = isRunning(task) && deadline !== null && Date.parse(deadline) - now();
   const labels = Object.entries(task.labels).map((label) => el("span", "tag", label.join("=")));
   const children = childrenOf().get(task.id);
   return [
@@ -44,31 +45,54 @@ function facts(task) {
     ["Node", task.node],
     started === null ? ["Accepted", moment(task.created)] : ["Started", moment(started)],
     ["Duration", ranFor(task)],
+    ["Queued for", task.status === "queued" && duration(Math.max(1000, now() - task.created))],
     ["Time left", left !== false && duration(Math.max(1000, left))],
     ["Attempt", task.restart && task.attempt > 0 && `${task.attempt} of ${task.restart.max + 1}`],
     ["Next attempt", isLive(task) && task.restart_at && moment(Date.parse(task.restart_at))],
-    ["Process", isLive(task) && task.pid?.toString()],
+    ["Process id", isRunning(task) && task.pid?.toString()],
     ["Exit", task.signal ? `SIG${task.signal}` : task.exit_code?.toString()],
     ["Output", started !== null && size(loggedBytes(task))],
     ["CPU time", usage && duration(1000 * usage.cpu_secs)],
-    ["Peak memory", usage && size(usage.peak_memory_bytes)],
+    ["Memory", memory(task)],
+    ["Processes", usage?.processes !== undefined && count(usage.processes)],
+    ["Ports", portLinks(task)],
+    ["Locks", task.locks.map((lock) => el("span", "tag", lock))],
+    ["Peak memory", !isLive(task) && usage && size(usage.peak_memory_bytes)],
     ["Previous attempt", previous && [sentence(previous.status), previous.reason].filter(Boolean).join(": "), true],
-    ["After", task.after.length > 0 && task.after.map(link), true],
+    ["After", task.after.map(link), true],
     ["Progress", task.progress, true],
     ["Part of", task.parent && [link(task.parent)], true],
     ["Parts", children?.toSorted((a, b) => a.created - b.created).map((child) => link(child.id)), true],
     ["Folder", task.cwd && [el("code", "", task.cwd)], true],
     ["Description", task.description, true],
-    ["Labels", labels.length > 0 && labels, true],
+    ["Labels", labels, true],
   ];
 }
 
 /** @param {Fact} fact */
 function entry([term, value, isWide]) {
-  if (!value) return [];
+  if (!value || value.length === 0) return [];
   return [
     el("div", isWide ? "wide" : "", el("dt", "", term), el("dd", "", ...(Array.isArray(value) ? value : [value]))),
   ];
+}
+
+/**
+ * Why it stands as it does: its prompt and the way to answer, what it waits for, or why it ended.
+ * @param {Task} task
+ * @returns {(Node | string)[]}
+ */
+function reason(task) {
+  if (task.needs_input && needsInput(task)) {
+    const { prompt, can_answer } = task.needs_input;
+    const advice = can_answer
+      ? ["Answer in a terminal with ", el("code", "", `taskward send ${task.id} TEXT`)]
+      : ["It was started with no way to get any. Stop it, and run it again with ", el("code", "", "--pty")];
+    return [...(prompt ? [el("pre", "prompt", prompt)] : []), "It seems to wait for input. ", ...advice];
+  }
+  const wait = awaited(task, link);
+  if (wait.length > 0) return ["Waits for ", ...wait];
+  return task.reason ? [task.reason] : [];
 }
 
 /** @param {Task} task */
@@ -76,35 +100,45 @@ function draw(task) {
   fill(byId("name"), task.name);
   fill(byId("status"), badge(task));
   fill(byId("command"), task.command);
-  fill(Object.assign(byId("reason"), { hidden: !task.reason, className: tone(task) }), task.reason ?? "");
+  fill(Object.assign(byId("reason"), { className: tone(task) }), ...reason(task));
   fill(byId("facts"), ...facts(task).flatMap(entry));
-  Object.assign(byId("stop"), { hidden: !isLive(task), disabled: state.link !== "live" });
-  byIdAs("rerun", HTMLButtonElement).disabled = state.link !== "live";
-  byId("stream").hidden = !task.stderr;
-  if (!task.stderr) stream = "stdout";
-  showStream(stream);
+  const disabled = state.link !== "live";
+  for (const id of ["stop", "restart"]) Object.assign(byId(id), { hidden: !isLive(task), disabled });
+  byIdAs("rerun", HTMLButtonElement).disabled = disabled;
+}
+
+/** Whether the panel lies over the list, which can then be neither clicked nor focused. */
+export function isCovering() {
+  return overview.inert;
 }
 
 export function open() {
-  change({ isOpen: true });
-  drawNow();
-  log.focus();
+  goTo(opening(state.selected));
 }
 
 export function close() {
-  change({ isOpen: false });
+  navigate({ isOpen: false });
   drawNow();
   list.focus();
 }
 
 onChange(() => {
   const task = state.isOpen ? state.tasks.get(state.selected) : undefined;
-  const hadFocus = panel.contains(document.activeElement);
+  const covers = task !== undefined && narrow.matches;
+  const needsFocus = panel.contains(document.activeElement) || (covers && !overview.inert);
   panel.hidden = !task;
+  overview.inert = covers;
   if (task) draw(task);
+  showErrors(task);
+  showOutput(task);
   // What had the focus may be gone.
-  if (hadFocus && !document.activeElement?.matches("#detail :not([hidden])")) log.focus();
-  if (hadFocus && !task) list.focus();
-  showLog(task?.id ?? "", stream);
+  if (needsFocus && !task) list.focus();
+  else if (needsFocus && !document.activeElement?.matches("#detail :not([hidden], .covered)")) focusOutput();
 });
+narrow.addEventListener("change", () => change());
 byId("close").addEventListener("click", close);
+// A click on something inert goes to what is behind it.
+byId("app").addEventListener(
+  "click",
+  ({ target, currentTarget }) => target === currentTarget && isCovering() && close(),
+);

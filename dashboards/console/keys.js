@@ -1,10 +1,11 @@
 // The keyboard.
 
-import { rerun, stop } from "./actions.js";
-import { close, open } from "./detail.js";
+import { rerun, restart, stop } from "./actions.js";
+import { navigate } from "./address.js";
+import { close, isCovering, open } from "./detail.js";
 import { byId, byIdAs } from "./dom.js";
-import { list, move, rowsInSight, search } from "./list.js";
-import { change, state } from "./state.js";
+import { isListed, list, move, rowsInSight, search } from "./list.js";
+import { find, goTo, searchAgain } from "./output.js";
 import { nextTheme } from "./theme.js";
 
 /** @typedef {Record<string, () => void>} Keys */
@@ -23,8 +24,10 @@ const ANYWHERE = {
   k: () => step(-1),
   s: stop,
   r: rerun,
+  R: restart,
   t: nextTheme,
-  "/": () => search.focus(),
+  f: () => find.focus(),
+  "/": () => (isCovering() ? find : search).focus(),
   "?": showKeys,
   Escape: close,
 };
@@ -39,8 +42,8 @@ const IN_LIST = {
   Home: () => step(-Infinity),
   End: () => step(Infinity),
   Enter: () => {
-    if (!state.tasks.has(state.selected)) move(0);
-    open();
+    move(0);
+    if (isListed()) open();
   },
 };
 
@@ -49,16 +52,29 @@ const IN_SEARCH = {
   ArrowDown: () => step(-Infinity),
   Enter: () => step(-Infinity),
   Escape: () => {
-    change({ search: "" });
+    navigate({ search: "" });
     list.focus();
   },
 };
+
+/** @type {Keys} */
+const IN_FIND = {
+  Enter: searchAgain,
+  Escape: () => goTo({ find: "", line: 0 }),
+};
+
+/** @param {EventTarget | null} target */
+function keysOf(target) {
+  if (target === search) return IN_SEARCH;
+  if (target === find) return IN_FIND;
+  return target === list || target === document.body ? IN_LIST : ANYWHERE;
+}
 
 document.addEventListener("keydown", (event) => {
   const { target, key, ctrlKey, metaKey, altKey, isComposing } = event;
   if (ctrlKey || metaKey || altKey || isComposing || byId("app").hidden) return;
   if (document.querySelector("dialog[open]")) return;
-  const act = (target === search ? IN_SEARCH : target === list || target === document.body ? IN_LIST : ANYWHERE)[key];
+  const act = keysOf(target)[key];
   if (!act) return;
   event.preventDefault();
   act();

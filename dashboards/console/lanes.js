@@ -1,5 +1,7 @@
 // Where the timeline's bars go: a lane for each session, in which tasks that overlap are stacked.
 
+import { isLive } from "./task.js";
+
 /** @import { Task } from "./state.js" */
 /**
  * @typedef {{task: Task, x: number, y: number, width: number, height: number, isClear: boolean}} Bar
@@ -15,16 +17,26 @@ const LEAST_LANE_HEIGHT = 16;
 const LANE_PADDING = 4;
 
 /**
- * The sessions that started a task last get lanes of their own.
+ * Where its bar begins. That of a queued task shows its wait.
+ * @param {Task} task
+ */
+export function beginning(task) {
+  return task.started ?? task.created;
+}
+
+/**
+ * The sessions with most live tasks get lanes of their own, and then those that started a task last.
  * @param {Task[]} tasks
  * @returns {[string, Task[]][]}
  */
 function bySession(tasks) {
-  const latestFirst = [...new Set(tasks.map((task) => task.session).reverse())];
-  const own = latestFirst.length > MOST_LANES ? latestFirst.slice(0, MOST_LANES - 1) : latestFirst;
+  const live = Map.groupBy(tasks.filter(isLive), (task) => task.session);
+  const ranked = [...new Set(tasks.map((task) => task.session).reverse())];
+  ranked.sort((a, b) => (live.get(b)?.length ?? 0) - (live.get(a)?.length ?? 0));
+  const own = ranked.length > MOST_LANES ? ranked.slice(0, MOST_LANES - 1) : [...ranked];
   const groups = Map.groupBy(tasks, (task) => (own.includes(task.session) ? task.session : ""));
   const titles = [...own.sort((a, b) => a.localeCompare(b)), ...(groups.has("") ? [""] : [])];
-  return titles.map((title) => [title || `${latestFirst.length - own.length} others`, groups.get(title) ?? []]);
+  return titles.map((title) => [title || `${ranked.length - own.length} others`, groups.get(title) ?? []]);
 }
 
 /**
@@ -35,9 +47,9 @@ function stack(tasks, xOf) {
   /** @type {number[]} */
   const ends = [];
   const placed = tasks.map((task) => {
-    const x = xOf(task.started);
+    const x = xOf(beginning(task));
     const width = Math.max(LEAST_WIDTH, xOf(task.ended) - x);
-    let track = ends.findIndex((end) => end <= (task.started ?? 0));
+    let track = ends.findIndex((end) => end <= beginning(task));
     const isClear = track >= 0 || ends.length < MOST_TRACKS;
     if (track < 0) track = isClear ? ends.length : ends.indexOf(Math.min(...ends));
     ends[track] = Math.max(ends[track] ?? 0, task.ended ?? Infinity);
@@ -47,7 +59,7 @@ function stack(tasks, xOf) {
 }
 
 /**
- * @param {Task[]} tasks In the order of their starts.
+ * @param {Task[]} tasks In the order of their beginnings.
  * @param {(time: number | null) => number} xOf Where a time is. Null is now.
  * @param {number} room The height of all lanes.
  * @returns {Lane[]}

@@ -1,84 +1,56 @@
-// A task's log as it grows. The daemon has read the escape sequences, and sends spans of text with their styles.
+// The end of a task's log as it grows. The daemon has read the escape sequences, and sends spans of styled text.
 
 import { follow } from "./api.js";
+import { Backlog } from "./backlog.js";
+import { painted } from "./colours.js";
 import { byId, el, fill } from "./dom.js";
-import { sentence } from "./format.js";
+import { sentence, size } from "./format.js";
+import { change } from "./state.js";
+import { isLive } from "./task.js";
 
-/** @import { Colour, LogFrame, Span } from "./wire.js" */
+/** @import { Task } from "./state.js" */
+/** @import { LogFrame } from "./wire.js" */
 
-const MOST_LINES = 5000;
-/** Bounds the page where lines are long or very colourful. A character weighs 1. */
-const MOST_WEIGHT = 1_500_000;
-const SPAN_WEIGHT = 40;
-/** A scroll that ends this near the bottom still follows. */
-const SLACK = 24;
+/** A scroll downwards that ends this near the bottom follows again. The bottom may have moved meanwhile. */
+const SLACK = 40;
+const UP_KEYS = ["ArrowUp", "PageUp", "Home"];
 
 export const log = byId("log");
 const [lines, openLine, gap, note] = [byId("lines"), byId("open-line"), byId("gap"), byId("log-note")];
-const jump = byId("follow");
-
-/** The latest lines. Those from `drawn` on are not on the page yet. */
-class Backlog {
-  /** @type {{spans: Span[], weight: number}[]} */
-  lines = [];
-  /** @type {Span[]} */
-  open = [];
-  weight = 0;
-  drawn = 0;
-  hasGap = false;
-
-  /** @param {Span[][]} added */
-  add(added) {
-    for (const spans of added) {
-      const weight = spans.reduce((sum, span) => sum + span.text.length + SPAN_WEIGHT, 0);
-      this.lines.push({ spans, weight });
-      this.weight += weight;
-    }
-    let dropped = 0;
-    while (this.lines.length - dropped > MOST_LINES || this.weight > MOST_WEIGHT) {
-      this.weight -= this.lines[dropped++]?.weight ?? 0;
-    }
-    this.lines.splice(0, dropped);
-    this.drawn = Math.max(0, this.drawn - dropped);
-    this.hasGap ||= dropped > 0;
-  }
-}
 
 let backlog = new Backlog();
 let shownPath = "";
 let stop = () => {};
-let isFollowing = true;
+/** @type {"opening" | "open" | "lost" | "ended"} */
+let connection = "opening";
+let refusal = "";
+export let isFollowing = true;
+let lastTop = 0;
 let isDue = false;
 let restUntil = 0;
 
-/** @param {Colour} colour */
-function css(colour) {
-  return typeof colour === "number" ? `var(--ansi-${colour})` : `rgb(${colour.join(" ")})`;
-}
-
-/** @param {Span} span */
-function painted({ text, fg, bg, effects = [] }) {
-  if (fg === undefined && bg === undefined && effects.length === 0) return text;
-  const span = el("span", effects.join(" "), text);
-  const [front, back] = [fg === undefined ? "" : css(fg), bg === undefined ? "" : css(bg)];
-  const isReversed = effects.includes("reverse");
-  span.style.color = isReversed ? back || "var(--terminal)" : front;
-  span.style.backgroundColor = isReversed ? front || "var(--terminal-text)" : back;
-  return span;
-}
-
-/** While the reader has scrolled back, nothing moves under them. */
+/** While the reader has scrolled back, lines are only added below them, so that nothing moves. */
 function draw() {
   isDue = false;
-  if (!isFollowing) return;
+  // Its event may not have come yet.
+  noteScroll();
+  if (!isFollowing && !backlog.continuesPage) return;
   const began = performance.now();
-  if (backlog.drawn === 0) lines.replaceChildren();
-  for (let extra = lines.childElementCount - backlog.drawn; extra > 0; extra--) lines.firstChild?.remove();
-  lines.append(...backlog.lines.slice(backlog.drawn).map(({ spans }) => el("div", "", ...spans.map(painted))));
-  backlog.drawn = backlog.lines.length;
+  if (isFollowing) {
+    if (!backlog.continuesPage) {
+      lines.replaceChildren();
+      backlog.drawn = 0;
+    }
+    for (let extra = lines.childElementCount - backlog.drawn; extra > 0; extra--) lines.firstChild?.remove();
+    Object.assign(backlog, { continuesPage: true, surplus: 0 });
+    gap.hidden = !backlog.hasGap;
+  }
+  lines.append(...backlog.takeNew().map((spans) => el("div", "", ...spans.map(painted))));
   fill(openLine, ...backlog.open.map(painted));
-  gap.hidden = !backlog.hasGap;
-  log.scrollTop = log.scrollHeight;
+  if (isFollowing) {
+    log.scrollTop = log.scrollHeight;
+    lastTop = log.scrollTop;
+  }
   // A flood of output must leave the page time to answer its user.
   restUntil = performance.now() + 3 * (performance.now() - began);
 }
@@ -89,71 +61,114 @@ function drawSoon() {
 }
 
 /**
- * @param {string} status
- * @param {string} message
- */
-function say(status, message = "") {
-  fill(byId("log-state"), status);
-  fill(note, message);
-  note.hidden = !message;
-}
-
-/**
  * @param {LogFrame} frame
  * @param {boolean} isFirst
  */
 function receive(frame, isFirst) {
+  const before = [connection, backlog.isEmpty, backlog.continuesPage].join();
   if (frame.type === "end") {
     stop();
-    say("", backlog.lines.length + backlog.open.length === 0 ? "It printed nothing." : "");
-    return;
+    connection = "ended";
+  } else {
+    if (isFirst || frame.gap) backlog = Object.assign(new Backlog(), { hasGap: frame.gap });
+    backlog.add(frame.lines);
+    backlog.open = frame.open;
+    connection = "open";
+    drawSoon();
   }
-  if (isFirst || frame.gap) backlog = Object.assign(new Backlog(), { hasGap: frame.gap });
-  backlog.add(frame.lines);
-  backlog.open = frame.open;
-  say("Following", backlog.lines.length + backlog.open.length === 0 ? "No output yet." : "");
-  drawSoon();
+  if (before !== [connection, backlog.isEmpty, backlog.continuesPage].join()) change();
 }
 
 /** @param {boolean} follows */
 function setFollowing(follows) {
+  if (follows === isFollowing) return;
   isFollowing = follows;
-  jump.hidden = follows;
+  log.classList.toggle("paused", !follows);
+  change();
+}
+
+function noteScroll() {
+  const [top, below] = [log.scrollTop, log.scrollHeight - log.scrollTop - log.clientHeight];
+  // When the box grows or its text shrinks, the browser scrolls up too, but stays at the end.
+  if (top < lastTop && below >= 1) setFollowing(false);
+  if (top > lastTop && below < SLACK && backlog.continuesPage) setFollowing(true);
+  lastTop = top;
+}
+
+/** A smooth scroll begins only in a later frame, and a draw before then would cancel it. */
+function expectScrollUp() {
+  if (log.scrollTop > 0) setFollowing(false);
+}
+
+export function jumpToEnd() {
+  lastTop = log.scrollTop;
+  setFollowing(true);
+  draw();
+}
+
+export function logState() {
+  return { opening: "", open: isFollowing ? "Following" : "Paused", lost: "Reconnecting", ended: "" }[connection];
+}
+
+/**
+ * @param {Task} task
+ * @param {string} stream
+ */
+function remark(task, stream) {
+  if (task.log_evicted && backlog.isEmpty) return "Its log has been removed.";
+  if (refusal) return refusal;
+  if (!isFollowing && !backlog.continuesPage)
+    return "The page stops here to keep your place. Jump to the end for more.";
+  if (!backlog.isEmpty || connection === "opening" || connection === "lost") return "";
+  if (task.started === null) return isLive(task) ? "It has not started yet." : "It never started.";
+  const where = task.stderr ? ` on ${stream}` : "";
+  const [other, bytes] = stream === "stdout" ? ["stderr", task.stderr?.bytes] : ["stdout", task.bytes];
+  const elsewhere = bytes ? ` Its ${other} has ${size(bytes)}.` : "";
+  return (connection === "ended" ? `It printed nothing${where}.` : `No output${where} yet.`) + elsewhere;
 }
 
 /**
  * @param {string} id Empty for no log.
  * @param {string} stream
  */
-export function showLog(id, stream) {
+function connect(id, stream) {
   const path = id && `tasks/${id}/log?stream=${stream}`;
   if (path === shownPath) return;
-  shownPath = path;
   stop();
-  backlog = new Backlog();
-  setFollowing(true);
-  say("");
-  draw();
+  [shownPath, backlog, connection, refusal] = [path, new Backlog(), "opening", ""];
+  jumpToEnd();
   if (!path) return;
   const command = `taskward logs --raw ${stream === "stderr" ? "--stderr " : ""}${id}`;
-  fill(gap, "Earlier output is left out. ", el("code", "", command), " prints all that is kept.");
+  fill(gap, "Earlier output is left out. Search finds it, and ", el("code", "", command), " prints all that is kept.");
   stop = follow(path, {
     frame: receive,
-    lost: () => say("Reconnecting"),
-    refused: ({ message }) => say("", `${sentence(message)}.`),
+    lost: () => {
+      connection = "lost";
+      change();
+    },
+    refused: ({ message }) => {
+      [connection, refusal] = ["ended", `${sentence(message)}.`];
+      change();
+    },
   });
 }
 
-let lastTop = 0;
-log.addEventListener("scroll", () => {
-  const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < SLACK;
-  if (isAtEnd && !isFollowing) drawSoon();
-  if (isAtEnd || log.scrollTop < lastTop) setFollowing(isAtEnd);
-  lastTop = log.scrollTop;
-});
-jump.addEventListener("click", () => {
-  setFollowing(true);
-  draw();
-  log.focus();
+/**
+ * @param {Task | undefined} task
+ * @param {string} stream
+ */
+export function showLog(task, stream) {
+  connect(task?.id ?? "", stream);
+  const text = task ? remark(task, stream) : "";
+  fill(Object.assign(note, { hidden: !text }), text);
+}
+
+log.addEventListener("scroll", noteScroll);
+log.addEventListener("wheel", ({ deltaY, ctrlKey }) => deltaY < 0 && !ctrlKey && expectScrollUp(), { passive: true });
+log.addEventListener("keydown", (event) => {
+  if (UP_KEYS.includes(event.key) || (event.key === " " && event.shiftKey)) expectScrollUp();
+  if (event.key !== "End") return;
+  event.preventDefault();
+  jumpToEnd();
 });
 new ResizeObserver(drawSoon).observe(log);

@@ -1,28 +1,16 @@
-// The page's start, and its address. Each part draws itself when the state changes.
+// The page's start. Each part draws itself when the state changes.
 
+import "./notice.js";
+import { readAddress } from "./address.js";
 import { connect } from "./connection.js";
 import "./keys.js";
 import "./side.js";
 import "./timeline.js";
-import { change, onChange, state } from "./state.js";
+import "./usage.js";
+import { change, state } from "./state.js";
 
-/** Returns the sign-in code, which it takes out of the address. */
-function readAddress() {
-  const fields = new URLSearchParams(location.hash.slice(1));
-  const selected = fields.get("task") ?? "";
-  change({ session: fields.get("session") ?? "", selected, isOpen: selected !== "" });
-  writeAddress();
-  return fields.get("code");
-}
-
-function writeAddress() {
-  const fields = { session: state.session, task: state.isOpen ? state.selected : "" };
-  const text = new URLSearchParams(Object.entries(fields).filter(([, value]) => value)).toString();
-  if (text !== location.hash.slice(1)) history.replaceState(null, "", text ? `#${text}` : location.pathname);
-}
-
-onChange(writeAddress);
-addEventListener("hashchange", () => {
+// `hashchange` comes later, and a draw in between would write the old address again.
+addEventListener("popstate", () => {
   const code = readAddress();
   if (code) connect(code);
 });

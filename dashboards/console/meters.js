@@ -39,10 +39,12 @@ export function meter(label, used, limit) {
  * @param {string} figure
  * @param {string} note
  * @param {HTMLElement} bar
+ * @param {string} detail
  */
-function card(title, figure, note, bar) {
+function card(title, figure, note, bar, detail = "") {
   const figures = el("p", "", el("strong", "", figure), " ", el("span", "note", note));
-  return el("div", "card gauge", el("h2", "", title), figures, bar);
+  const why = Object.assign(el("span", "note why", detail), { title: detail });
+  return el("div", "card gauge", el("h2", "", title), figures, why, bar);
 }
 
 const endings = derived(() => {
@@ -58,6 +60,27 @@ function outcomes() {
   return card("Problems", count(problems), `of ${count(total)} finished`, el("span", "bar", ...parts));
 }
 
+/** @type {Record<string, string>} */
+const AWAITED = { slot: "a slot", session_slot: "a slot", lock: "a lock", task: "a task", node: "a node" };
+
+/** Such as "2 for a slot, 1 for a lock". */
+const waits = derived(() => {
+  const own = [...state.tasks.values()].filter((task) => !state.session || task.session === state.session);
+  const queued = own.filter((task) => task.status === "queued");
+  const kinds = [...Map.groupBy(queued, (task) => AWAITED[task.blocked_by?.kind ?? ""])];
+  return kinds.flatMap(([what, alike]) => (what ? [`${count(alike.length)} for ${what}`] : [])).join(", ");
+});
+
+/**
+ * A session's own limit can hold tasks back while the daemon has slots to spare.
+ * @param {Session[]} sessions
+ */
+function fullSessions(sessions) {
+  const [first, ...others] = sessions.filter(({ running, slots, queued }) => running >= slots && queued > 0);
+  if (!first) return "";
+  return others.length > 0 ? `${count(others.length + 1)} sessions are full` : `Session ${first.name} is full`;
+}
+
 /** @param {Figures} figures */
 function cards({ sessions, slots, queue, total_bytes }) {
   const chosen = sessions.find((session) => session.name === state.session);
@@ -67,8 +90,8 @@ function cards({ sessions, slots, queue, total_bytes }) {
   const [running, queued, logged] = [sum((it) => it.running), sum((it) => it.queued), sum((it) => it.log_bytes)];
   const [room, budget] = [chosen?.slots ?? slots, chosen?.session_bytes ?? total_bytes];
   return [
-    card("Slots", count(running), `of ${count(room)}`, meter("Slots", running, room)),
-    card("Queue", count(queued), `of ${count(queue)}`, meter("Queue", queued, queue)),
+    card("Slots", count(running), `of ${count(room)}`, meter("Slots", running, room), fullSessions(counted)),
+    card("Queue", count(queued), `of ${count(queue)}`, meter("Queue", queued, queue), waits()),
     card("Log budget", size(logged), `of ${size(budget)}`, meter("Log budget", logged, budget)),
     outcomes(),
   ];

@@ -1,8 +1,8 @@
-// Which tasks the filters let through, and their order: the live ones by session, then the finished ones.
+// Which tasks the filters let through, and their order: those that need input, the live ones by session, the finished.
 
 import { count } from "./format.js";
 import { derived, state } from "./state.js";
-import { isLive, isProblem, statusText } from "./task.js";
+import { isLive, isProblem, isRunning, needsInput, statusText } from "./task.js";
 
 /** @import { Task } from "./state.js" */
 /**
@@ -18,8 +18,9 @@ const QUEUED_SHOWN = 5;
 /** @param {Task} task */
 function searchedText(task) {
   const labels = Object.entries(task.labels).map((label) => label.join("="));
-  const { id, name, session, command, description, pool, node } = task;
-  return [id, name, session, command, description, pool, node, statusText(task), ...labels].join("\n").toLowerCase();
+  const { id, name, session, command, description, pool, node, status, cause, locks } = task;
+  const texts = [id, name, session, command, description, pool, node, status, statusText(task), cause];
+  return [...texts, ...locks, ...labels].join("\n").toLowerCase();
 }
 
 export const matching = derived(() => {
@@ -65,14 +66,21 @@ export const layout = derived(() => {
 
   const live = matching().filter(isLive);
   live.sort((a, b) => a.created - b.created);
-  const sessions = [...Map.groupBy(live, (task) => task.session)].sort(([a], [b]) => a.localeCompare(b));
+  const asking = live.filter(needsInput);
+  if (asking.length > 0) {
+    rows.push({ key: "asking", kind: "heading", title: "Needs input", note: count(asking.length), session: "" });
+  }
+  add(asking);
+
+  const others = live.filter((task) => !needsInput(task));
+  const sessions = [...Map.groupBy(others, (task) => task.session)].sort(([a], [b]) => a.localeCompare(b));
   for (const [session, all] of sessions) {
-    const running = all.filter((task) => task.status === "running");
-    const queued = all.filter((task) => task.status !== "running");
-    const note = [
-      running.length && `${count(running.length)} running`,
-      queued.length && `${count(queued.length)} queued`,
-    ];
+    const running = all.filter(isRunning);
+    const queued = all.filter((task) => task.status === "queued");
+    const restarting = all.filter((task) => task.status === "running" && !isRunning(task));
+    const note = Object.entries({ running, restarting, queued }).map(
+      ([word, alike]) => alike.length && `${count(alike.length)} ${word}`,
+    );
     rows.push({
       key: `in-${session}`,
       kind: "heading",
@@ -81,7 +89,7 @@ export const layout = derived(() => {
       session,
     });
     const shown = state.session || state.search ? queued : queued.slice(0, QUEUED_SHOWN);
-    add([...running, ...shown]);
+    add([...running, ...restarting, ...shown]);
     if (shown.length < queued.length) {
       const title = `${count(queued.length - shown.length)} more queued`;
       rows.push({ key: `more-${session}`, kind: "more", title, note: "Choose the session to see them", session });

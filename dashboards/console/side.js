@@ -1,25 +1,30 @@
 // The sidebar: the sessions with their meters, and the health of the deliveries.
 
+import { navigate } from "./address.js";
 import { byId, choice, el, fill, icon, keyed } from "./dom.js";
 import { count, counted, sentence, size } from "./format.js";
 import { meter } from "./meters.js";
-import { change, onChange, state } from "./state.js";
+import { derived, onChange, state } from "./state.js";
+import { needsInput } from "./task.js";
 
 /** @import { Delivery, Session } from "./wire.js" */
 
 const SESSIONS_SHOWN = 100;
 
-const showChosen = choice("sessions", (session) => change({ session }));
+const showChosen = choice("sessions", (session) => navigate({ session }));
 const place = keyed(byId("sessions"), (/** @type {{key: string, session?: Session}} */ { key }) => {
   const input = Object.assign(el("input", ""), { type: "radio", name: "session", value: key });
   return el("label", "", input, el("span", "summary"));
 });
 
+const asking = derived(() => new Set([...state.tasks.values()].filter(needsInput).map((task) => task.session)));
+
 /** @param {Session} session */
 function summary({ name, running, queued, slots, log_bytes, session_bytes }) {
   const title = Object.assign(el("span", "name", name), { title: name });
+  const queue = el("span", "note", queued > 0 ? `${count(queued)} queued` : "");
   return [
-    el("span", "line", title, el("span", "note", queued > 0 ? `${count(queued)} queued` : "")),
+    el("span", "line", title, asking().has(name) ? el("span", "badge asking", "Needs input") : queue),
     el("span", "use", `${count(running)} of ${counted(slots, "slot")}`, meter("Slots", running, slots)),
     el("span", "use", `${size(log_bytes)} of logs`, meter("Log budget", log_bytes, session_bytes)),
   ];

@@ -21,10 +21,19 @@ export const state = {
   session: "",
   filter: "all",
   search: "",
+  /** The timeline's, in seconds. 0 lets it choose. */
+  span: 0,
   /** The id of the task under the cursor, or empty. */
   selected: "",
   /** Whether that task's detail is shown. */
   isOpen: false,
+  stream: "stdout",
+  /** What its log is searched for. */
+  find: "",
+  /** The line of its log that is shown, or 0. */
+  line: 0,
+  /** Why the page has changed the view by itself. */
+  notice: "",
 };
 
 /** @type {(() => void)[]} */

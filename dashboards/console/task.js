@@ -8,7 +8,6 @@ import { now, state } from "./state.js";
 
 /** @type {Record<string, string>} */
 const TONES = {
-  queued: "queued",
   running: "running",
   succeeded: "good",
   failed: "bad",
@@ -22,9 +21,27 @@ export function isLive(task) {
   return task.status === "running" || task.status === "queued";
 }
 
+/**
+ * Whether it is queued, or between two attempts.
+ * @param {Task} task
+ */
+export function isWaiting(task) {
+  return task.status === "queued" || (task.status === "running" && task.restart_at !== null);
+}
+
+/** @param {Task} task */
+export function isRunning(task) {
+  return isLive(task) && !isWaiting(task);
+}
+
+/** @param {Task} task */
+export function needsInput(task) {
+  return isRunning(task) && !task.stopping && task.needs_input !== null;
+}
+
 /** @param {Task} task */
 export function isProblem(task) {
-  return ["bad", "warn"].includes(tone(task));
+  return ["bad", "warn", "asking"].includes(tone(task));
 }
 
 /**
@@ -33,6 +50,8 @@ export function isProblem(task) {
  */
 export function tone(task) {
   if (task.unreachable && isLive(task)) return "warn";
+  if (needsInput(task)) return "asking";
+  if (isWaiting(task)) return "queued";
   return TONES[task.status] ?? "quiet";
 }
 
@@ -41,6 +60,7 @@ export function statusText(task) {
   if (!isLive(task)) return sentence(task.status);
   if (task.unreachable) return "Unreachable";
   if (task.stopping) return "Stopping";
+  if (needsInput(task)) return "Needs input";
   if (task.restart_at) return "Restarting";
   return task.waiting_for.length > 0 ? "Waiting" : sentence(task.status);
 }
@@ -52,7 +72,7 @@ export function badge(task) {
 
 /** @param {Task} task */
 export function ranFor(task) {
-  if (task.started === null) return "";
+  if (task.started === null || isWaiting(task)) return "";
   return duration(task.ended === null ? Math.max(1000, now() - task.started) : task.ended - task.started);
 }
 
@@ -79,6 +99,6 @@ export function tags(task) {
 }
 
 /** @param {string} id */
-function nameOf(id) {
+export function nameOf(id) {
   return state.tasks.get(id)?.name ?? id;
 }

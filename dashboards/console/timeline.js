@@ -1,11 +1,12 @@
-// What ran when. It shows the tasks that the list does, on a canvas, as there may be thousands.
+// What ran when, and what waits. It shows the tasks that the list does, on a canvas, as there may be thousands.
 
+import { navigate, opening } from "./address.js";
 import { byId, byIdAs, choice, el, fill } from "./dom.js";
-import { clock, counted, day, duration } from "./format.js";
-import { lanesOf } from "./lanes.js";
+import { clock, count, counted, day, duration } from "./format.js";
+import { beginning, lanesOf } from "./lanes.js";
 import { matching } from "./rows.js";
 import { change, derived, now, onChange, state } from "./state.js";
-import { badge, isProblem, ranFor, tone } from "./task.js";
+import { badge, isLive, isProblem, isRunning, isWaiting, ranFor, tone } from "./task.js";
 
 /** @import { Bar } from "./lanes.js" */
 
@@ -21,19 +22,20 @@ const REACH = 4;
 
 const canvas = byIdAs("timeline", HTMLCanvasElement);
 const tip = byId("tip");
-let chosenSpan = 0;
+const showSpan = choice("span", (secs) => navigate({ span: Number(secs) }));
 /** @type {Bar[]} */
 let bars = [];
 
-const started = derived(() =>
+const shown = derived(() =>
   matching()
-    .filter((task) => task.started !== null)
-    .sort((a, b) => (a.started ?? 0) - (b.started ?? 0)),
+    .filter((task) => task.started !== null || isLive(task))
+    .sort((a, b) => beginning(a) - beginning(b)),
 );
 
 /** @param {number} end */
 function autoSpan(end) {
-  const earliest = (started().at(-AUTO_TASKS) ?? started()[0])?.started ?? end;
+  const first = shown().at(-AUTO_TASKS) ?? shown()[0];
+  const earliest = first ? beginning(first) : end;
   return SPANS.find((span) => end - span <= earliest) ?? 7 * DAY;
 }
 
@@ -70,11 +72,17 @@ function ticks(end, span, width) {
 function drawBars(pen, colour) {
   // Where bars are drawn over each other, those that matter are on top.
   /** @param {Bar} bar */
-  const rank = ({ task }) => (isProblem(task) ? 2 : Number(task.ended === null));
+  const rank = ({ task }) => (isProblem(task) ? 2 : Number(isRunning(task)));
   bars.sort((a, b) => rank(a) - rank(b));
   for (const [shade, alike] of Map.groupBy(bars, (bar) => tone(bar.task))) {
-    pen.fillStyle = colour(`${shade}-fill`);
-    for (const { x, y, width, height } of alike) {
+    const isHollow = shade === "queued";
+    pen.fillStyle = pen.strokeStyle = colour(isHollow ? "muted" : `${shade}-fill`);
+    pen.setLineDash([3, 2]);
+    for (const { x, y, width, height, isClear } of alike) {
+      if (isHollow) {
+        if (isClear) pen.strokeRect(x + 0.5, y + 0.5, width - 2, height - 1);
+        continue;
+      }
       if (width < 6) {
         pen.fillRect(x, y, width, height);
         continue;
@@ -84,10 +92,14 @@ function drawBars(pen, colour) {
       pen.fill();
     }
   }
-  Object.assign(pen, { fillStyle: colour("on-fill"), textAlign: "left", font: `500 ${pen.font}` });
+  pen.setLineDash([]);
+  const [onFill, onHollow] = [colour("on-fill"), colour("muted")];
+  Object.assign(pen, { textAlign: "left", font: `500 ${pen.font}` });
   for (const { task, x, y, width, height, isClear } of bars) {
     const hasRoom = isClear && height >= 12 && width >= 40;
-    if (hasRoom) pen.fillText(fitted(pen, task.name, width - 10), x + 5, y + height / 2 + 0.5);
+    if (!hasRoom) continue;
+    pen.fillStyle = isWaiting(task) ? onHollow : onFill;
+    pen.fillText(fitted(pen, task.name, width - 10), x + 5, y + height / 2 + 0.5);
   }
   const selected = bars.find((bar) => bar.task.id === state.selected);
   if (!selected) return;
@@ -98,6 +110,7 @@ function drawBars(pen, colour) {
 }
 
 function draw() {
+  showSpan(String(state.span));
   const { clientWidth: width, clientHeight: height } = canvas;
   const pen = canvas.getContext("2d");
   if (!pen || width === 0) return;
@@ -112,12 +125,14 @@ function draw() {
   };
 
   const [end, reach, floor] = [now(), width - LEFT - RIGHT, height - AXIS];
-  const span = chosenSpan || autoSpan(end);
+  const span = state.span * SECOND || autoSpan(end);
   /** @param {number | null} time */
   const xOf = (time) => LEFT + reach * Math.max(0, Math.min(1, 1 - (end - (time ?? end)) / span));
-  const inSpan = started().filter((task) => (task.ended ?? end) >= end - span);
+  const inSpan = shown().filter((task) => (task.ended ?? end) >= end - span);
   const [lanes, marks] = [lanesOf(inSpan, xOf, floor), ticks(end, span, reach)];
-  canvas.ariaLabel = `${counted(inSpan.length, "task")} ran in the last ${duration(span)}`;
+  const queued = inSpan.filter((task) => task.started === null).length;
+  const ran = `${counted(inSpan.length - queued, "task")} ran in the last ${duration(span)}`;
+  canvas.ariaLabel = `${ran}, with ${count(queued)} queued. Lanes: ${lanes.map((lane) => lane.title).join(", ")}`;
 
   pen.fillStyle = colour("line");
   for (const [time] of lanes.length > 0 ? marks : []) pen.fillRect(Math.round(xOf(time)), 0, 1, floor);
@@ -158,11 +173,7 @@ canvas.addEventListener("mouseleave", () => {
 });
 canvas.addEventListener("click", (event) => {
   const task = taskAt(event);
-  if (task) change({ selected: task.id, isOpen: true });
-});
-choice("span", (secs) => {
-  chosenSpan = Number(secs) * SECOND;
-  change();
+  if (task) navigate(opening(task.id));
 });
 new ResizeObserver(() => change()).observe(canvas);
 onChange(draw);

@@ -11,6 +11,7 @@ export interface WireTask {
   stopping: boolean;
   exit_code: number | null;
   signal: string | null;
+  cause: string | null;
   reason: string | null;
   pid: number | null;
   created_at: string;
@@ -19,10 +20,14 @@ export interface WireTask {
   deadline: string | null;
   bytes: number;
   stderr: { bytes: number } | null;
-  usage: { cpu_secs: number; peak_memory_bytes: number } | null;
+  log_evicted: boolean;
+  usage: Usage | null;
   labels: Record<string, string>;
   after: string[];
   waiting_for: string[];
+  locks: string[];
+  blocked_by: { kind: string; name: string | null; tasks: string[] } | null;
+  needs_input: { prompt: string; can_answer: boolean } | null;
   restart: { max: number } | null;
   attempt: number;
   restart_at: string | null;
@@ -32,6 +37,31 @@ export interface WireTask {
   pool: string | null;
   node: string | null;
   unreachable: boolean;
+}
+
+export interface Usage {
+  cpu_secs: number;
+  peak_memory_bytes: number;
+  memory_bytes?: number;
+  processes?: number;
+}
+
+/** An item of `api/usage`. */
+export interface Measurement {
+  id: string;
+  usage: Usage | null;
+  ports: number[];
+  memory_limit: number | null;
+}
+
+/** The reply of `api/tasks/{id}/output`. */
+export interface Output {
+  text: string;
+  truncated: boolean;
+  next_line?: number;
+  matches?: number;
+  matches_left_out?: number;
+  errors?: { line: number; text: string }[];
 }
 
 export interface Session {

@@ -41,7 +41,7 @@ fn describe(task: &Task) -> String {
         ("description", task.description.as_deref().map(plain)),
         ("session", Some(plain(&task.session))),
         ("reused by", render::words(&task.reused_by)),
-        ("command", Some(plain(&task.command))),
+        ("command", Some(text::abridged_lines(&task.command, render::FIELD_CHARS))),
         ("pool", task.pool.as_deref().map(plain)),
         ("node", task.node.as_deref().map(plain)),
         ("cwd", Some(plain(&task.cwd.to_string_lossy()))),

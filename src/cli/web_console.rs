@@ -34,11 +34,16 @@ impl Args {
             return Ok(Exit::SUCCESS);
         }
         caller.show(&caller.client.open_web_console(self.port, false)?, |link| link.url.clone())?;
-        match browser().filter(|_| !self.no_open) {
+        let is_opened = match browser().filter(|_| !self.no_open) {
             // Other users can read a browser's arguments, so it gets a link that is of no use to them.
             Some(browser) => launch(&browser, &caller.client.open_web_console(self.port, true)?.url),
-            None => output::hint("open this link in a browser; it signs in once, within 5 minutes"),
-        }
+            None => false,
+        };
+        let lead = if is_opened { "if no page appears, open" } else { "open" };
+        // Once the link has expired the port is closed, so no page can say this.
+        output::hint(format_args!(
+            "{lead} this link in a browser; it works once, within 5 minutes, and `taskward console` prints a new one"
+        ));
         Ok(Exit::SUCCESS)
     }
 }
@@ -54,11 +59,9 @@ fn browser() -> Option<OsString> {
     set("BROWSER").or(desktops_opener.map(Into::into))
 }
 
-/// The browser may run for days, so it gets nothing of this terminal.
-fn launch(browser: &OsStr, url: &str) {
+/// Returns whether it started. The browser may run for days, so it gets nothing of this terminal.
+fn launch(browser: &OsStr, url: &str) -> bool {
     let mut command = Command::new(browser);
     command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-    if let Err(error) = command.spawn() {
-        output::hint(format_args!("cannot run {}: {error}; open this link in a browser", browser.display()));
-    }
+    command.spawn().inspect_err(|error| output::hint(format_args!("cannot run {}: {error}", browser.display()))).is_ok()
 }

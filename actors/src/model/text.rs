@@ -1,4 +1,4 @@
-//! Users' text, made safe to show on one line.
+//! Users' text, made safe to show.
 
 /// Names and descriptions are cut here.
 pub const MAX_NAME_CHARS: usize = 200;
@@ -15,11 +15,20 @@ fn is_plain(c: char) -> bool {
 
 /// Like [`one_line`], and ends with an ellipsis where something was cut.
 pub fn abridged(text: &str, max_chars: usize) -> String {
-    let line = one_line(text, max_chars + 1);
-    if line.chars().count() <= max_chars {
-        return line;
+    with_ellipsis(one_line(text, max_chars + 1), max_chars)
+}
+
+/// Like [`abridged`], but keeps line breaks and indentation, which give a shell script its meaning.
+pub fn abridged_lines(text: &str, max_chars: usize) -> String {
+    let spaced = text.trim().chars().map(|c| if c != '\n' && c.is_whitespace() && !is_plain(c) { ' ' } else { c });
+    with_ellipsis(spaced.filter(|&c| c == '\n' || is_plain(c)).take(max_chars + 1).collect(), max_chars)
+}
+
+fn with_ellipsis(text: String, max_chars: usize) -> String {
+    if text.chars().count() <= max_chars {
+        return text;
     }
-    line.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
+    text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
 }
 
 /// A duration as people write it, such as `1m 30s`. Only short ones keep their milliseconds.

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::Supervisor;
 use crate::delivery::DeliveryStatus;
 use crate::job::ask;
-use crate::model::{ListQuery, Result, Session, Size, Task, TaskId, Timestamp, text};
+use crate::model::{ListQuery, Result, Session, Size, Status, Task, TaskId, Timestamp, Usage, text};
 use crate::registry::{Overview, Query};
 use crate::root;
 use crate::store::{Db, FinalKey};
@@ -48,7 +48,29 @@ pub struct OverviewUpdate {
     total_bytes: Size,
 }
 
+/// What a running task uses now. Nothing announces a change of this, so a watch does not have it.
+#[derive(Serialize)]
+pub struct Measurement {
+    id: TaskId,
+    usage: Option<Usage>,
+    ports: Vec<u16>,
+    memory_limit: Option<Size>,
+}
+
 impl Supervisor {
+    /// Measures every task that runs on this machine.
+    #[doc(hidden)]
+    pub async fn measure_running(&self) -> Result<Vec<Measurement>> {
+        let live = self.query(Query::Overview).await?.tasks.into_iter();
+        let running = live.filter(|live| live.task.status == Status::Running && live.task.pool.is_none());
+        let (limits, mut tasks): (Vec<_>, Vec<_>) =
+            running.map(|live| (live.watcher.now().record.config.memory, live.task)).unzip();
+        self.measure(&mut tasks).await;
+        let measurement =
+            |(Task { id, usage, ports, .. }, memory_limit)| Measurement { id, usage, ports, memory_limit };
+        Ok(tasks.into_iter().zip(limits).map(measurement).collect())
+    }
+
     /// A watch that has seen nothing yet.
     #[doc(hidden)]
     pub fn watch_overview(&self) -> OverviewWatch {
@@ -86,7 +108,7 @@ impl OverviewWatch {
         let before = std::mem::replace(&mut self.live, live.into_iter().map(|task| (task.id.clone(), task)).collect());
         gone.extend(before.into_keys().filter(|id| !self.live.contains_key(id) && !ended.contains(id)));
         changed.extend(different);
-        changed.iter_mut().for_each(|task| task.command = text::abridged(&task.command, COMMAND_CHARS));
+        changed.iter_mut().for_each(|task| task.command = text::abridged_lines(&task.command, COMMAND_CHARS));
 
         Ok(OverviewUpdate {
             now: Timestamp::now(),

@@ -16,10 +16,11 @@ macro_rules! files {
 const FILES: &[(&str, &str, &str)] = files! {
     "text/html; charset=utf-8": "index.html";
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "base.css", "detail.css", "frame.css", "list.css", "overview.css";
-    "text/javascript; charset=utf-8": "actions.js", "api.js", "connection.js", "detail.js", "dom.js", "format.js",
-        "keys.js", "lanes.js", "list.js", "log.js", "main.js", "meters.js", "rows.js", "side.js", "state.js", "task.js",
-        "theme.js", "timeline.js";
+    "text/css; charset=utf-8": "base.css", "detail.css", "frame.css", "list.css", "output.css", "overview.css";
+    "text/javascript; charset=utf-8": "actions.js", "address.js", "api.js", "backlog.js", "colours.js", "connection.js",
+        "detail.js", "dom.js", "errors.js", "excerpt.js", "format.js", "keys.js", "lanes.js", "list.js", "log.js",
+        "main.js", "meters.js", "notice.js", "output.js", "rows.js", "side.js", "state.js", "task.js", "theme.js",
+        "timeline.js", "usage.js", "waiting.js";
 };
 
 pub fn router() -> Router<App> {

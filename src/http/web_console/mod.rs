@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::middleware::{from_fn, from_fn_with_state, map_response};
-use axum::response::Redirect;
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
@@ -19,7 +19,7 @@ use taskward::{ErrorCode, Result};
 use super::app::App;
 use super::auth::{self, TokenCheck};
 use super::call::{Call, handle, invalid};
-use super::calls::{start, tasks};
+use super::calls::{logs, start, tasks};
 use super::console_access::Peer;
 use super::wire::{ConsoleBody, ConsoleLink, Empty};
 
@@ -56,13 +56,20 @@ fn loopback_router(app: &App) -> Router {
         .layer(from_fn(security::require_loopback_name))
 }
 
-/// All that a page's key allows. None of these calls takes a command.
+/// All that a page's key allows. None of these calls takes a command or input.
 fn calls() -> Router<App> {
     Router::new()
         .route("/tasks/{id}/stop", post(|State(app), request| handle(app, request, tasks::stop)))
         .route("/tasks/{id}/rerun", post(|State(app), request| handle(app, request, start::rerun)))
+        .route("/tasks/{id}/restart", post(|State(app), request| handle(app, request, start::restart)))
+        .route("/tasks/{id}/output", get(|State(app), request| handle(app, request, logs::output)))
+        .route("/usage", get(|State(app), request| handle(app, request, usage)))
         .route("/overview", get(|State(app), request| handle(app, request, streams::overview)))
         .route("/tasks/{id}/log", get(|State(app), request| handle(app, request, streams::log)))
+}
+
+async fn usage(call: Call) -> Result<Response> {
+    Ok(Json(call.app.supervisor.measure_running().await?).into_response())
 }
 
 /// Everything under `/console/`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future, stream};
 use serde::{Deserialize, Serialize};
 use taskward::{Error, LogReader, Result, Stream, Supervisor};
 use taskward_actors::shared::blocking;
@@ -19,6 +19,8 @@ const LOG_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A reader begins this far from the log's end, and goes there again when it is twice as far behind.
 const WINDOW_BYTES: u64 = 256 * 1024;
+/// The rest of a line that was cut is dropped only if it is shorter than this.
+const DROPPED_LINE_BYTES: usize = 1024;
 
 /// Changes that come in a pause make one frame. Pauses grow with the work, so that a page cannot keep the daemon busy.
 fn next_frame_at(began: Instant, shortest: Duration) -> Instant {
@@ -36,13 +38,16 @@ fn json_lines<T: Serialize + Send + 'static>(
 pub async fn overview(call: Call) -> Result<Response> {
     call.begin_waiting()?;
     let start = (call.app.supervisor.watch_overview(), Instant::now());
-    Ok(json_lines(stream::try_unfold(start, |(mut watch, next_frame)| async move {
+    let updates = stream::try_unfold(start, |(mut watch, next_frame)| async move {
         watch.changed().await;
         sleep_until(next_frame).await;
         let began = Instant::now();
         let update = watch.look().await?;
         Ok(Some((update, (watch, next_frame_at(began, OVERVIEW_PAUSE)))))
-    })))
+    });
+    // A shutdown lets go of the tasks that outlive the daemon, and a look would report them as removed.
+    let shutdown = call.app.shutdown;
+    Ok(json_lines(updates.take_while(move |_| future::ready(!shutdown.is_requested()))))
 }
 
 #[derive(Default, Deserialize)]
@@ -91,15 +96,21 @@ impl Tail {
         let skipped = std::mem::replace(&mut self.parsed_to, end) + (piece.len() as u64) < end;
         let mut parser = self.parser.take().filter(|_| !skipped);
         if skipped {
-            // What is left of the first line may begin within a character or an escape sequence.
-            let second_line = piece.iter().position(|&byte| byte == b'\n').map(|newline| newline + 1);
-            piece = piece.slice(second_line.filter(|&start| start < piece.len()).unwrap_or(0)..);
+            piece = piece.slice(clean_start(&piece)..);
         }
         let parsed;
         (parsed, self.parser) = blocking(move || (parser.get_or_insert_default().parse(&piece), parser)).await;
         self.next_frame = next_frame_at(began, LOG_PAUSE);
         Ok(LogFrame::Lines { gap: skipped || parsed.gap, lines: parsed.lines, open: parsed.open })
     }
+}
+
+/// Where to begin in a piece that may start within a character or an escape sequence: at its second line, unless
+/// that would hide much.
+fn clean_start(piece: &[u8]) -> usize {
+    let second_line = piece.iter().take(DROPPED_LINE_BYTES).position(|&byte| byte == b'\n').map(|newline| newline + 1);
+    let first_char = || piece.iter().take(3).take_while(|&&byte| matches!(byte, 0x80..0xC0)).count();
+    second_line.filter(|&start| start < piece.len()).unwrap_or_else(first_char)
 }
 
 pub async fn log(call: Call<LogQuery>) -> Result<Response> {

@@ -19,7 +19,7 @@ fn is_admitted(client: &Client) -> bool {
 }
 
 /// The link that `taskward console` hands to `$BROWSER`, and the one that it prints.
-fn launched_and_printed(home: &Home) -> (Link, Link) {
+pub fn launched_and_printed(home: &Home) -> (Link, Link) {
     let (program, arguments) = (home.dir().join("browser"), home.dir().join("arguments"));
     // By a shell, as a file that this process has had open for writing may still be busy.
     home.program("sh").args(["-c", "cat >browser; chmod +x browser"]).feed("#!/bin/sh\necho \"$@\" >arguments").ok();
@@ -75,21 +75,31 @@ fn another_user_can_use_neither_the_link_in_the_process_list_nor_a_key() {
 }
 
 #[test]
-fn a_key_stops_and_reruns_but_starts_no_command_of_its_own() {
+fn a_key_stops_reruns_and_restarts_but_sends_no_command_or_input_of_its_own() {
     let home = Home::with_config("[http]\nlisten = \"127.0.0.1:0\"");
     home.serve();
     let (id, link) = (home.start("sleep 600"), Link::new(&home));
     let key = format!("Bearer {}", link.key());
     let page = link.signed_out().header("Authorization", &key);
-    for path in ["/v1/tasks", "/console/api/tasks", &format!("/console/api/tasks/{id}/input")] {
+    let others = ["input", "signal", "resize"].map(|call| format!("/console/api/tasks/{id}/{call}"));
+    for path in others.iter().map(String::as_str).chain(["/v1/tasks", "/console/api/tasks"]) {
         assert_eq!(page.post(path, json!({"command": "true"})).status, 404, "{path}");
     }
     let listen = Client::tcp(address(&home, "listen")).header("Authorization", &key);
     listen.post("/v1/tasks", json!({"command": "true"})).error(401, "unauthorized");
     assert!(!is_admitted(&listen));
-    let rerun = format!("/console/api/tasks/{id}/rerun");
-    page.post(&rerun, json!({"command": "true"})).error(400, "invalid_request");
-    assert_eq!(page.post(&rerun, json!({})).json(201)["command"], "sleep 600");
+    for call in ["rerun", "restart"] {
+        let path = format!("/console/api/tasks/{id}/{call}");
+        for body in [json!({"command": "true"}), json!({"stdin": "text"}), json!({"env": {"A": "b"}})] {
+            page.post(&path, body).error(400, "invalid_request");
+        }
+        link.signed_out().post(&path, json!({})).error(401, "unauthorized");
+        assert_eq!(page.post(&path, json!({})).json(201)["command"], "sleep 600");
+    }
+    for path in ["/console/api/usage", &format!("/console/api/tasks/{id}/output")] {
+        link.signed_out().get(path).error(401, "unauthorized");
+    }
+    let id = home.start("sleep 600");
     assert_eq!(page.post(&format!("/console/api/tasks/{id}/stop"), json!({})).json(200)["status"], "cancelled");
 }
 

@@ -11,6 +11,7 @@ pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
 pub const TAB: &str = "\u{e004}";
 pub const END: &str = "\u{e010}";
+pub const UP: &str = "\u{e013}";
 pub const DOWN: &str = "\u{e015}";
 
 /// What a script may use: `all(selector)` are the elements that show, and `texts(selector)` their text.
@@ -106,14 +107,31 @@ impl<'a> Browser<'a> {
         self.call("/actions", json!({"actions": [{"type": "key", "id": "keys", "actions": Vec::from_iter(strokes)}]}));
     }
 
-    /// Clicks the middle of the first element that shows.
+    /// Scrolls to the first element that shows, and returns the expression for its middle.
+    #[track_caller]
+    fn middle_of(&self, selector: &str) -> String {
+        let first = format!("all({})[0]", json!(selector));
+        self.until(&format!("{first}?.scrollIntoView({{block: 'nearest'}}), {first} !== undefined"), json!(true));
+        format!("(({{x, y, width, height}}) => [x + width / 2, y + height / 2])({first}.getBoundingClientRect())")
+    }
+
     #[track_caller]
     pub fn click(&self, selector: &str) {
-        self.until(&format!("all({}).length > 0", json!(selector)), json!(true));
-        self.click_at(&format!(
-            "(({{x, y, width, height}}) => [x + width / 2, y + height / 2])(all({})[0].getBoundingClientRect())",
-            json!(selector)
-        ));
+        self.click_at(&self.middle_of(selector));
+    }
+
+    /// Turns the wheel by this many pixels, downwards if they are positive.
+    pub fn wheel(&self, selector: &str, pixels: i32) {
+        let point = self.value(&format!("{}.map(Math.round)", self.middle_of(selector)));
+        let actions = json!([{"type": "scroll", "x": point[0], "y": point[1], "deltaX": 0, "deltaY": pixels}]);
+        self.call("/actions", json!({"actions": [{"type": "wheel", "id": "wheel", "actions": actions}]}));
+    }
+
+    /// Of the page, as a window cannot be as narrow as a phone.
+    pub fn resize(&self, width: u32, height: u32) {
+        let params = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params}));
+        self.until("innerWidth", json!(width));
     }
 
     pub fn click_at(&self, point: &str) {

@@ -1,10 +1,14 @@
 //! The web console: its port and streams over plain HTTP, and its page in Chromium.
 
 mod access;
+mod attention;
 mod browser;
+mod narrow;
 mod page;
+mod reading;
 mod streams;
 mod stress;
+mod view;
 
 use std::net::SocketAddr;
 

@@ -10,12 +10,13 @@ use crate::http::address;
 use crate::support::Home;
 
 #[test]
-fn an_empty_page_fills_as_tasks_run_and_asks_for_nothing_more() {
+fn an_empty_page_fills_as_tasks_run_and_polls_only_for_usage() {
     let home = Home::with_config(DELIVERIES);
     let Some(page) = Browser::signed_in(&home) else { return };
     page.shows(".empty h3", ["No tasks yet"]);
     assert_eq!(page.value("location.hash + document.cookie"), "");
-    page.value("(window.calls = 0, window.fetch = new Proxy(fetch, {apply: (f, _, it) => (calls++, f(...it))}), 0)");
+    let counting = "new Proxy(fetch, {apply: (f, _, it) => (calls += it[0] !== 'api/usage', f(...it))})";
+    page.value(&format!("(window.calls = 0, window.fetch = {counting}, 0)"));
 
     home.http().put("/v1/sessions/web", json!({"slots": 1})).json(200);
     for (session, name) in [("web", "server"), ("web", "later"), ("api", "build")] {
@@ -38,9 +39,11 @@ fn an_empty_page_fills_as_tasks_run_and_asks_for_nothing_more() {
     page.click("#filter [value=all]");
     assert_eq!(page.value("calls"), 0);
 
-    // Its one bar ends at the present, in the middle of the only lane.
+    // Both bars end at the present, and the running task's is just above the middle of the only lane.
     page.shows(".row .name", ["web", "server", "later"]);
-    page.click_at("(({right, y, height}) => [right - 15, y + (height - 22) / 2])(timeline.getBoundingClientRect())");
+    page.click_at(
+        "(({right, y, height}) => [right - 15, y + (height - 22) / 2 - 10])(timeline.getBoundingClientRect())",
+    );
     page.shows("#name", ["server"]);
     assert_eq!(page.errors(), [""; 0]);
 }
@@ -74,7 +77,7 @@ fn by_keyboard_a_log_is_followed_in_colour_and_its_task_is_stopped_and_run_again
     page.shows("#status", ["Running"]);
     page.shows("#lines > div, #open-line", ["red plain", "10%"]);
     let again = home.status("painter")["id"].as_str().unwrap().to_owned();
-    assert!(again != id && page.value("location.hash") == format!("#task={again}"));
+    assert!(again != id && page.value("location.hash") == format!("#search=paint&task={again}"));
     home.run(&["admission", "off"]).ok();
     page.mentions("#banner", "Admission is off");
     page.press(&["r", ENTER].concat());
@@ -112,7 +115,7 @@ fn on_the_listen_port_the_page_asks_for_the_token_and_keeps_its_theme() {
     page.until(ground, dark);
     page.press("t");
     page.call("/refresh", json!({}));
-    page.shows("#lines", ["out"]);
+    page.shows("#lines", ["err"]);
     page.until(ground, light);
 }
 
@@ -141,25 +144,39 @@ fn what_a_task_waits_for_its_attempts_and_its_children_are_shown() {
     page.shows(".task .note", [home.status(run.trim())["progress"].as_str().unwrap()]);
     page.click(".task");
     page.until("all('#facts a').length", json!(3));
+    page.click("#facts a");
+    page.mentions("#facts", "Part of");
+    page.click("#facts a");
+    page.until("all('#facts a').length", json!(3));
+    page.click("#stop");
+    page.click("#yes");
+    page.until("texts('.task .badge').slice(0, 4)", json!(vec!["Cancelled"; 4]));
     assert_eq!(page.errors(), [""; 0]);
 }
 
 #[test]
 #[cfg(feature = "fleet")]
-fn a_pooled_task_shows_its_node_and_its_log_and_is_stopped() {
+fn a_pooled_task_shows_its_node_and_its_log_and_is_restarted_and_stopped() {
     let Some(nats) = crate::fleet::Nats::start() else { return };
     let home = crate::fleet::node(&nats, "laptop", "");
     let Some(page) = Browser::signed_in(&home) else { return };
     home.start_with(&["--pool", "build"], "echo far away; sleep 600");
     page.shows(".row .tag", ["pool build"]);
+    page.shows(".task .note", ["waits for a node of the pool build"]);
     page.click(".task");
     let _worker = crate::fleet::node(&nats, "one", "pools = ['build']");
     page.shows(".row .tag", ["on one"]);
     page.mentions("#facts", "one");
     page.mentions("#lines", "far away");
+    page.press("faway");
+    page.click("#excerpt a");
+    page.shows(".target .text", ["far away"]);
+    page.click("#restart");
+    page.click("#yes");
+    page.shows(".row .badge, #status, #excerpt", ["Running", "Cancelled", "Running"]);
     page.click("#stop");
     page.click("#yes");
-    page.shows(".row .badge", ["Cancelled"]);
+    page.shows(".row .badge", ["Cancelled", "Cancelled"]);
 }
 
 #[test]

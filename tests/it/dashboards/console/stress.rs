@@ -21,7 +21,7 @@ fn the_page_says_when_the_daemon_is_gone_and_catches_up_when_it_is_back() {
     home.crash();
     page.shows("#link", ["Disconnected"]);
     page.mentions("#banner", "does not answer");
-    page.shows(".task .name, button:disabled", ["survivor", "Stop", "Rerun"]);
+    page.shows(".task .name, button:disabled", ["survivor", "Stop", "Restart", "Rerun"]);
     gate.release();
     printed.wait_for(1);
     home.start_with(&["--name", "newcomer"], "sleep 600");
