@@ -24,3 +24,9 @@
 
 #[doc(inline)]
 pub use taskward_actors::api::*;
+
+// So that `cargo test` runs the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

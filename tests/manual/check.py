@@ -1,12 +1,14 @@
 """Checks the manual against the program: runs its examples, follows its links, and compares its references.
 
-Usage: TASKWARD_BIN=target/debug/taskward python3 tests/manual/check.py [PAGE...]
+Usage: TASKWARD_BIN=target/debug/taskward client-python tests/manual/check.py [PAGE...]
 
-All ```sh blocks of a page run in order, in one shell and an empty folder. A ```sh not-run block is left out.
+A page's `sh` blocks run as one script, in a copy of `project/`. So do its `python` blocks, and its `js` blocks. A block
+marked `sh not-run` is left out. `cargo test` runs the Rust blocks.
 """
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,8 +19,15 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 DOCS = REPOSITORY / "docs"
 PROGRAM = Path(os.environ["TASKWARD_BIN"]).resolve()
+NODE_CLIENT = REPOSITORY / "clients/node"
 HANG_SECS = 120
 CODE_BLOCK = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+INTERPRETERS = {
+    "sh": ["bash", "-exc"],
+    "python": ["env", f"PYTHONPATH={REPOSITORY}/clients/python/src", sys.executable, "-c"],
+    "js": ["node", "--input-type=module", "--eval"],
+}
 
 # For each page: the lines of a configuration that open a table, and the prefix with which the page names its keys.
 SETTINGS = {
@@ -46,18 +55,21 @@ def new_user() -> Iterator[dict[str, str]]:
                 subprocess.run(["tmux", "-S", tmux_socket, "kill-server"], capture_output=True, check=False)
 
 
-def failed_examples(page: Path) -> Iterator[str]:
-    script = "".join(code for language, code in CODE_BLOCK.findall(page.read_text()) if language == "sh")
+def failed_examples(page: Path, language: str) -> Iterator[str]:
+    script = "".join(code for marked, code in CODE_BLOCK.findall(page.read_text()) if marked == language)
+    if not script:
+        return
     with new_user() as environment, tempfile.TemporaryFile("w+", errors="replace") as output:
-        folder = Path(environment["HOME"], "work")
-        folder.mkdir()
-        command = ["timeout", str(HANG_SECS), "bash", "-exc", script]
+        folder = shutil.copytree(Path(__file__).with_name("project"), Path(environment["HOME"], "project"))
+        (folder / "node_modules").mkdir()
+        (folder / "node_modules/taskward").symlink_to(NODE_CLIENT)
+        command = ["timeout", str(HANG_SECS), *INTERPRETERS[language], script]
         ran = subprocess.run(
             command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=False
         )
         if code := ran.returncode:
             output.seek(0)
-            yield f"its examples exited with {code}:\n{output.read()[-2000:]}"
+            yield f"its {language} examples exited with {code}:\n{output.read()[-2000:]}"
 
 
 def prose(page: Path) -> str:
@@ -115,7 +127,8 @@ def missing_settings(page: Path) -> Iterator[str]:
 
 def faults(page: Path) -> Iterator[str]:
     yield from broken_links(page)
-    yield from failed_examples(page)
+    for language in INTERPRETERS:
+        yield from failed_examples(page, language)
     yield from missing_settings(page)
     if page == DOCS / "cli.md":
         yield from wrong_flags(page)
@@ -124,6 +137,7 @@ def faults(page: Path) -> Iterator[str]:
 
 
 def main() -> int:
+    subprocess.run(["npm", "--prefix", NODE_CLIENT, "run", "--silent", "build"], check=True)
     pages = [Path(name).resolve() for name in sys.argv[1:]] or sorted([*REPOSITORY.glob("*.md"), *DOCS.glob("*.md")])
     found = [f"{page.relative_to(REPOSITORY)}: {fault}" for page in pages for fault in faults(page)]
     print("\n".join(found) or f"{len(pages)} pages agree with the program")

@@ -1,0 +1,5 @@
+all:
+	@echo built
+
+test:
+	@echo passed
