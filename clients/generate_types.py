@@ -121,7 +121,7 @@ class Types:
         for name, (method, path, left_out) in OPTIONS.items():
             operation = document["paths"][path][method]
             if method == "get":
-                properties = {parameter["name"]: parameter["schema"] for parameter in operation["parameters"]}
+                properties = {it["name"]: it["schema"] for it in operation["parameters"] if it["in"] != "header"}
             else:
                 properties = self.resolve(operation["requestBody"]["content"]["application/json"]["schema"])[
                     "properties"

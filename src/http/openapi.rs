@@ -15,8 +15,15 @@ pub struct Operation {
     pub id: &'static str,
     pub summary: &'static str,
     pub access: Access,
+    pub headers: Vec<Header>,
     /// [`describe`], for the types in the signature of the route's handler.
     pub describe: fn(&Operation, &mut Schemas) -> Value,
+}
+
+/// An optional header of a request.
+pub struct Header {
+    pub name: &'static str,
+    pub description: &'static str,
 }
 
 /// A field that may be left out of a request is still always in a reply, so each direction has its own generator.
@@ -91,7 +98,9 @@ fn constants_as_enum(schema: &mut Map<String, Value>) -> Option<()> {
 /// The operation of a route whose query is a `Q`, whose body is a `B` and whose reply is an `R`.
 pub fn describe<Q: JsonSchema, B: JsonSchema, R: Reply>(route: &Operation, schemas: &mut Schemas) -> Value {
     let query = schemas.requests.subschema_for::<Q>().to_value();
-    let parameters: Vec<_> = path_parameter(route.path).into_iter().chain(query_parameters(&query)).collect();
+    let mut parameters = Vec::from_iter(path_parameter(route.path));
+    parameters.extend(query_parameters(&query));
+    parameters.extend(route.headers.iter().map(header_parameter));
     let mut operation = json!({
         "operationId": route.id,
         "summary": route.summary,
@@ -131,6 +140,10 @@ fn query_parameters(query: &Value) -> impl Iterator<Item = Value> {
         let description = schema["description"].as_str().unwrap_or_default();
         json!({"name": name, "in": "query", "description": description, "schema": without_null(schema.clone())})
     })
+}
+
+fn header_parameter(Header { name, description }: &Header) -> Value {
+    json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}})
 }
 
 /// A query parameter may be left out, but is never null.

@@ -13,7 +13,7 @@ use super::call::{self, Call};
 #[cfg(feature = "fleet")]
 use super::calls::fleet;
 use super::calls::{daemon, events, fusion, logs, notices, sessions, start, tasks};
-use super::openapi::{self, Operation};
+use super::openapi::{self, Header, Operation};
 use super::reply::Reply;
 use super::web_console;
 
@@ -21,8 +21,8 @@ use super::web_console;
 pub fn all() -> Vec<Route> {
     vec![
         route(POST, "/v1/tasks", "startTask", start::start, "Starts a task"),
-        route(GET, "/v1/tasks", "listTasks", tasks::list, "Lists tasks, newest first"),
-        route(GET, "/v1/tasks/{id}", "getTask", tasks::show, "Shows a task"),
+        route(GET, "/v1/tasks", "listTasks", tasks::list, "Lists tasks, newest first").reading(PREFER),
+        route(GET, "/v1/tasks/{id}", "getTask", tasks::show, "Shows a task").reading(PREFER),
         route(PATCH, "/v1/tasks/{id}", "extendTask", tasks::extend, "Gives an unfinished task a new timeout"),
         route(DELETE, "/v1/tasks/{id}", "removeTask", tasks::remove, "Removes a task that has ended, with its log and events"),
         route(POST, "/v1/tasks/{id}/wait", "waitForTask", tasks::wait, "Waits for a task, and returns it with the end of its output"),
@@ -34,7 +34,7 @@ pub fn all() -> Vec<Route> {
         route(POST, "/v1/tasks/{id}/resize", "resizeTerminal", tasks::resize, "Changes the size of a running task's terminal"),
         route(GET, "/v1/tasks/{id}/output", "getOutput", logs::output, "Reads a bounded view of the output, as clean text"),
         route(POST, "/v1/tasks/{id}/shown", "noteShown", tasks::note_shown, "Notes how far a session has read the output, and returns the furthest"),
-        route(GET, "/v1/tasks/{id}/log", "getLog", logs::raw, "Reads the raw log; takes a Range header"),
+        route(GET, "/v1/tasks/{id}/log", "getLog", logs::raw, "Reads the raw log").reading(RANGE),
         route(POST, "/v1/stop", "stopAll", tasks::stop_all, "Stops every task of every session"),
         route(POST, "/v1/clean", "cleanTasks", tasks::clean, "Removes tasks that have ended, with their logs and events"),
 
@@ -52,7 +52,7 @@ pub fn all() -> Vec<Route> {
         route(GET, "/v1/sessions/{name}/inbox", "peekInbox", notices::peek, "Shows a session's notices, and changes nothing"),
         route(POST, "/v1/sessions/{name}/inbox/claim", "claimInbox", notices::claim, "Takes a session's notices for a short lease"),
         route(POST, "/v1/sessions/{name}/inbox/ack", "acknowledgeInbox", notices::acknowledge, "Removes the notices of a claim"),
-        route(GET, "/v1/events", "streamEvents", events::stream, "Streams events; resumes from a Last-Event-ID header"),
+        route(GET, "/v1/events", "streamEvents", events::stream, "Streams events").reading(LAST_EVENT_ID),
         route(POST, "/v1/notify", "notifyTurn", notices::notify_turn, "Tells the deliveries that an agent's turn has ended"),
         route(GET, "/v1/deliveries", "listDeliveries", notices::deliveries, "Shows each delivery's state, backlog and last error"),
         route(POST, "/v1/deliveries/test", "testDeliveries", notices::test_deliveries, "Sends a test event through the deliveries"),
@@ -81,6 +81,10 @@ const PUT: Method = ("put", MethodFilter::PUT);
 const PATCH: Method = ("patch", MethodFilter::PATCH);
 const DELETE: Method = ("delete", MethodFilter::DELETE);
 
+const PREFER: Header = Header { name: "Prefer", description: "`return=minimal` skips measuring `usage` and `ports`." };
+const RANGE: Header = Header { name: "Range", description: "One range of bytes. Not with `follow` or `offset`." };
+const LAST_EVENT_ID: Header = Header { name: "Last-Event-ID", description: "Resumes after the event with this `id`." };
+
 pub struct Route {
     pub operation: Operation,
     pub handler: MethodRouter<App>,
@@ -89,6 +93,11 @@ pub struct Route {
 impl Route {
     fn open_to(mut self, access: Access) -> Self {
         self.operation.access = access;
+        self
+    }
+
+    fn reading(mut self, header: Header) -> Self {
+        self.operation.headers.push(header);
         self
     }
 }
@@ -106,8 +115,8 @@ where
     R: Reply + 'static,
     Answer: Future<Output = taskward::Result<R>> + Send + 'static,
 {
-    let operation =
-        Operation { method, path, id, summary, access: Access::Owner, describe: openapi::describe::<Q, B, R> };
+    let describe = openapi::describe::<Q, B, R>;
+    let operation = Operation { method, path, id, summary, access: Access::Owner, headers: Vec::new(), describe };
     Route { operation, handler: on(filter, move |State(app), request| call::handle(app, request, handler)) }
 }
 

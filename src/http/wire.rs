@@ -154,7 +154,7 @@ pub struct Empty {}
 /// The tasks that a call stopped.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Stopped {
-    /// All of them are final.
+    /// All of them have ended.
     pub tasks: Vec<Task>,
 }
 

@@ -67,10 +67,10 @@ pub enum EventKind {
     /// An attempt has ended, and another follows after a backoff.
     #[serde(rename = "task.restarting")]
     TaskRestarting,
-    /// A task became final. Each task has exactly one.
+    /// A task has ended. Each task has exactly one.
     #[serde(rename = "task.finished")]
     TaskFinished,
-    /// A task that this event's session had reused became final. It follows the `task.finished` of the task's owner.
+    /// A task that this event's session had reused has ended. It follows the `task.finished` of the task's owner.
     #[serde(rename = "reused_task.finished")]
     ReusedTaskFinished,
     /// A host reported the end of an agent's turn.

@@ -45,7 +45,7 @@ pub struct Limits {
     pub session_bytes: Size,
     /// All logs. Default: 10 GiB.
     pub total_bytes: Size,
-    /// Whether the oldest logs of final tasks make room when a budget is full. Default: true.
+    /// Whether the oldest logs of ended tasks make room when a budget is full. Default: true.
     pub evict: bool,
     /// The timeout of a task that names none. Default: 30 minutes.
     pub timeout: Duration,
@@ -53,7 +53,7 @@ pub struct Limits {
     pub max_timeout: Duration,
     /// The time between SIGTERM and SIGKILL, unless the request says otherwise. Default: 3 seconds.
     pub grace: Duration,
-    /// How long a final task is kept. Default: 7 days.
+    /// How long a task is kept after it ends. Default: 7 days.
     pub retention: Duration,
     /// The memory of all of a task's processes, unless its request says otherwise. Default: no limit.
     pub task_memory: Option<Size>,

@@ -35,7 +35,7 @@ pub struct Outcome {
     /// After a wait for a port: who listens on it, if that is not this task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listener: Option<String>,
-    /// What the watch of a final task had yet to tell.
+    /// Matches of its watch that had not been reported when the task ended.
     #[serde(flatten)]
     pub untold: Untold,
 }

@@ -22,7 +22,7 @@ pub struct ListQuery {
     pub limit: Option<u32>,
     /// Only tasks older than the one with this id: the last of the page before.
     pub before: Option<String>,
-    /// Only tasks that are not final, or whose notice is still in the inbox. A parent speaks for its children.
+    /// Only tasks that have not ended, or whose notice is still in the inbox. A parent's notice covers its children.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub untold: bool,
 }
@@ -42,7 +42,7 @@ pub struct TaskList {
     pub running: u64,
 }
 
-/// Which final tasks to remove. The default is all of them.
+/// Which ended tasks to remove. The default is all of them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]

@@ -524,7 +524,10 @@ export interface ListOptions {
   limit?: number;
   /** Where a task is in its life. All but `Queued` and `Running` are final, and never change. */
   status?: Status;
-  /** Only tasks that are not final, or whose notice is still in the inbox. A parent speaks for its children. */
+  /**
+   * Only tasks that have not ended, or whose notice is still in the inbox. A parent's notice covers its
+   * children.
+   */
   untold?: boolean;
 }
 

@@ -128,7 +128,7 @@ pub async fn output(call: Call<OutputQuery>) -> Result<Json<Output>> {
 pub struct LogQuery {
     /// Lets `id` be a task's name: the newest of that name in this session.
     session: Option<String>,
-    /// Goes on sending output as it is written, until the task is final.
+    /// Goes on sending output as it is written, until the task ends.
     follow: bool,
     /// Begins at this byte, or at the first that has not been dropped. The `Taskward-Offset` header says which.
     offset: u64,

@@ -25,7 +25,7 @@ const JSON_LINES: &str = "application/x-ndjson";
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StartQuery {
-    /// Replies with two lines: the task at once, and again when final. Closing the connection first cancels it.
+    /// Replies with two lines: the task at once, and again when it ends. Closing the connection first cancels it.
     attached: bool,
 }
 

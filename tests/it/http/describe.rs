@@ -65,6 +65,8 @@ fn the_openapi_document_describes_what_is_really_served() {
     assert_eq!(keys(&document["components"]["schemas"]["Task"]["properties"]), keys(&task));
     let request = &document["paths"]["/v1/tasks"]["post"]["requestBody"]["content"]["application/json"]["schema"];
     assert_eq!(request["properties"]["timeout_secs"]["minimum"], 1);
+    let header = document["paths"]["/v1/events"]["get"]["parameters"].as_array().unwrap().last().unwrap();
+    assert_eq!([&header["in"], &header["name"]], ["header", "Last-Event-ID"]);
 
     // A route that exists refuses the unknown parameter, with no effect, and names the ones that it knows.
     for (path, methods) in document["paths"].as_object().unwrap() {

@@ -579,7 +579,7 @@ class ListOptions(TypedDict, total=False):
     status: Status | None
     """Where a task is in its life. All but `Queued` and `Running` are final, and never change."""
     untold: bool | None
-    """Only tasks that are not final, or whose notice is still in the inbox. A parent speaks for its
+    """Only tasks that have not ended, or whose notice is still in the inbox. A parent's notice covers its
     children."""
 
 
