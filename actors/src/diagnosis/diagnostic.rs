@@ -39,7 +39,7 @@ impl Diagnostic {
     pub fn around(place: Place, before: &[u8], after: &[u8], classifier: &mut Classifier) -> Self {
         let before = &before[memrchr_iter(b'\n', before).nth(MOST_LINES).map_or(0, |newline| newline + 1)..];
         let after = &after[..memchr_iter(b'\n', after).nth(MOST_LINES).map_or(after.len(), |newline| newline + 1)];
-        let earlier = memchr_iter(b'\n', before).count() as u64;
+        let earlier = bytecount::count(before, b'\n') as u64;
         let mut next = Place { offset: place.offset - before.len() as u64, line: place.line.saturating_sub(earlier) };
         let (mut lines, mut plain) = (Vec::new(), Vec::new());
         for raw in [before, after].into_iter().flat_map(|raw| raw.split_inclusive(|&byte| byte == b'\n')) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr, memrchr};
 
 use super::line;
 use super::rules::{Classifier, Keywords, Kind};
@@ -82,7 +82,7 @@ impl<'a> Scan<'a> {
     /// Counts the lines of the next bytes, and does not search them.
     pub fn skip(&mut self, raw: &[u8]) {
         self.next.offset += raw.len() as u64;
-        self.next.line += memchr_iter(b'\n', raw).count() as u64;
+        self.next.line += bytecount::count(raw, b'\n') as u64;
     }
 
     /// Searches the next bytes. A line that they do not end is taken as whole.

@@ -37,9 +37,8 @@ impl LogFile {
         }
         let end = self.size().min(offset + BLOCK_BYTES);
         let (start, raw) = self.read(offset, end)?;
-        let newlines = || memchr::memchr_iter(b'\n', &raw);
-        let after = line + newlines().count() as u64;
-        Ok(match (after >= wanted).then(|| newlines().nth((wanted - line - 1) as usize)).flatten() {
+        let after = line + bytecount::count(&raw, b'\n') as u64;
+        Ok(match (after >= wanted).then(|| memchr::memchr_iter(b'\n', &raw).nth((wanted - line - 1) as usize)).flatten() {
             Some(newline) => Place { offset: start + newline as u64 + 1, line: wanted },
             None => Place { offset: end, line: after },
         })

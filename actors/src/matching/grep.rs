@@ -107,7 +107,7 @@ impl Scan {
     }
 
     fn pass(&mut self, lines: &str) {
-        let newlines = memchr::memchr_iter(b'\n', lines.as_bytes()).count() as u64;
+        let newlines = bytecount::count(lines.as_bytes(), b'\n') as u64;
         self.listing.add_others(self.place.line, lines, newlines);
         self.place.line += newlines;
     }
