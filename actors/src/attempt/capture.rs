@@ -16,7 +16,7 @@ use super::through_keeper;
 use crate::job::{Sender, blocking};
 use crate::launcher::{BorrowError, KeeperLog, LentOutput, OutputPipe};
 use crate::life::process::Event;
-use crate::log::{Full, LogWriter, Pumped};
+use crate::log::{Full, LogWriter, Pumped, ShedError};
 use crate::meter::Meter;
 use crate::model::{Cause, CauseKind, Stream};
 use crate::os::pipe;
@@ -83,11 +83,14 @@ impl Capture {
         let copier = self.0.clone();
         async move {
             loop {
+                // A copy of a log's tail holds the writer for long, and this thread must not block on it.
+                let changing = copier.changing.lock().await;
                 let outputs = copier.outputs.iter().filter_map(|output| match output {
                     OutputPipe::Held(pipe) => Some(pipe.as_fd()),
                     OutputPipe::Lent(_) => None,
                 });
                 let left = copier.writer().as_ref().map(|writer| writer.time_until_idle(limit, began, outputs));
+                drop(changing);
                 match left {
                     Some(Duration::ZERO) => return Event::Stop(Cause::idle(limit)),
                     Some(left) => sleep(left).await,
@@ -284,11 +287,17 @@ impl Copier {
         if matches!(full, Full::Session(_) | Full::Total(_)) && room_was_made(reports).await {
             return Ok(());
         }
-        self.shed(full).await.unwrap_or(Ok(()))
+        match self.shed(full).await {
+            None | Some(Ok(())) => {}
+            // The log is still full then, so the caller asks again.
+            Some(Err(ShedError::NoDescriptor)) => sleep(NO_DESCRIPTOR_PAUSE).await,
+            Some(Err(ShedError::Final(cause))) => return Err(cause),
+        }
+        Ok(())
     }
 
     /// `None` if the capture has ended.
-    async fn shed(&self, full: Full) -> Option<Result<(), Cause>> {
+    async fn shed(&self, full: Full) -> Option<Result<(), ShedError>> {
         let (copier, _changing) = (self.clone(), self.changing.lock().await);
         blocking(move || Some(copier.writer().as_mut()?.shed(full, &copier.meter))).await
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::limits::LimitSampler;
 use super::running_command::RunningCommand;
 use crate::life::process::{Effect, Event, Facts, Phase, ProcessLife};
-use crate::log::{self, LogWriter, Pumped, Unshared};
+use crate::log::{self, LogWriter, Pumped, ShedError, Unshared};
 use crate::model::{Cause, Stream};
 use crate::os::{descriptors, pipe};
 
@@ -123,7 +123,11 @@ impl DetachedMode {
         loop {
             match writer.pump(stream, output, most, &Unshared) {
                 Pumped::Moved(bytes) => return Ok(bytes),
-                Pumped::Full(full) => writer.shed(full, &Unshared)?,
+                Pumped::Full(full) => match writer.shed(full, &Unshared) {
+                    Ok(()) => {}
+                    Err(ShedError::NoDescriptor) => return Err(log::fault(descriptors::exhausted())),
+                    Err(ShedError::Final(cause)) => return Err(cause),
+                },
                 Pumped::NoDescriptor => return Err(log::fault(descriptors::exhausted())),
                 Pumped::Fault(cause) => return Err(cause),
             }

@@ -26,4 +26,4 @@ pub use reader::{Excerpt, LogFile};
 #[cfg(any(test, feature = "fuzz"))]
 pub use terminal::moves_cursor;
 pub use view::{Grep, Output, Part, Redact, View, Window};
-pub use writer::{Allowance, Grant, LogWriter, Pumped, Unshared, extent_at, fault, vanished};
+pub use writer::{Allowance, Grant, LogWriter, Pumped, ShedError, Unshared, extent_at, fault, vanished};

@@ -57,6 +57,21 @@ pub enum Pumped {
     Fault(Cause),
 }
 
+/// Why no old output was dropped.
+#[derive(Debug, PartialEq)]
+pub enum ShedError {
+    /// It can be tried again once a descriptor is free.
+    NoDescriptor,
+    /// The log must end here.
+    Final(Cause),
+}
+
+impl From<io::Error> for ShedError {
+    fn from(error: io::Error) -> Self {
+        if descriptors::ran_out(&error) { Self::NoDescriptor } else { Self::Final(fault(error)) }
+    }
+}
+
 /// Room that has been set aside at the end of a log's file.
 #[derive(Debug, Clone, Copy)]
 pub struct Grant {
@@ -216,25 +231,25 @@ impl LogWriter {
         self.limit.0.saturating_sub(self.logs.iter().map(|log| log.extent.kept()).sum())
     }
 
-    /// Makes room within a limit that is `full`, by dropping the oldest output, or returns why the log must end here.
+    /// Makes room within a limit that is `full`, by dropping the oldest output.
     ///
     /// It is dropped from the larger log, so that a busy stdout does not push a few lines of stderr out.
-    pub fn shed(&mut self, full: Full, allowance: &impl Allowance) -> Result<(), Cause> {
+    pub fn shed(&mut self, full: Full, allowance: &impl Allowance) -> Result<(), ShedError> {
         // The other stream, or another task, may have made room since.
         if self.room() > 0 && allowance.has_room() {
             return Ok(());
         }
         let largest = self.logs.iter_mut().max_by_key(|log| log.extent.kept());
-        let Some(log) = largest.filter(|_| self.overflow == Overflow::KeepTail) else { return Err(full.cause()) };
+        let log = largest.filter(|_| self.overflow == Overflow::KeepTail).ok_or(ShedError::Final(full.cause()))?;
         let before = log.extent.first_offset;
         let punched = if self.no_holes { Err(io::ErrorKind::Unsupported.into()) } else { log.punch_front() };
         match punched {
             // Also for a task that was accepted by a supervisor that could make holes.
-            Err(error) if error.kind() == io::ErrorKind::Unsupported => log.copy_tail().map_err(fault)?,
-            punched => punched.map_err(fault)?,
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => log.copy_tail()?,
+            punched => punched?,
         }
         if log.extent.first_offset == before {
-            return Err(full.cause());
+            return Err(ShedError::Final(full.cause()));
         }
         allowance.settle(log.stream, log.extent);
         Ok(())

@@ -9,7 +9,10 @@ use crate::support::{Home, Process, eventually};
 /// Leaves the daemon about this many descriptors more than it has open, and returns the limit that it had.
 fn leave_descriptors(daemon: &Process, count: u64) -> Rlimit {
     let is_open = |number: &u64| fs::symlink_metadata(format!("/proc/{}/fd/{number}", daemon.pid)).is_ok();
-    let limit = (0..).filter(|number| !is_open(number)).nth(count as usize);
+    set_limit(daemon, (0..).filter(|number| !is_open(number)).nth(count as usize))
+}
+
+fn set_limit(daemon: &Process, limit: Option<u64>) -> Rlimit {
     let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
     prlimit(Pid::from_raw(daemon.pid), Resource::Nofile, Rlimit { current: limit, maximum }).unwrap()
 }
@@ -71,4 +74,26 @@ fn with_none_left_running_tasks_go_on_and_can_be_stopped_and_further_waits_are_t
     restore(&daemon, limit);
     assert_eq!(home.log(&talker).lines().count(), 50_000);
     assert_runs_tasks(&api);
+}
+
+#[test]
+fn a_log_without_holes_waits_for_descriptors_to_drop_its_front() {
+    let home = Home::new();
+    let daemon = home.serve_as(home.command(&["serve"]).env("TASKWARD_PORTABLE", "1"));
+    let gate = home.gate();
+    let task = home.start_with(&["--overflow=keep_tail", "--task-bytes=64KiB"], &format!("{}; seq 50000", gate.wait()));
+    let log = home.root().join(format!("logs/{task}.log")).canonicalize().unwrap();
+    let has_log_open = || {
+        let mut descriptors = fs::read_dir(format!("/proc/{}/fd", daemon.pid)).unwrap().flatten();
+        descriptors.any(|descriptor| descriptor.path().read_link().is_ok_and(|file| file == log))
+    };
+    eventually("the daemon has opened the log", has_log_open);
+
+    // So low that closing a file frees no number below it.
+    let limit = set_limit(&daemon, Some(3));
+    gate.release();
+    eventually("the daemon has closed the log, to copy its tail", || !has_log_open());
+    restore(&daemon, limit);
+    assert_eq!(home.wait(&task), 0, "{}", home.status(&task));
+    assert!(home.log(&task).ends_with("49999\n50000\n"));
 }
