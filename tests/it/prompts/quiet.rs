@@ -50,6 +50,7 @@ fn idle_servers_raise_no_alarm_even_if_they_listen_for_keys() {
     let node = |code: &str| format!("node -e '{code}; console.log(\"up\\n  press h + enter to show help\")'");
     let serve = r#"require("http").createServer().listen(0, "127.0.0.1")"#;
     let keys = r#"require("readline").createInterface({input: process.stdin}).on("line", console.log)"#;
+    let watch = r#"require("fs").watch("/usr", () => {}); process.stdin.setRawMode(true).resume()"#;
     let python = |code: &str| format!("python3 -c 'import socket, sys, threading, time; {code}'");
     let (thread, accept) = (
         "threading.Thread(target=sys.stdin.read).start()",
@@ -59,8 +60,9 @@ fn idle_servers_raise_no_alarm_even_if_they_listen_for_keys() {
         (PTY, &node(serve)),
         (PTY, &node(&format!("{serve}; {keys}"))),
         (PIPE, &node(&format!("{serve}; {keys}"))),
-        (PTY, &node(r#"require("fs").watch("/usr", () => {}); process.stdin.setRawMode(true).resume()"#)),
+        (PTY, &node(watch)),
         (PTY, &node(&format!("{keys}; setTimeout(() => {{}}, 600000)"))),
+        (&["--pty", "--service"], &node(&format!(r#"{watch}; console.log("\x1b[?25l")"#))),
         (PTY, &python(accept)),
         (PIPE, &format!("cat | {}", python(accept))),
         (PTY, &python(&format!("{thread}; {accept}"))),

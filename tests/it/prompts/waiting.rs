@@ -67,7 +67,12 @@ fn npm_init_and_a_menu_are_noticed() {
     let menu = r#"node -e 'process.stdin.setRawMode(true).resume(); console.log("\x1b[?25lPick one\n> a\n  b")'"#;
     assert_prompts(
         &Home::new(),
-        &[(PTY, init, "package name: (app)"), (PIPE, init, "package name: (app)"), (PTY, menu, "Pick one\n> a\n  b")],
+        &[
+            (PTY, init, "package name: (app)"),
+            (PIPE, init, "package name: (app)"),
+            (PTY, menu, "Pick one\n> a\n  b"),
+            (&["--pty", "--service"], &menu.replace("Pick one", "Which?"), "Which?\n> a\n  b"),
+        ],
     );
 }
 

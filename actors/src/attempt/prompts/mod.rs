@@ -150,10 +150,14 @@ impl<F: Fn(Option<NeedsInput>) + Sync> PromptWatch<F> {
 
     async fn describe(&self, reader: &Reader) -> (Layout, NeedsInput) {
         let (task, reader) = (self.feed.now().task(), reader.clone());
-        let redactor = self.context.redactor_for(&task).await;
+        let (redactor, is_service) = (self.context.redactor_for(&task).await, self.feed.record().config.service);
         blocking(move || {
-            let (Shown { layout, text }, can_answer) =
+            let (Shown { mut layout, text }, can_answer) =
                 (Shown::read(&task, &redactor), reader.wait != Wait::Unanswerable);
+            // An idle test watcher hides the cursor and listens for keys, as a menu does, but it asks nothing.
+            if is_service && layout == Layout::Menu && !text.contains('?') {
+                layout = Layout::Lines;
+            }
             let prompt = if layout == Layout::FullScreen || !can_answer {
                 format!("[full screen: {}]", shorten(&redactor.mask(&reader.command_line())))
             } else {

@@ -24,7 +24,7 @@ pub fn needs_input(before: &Activity, now: &Activity, layout: Layout, is_service
         _ if is_asking => true,
         _ if now.listens_on_tcp => false,
         // Many watchers read their input only to learn of its end.
-        Wait::OnlyInput if is_service => false,
+        Wait::OnlyInput if is_service => layout == Layout::Menu,
         Wait::OnlyInput => earlier.sleeps == reader.sleeps,
         Wait::AmongOthers => match layout {
             Layout::Lines => false,
