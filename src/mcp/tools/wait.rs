@@ -94,6 +94,7 @@ impl Wait {
         let mut outcome = agent.client.wait_until(&task.id, &until, deadline)?;
         outcome.task.older_task = task.older_task;
         agent.note_all_shown(&outcome.task);
+        let shown_bytes = outcome.task.bytes;
 
         let advice = if self.awaits_port() { port_advice(&outcome) } else { advice(&outcome) };
         let report = ToolResult { awaited_port: self.awaits_port(), ..ToolResult::of_outcome(outcome) }.advised(advice);
@@ -103,6 +104,10 @@ impl Wait {
         // Of more new output than fits, the end says most.
         if truncated && self.offset.is_none() {
             return Ok(report);
+        }
+        // The log may have grown since the wait returned.
+        if next_offset > shown_bytes {
+            let _ = agent.note_shown(&task.id, LogOffsets { offset: next_offset, stderr_offset: 0 }, false);
         }
         Ok(ToolResult {
             output: Some(text),

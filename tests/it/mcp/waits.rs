@@ -100,3 +100,16 @@ fn the_output_of_a_wait_from_an_offset_begins_there() {
         assert!(words(&reply["output"]).starts_with("new\n1\n2\n"), "{reply}");
     }
 }
+
+#[test]
+fn new_only_shows_each_line_once_while_the_log_grows() {
+    let home = Home::new();
+    let mut host = Host::new(&home);
+    let task = host.run("for n in $(seq 100000); do echo $n; sleep 0.001; done");
+    let mut shown_through = 0;
+    for _ in 0..30 {
+        let reply = host.call("bg_wait", json!({"task": task, "pattern": "[0-9]", "new_only": true}));
+        assert!(reply["output_cut"].as_u64().unwrap_or(0) >= shown_through, "{shown_through}: {reply}");
+        shown_through = reply["next_offset"].as_u64().unwrap_or(0);
+    }
+}
