@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use taskward::{ErrorExcerpt, Outcome, Stream, Task};
+use taskward_actors::shared::text::without_partial_line;
 
 use super::guidance;
 use super::task_facts::{Details, Summary, field};
@@ -146,7 +147,8 @@ impl ToolResult {
             (self.truncated, self.output_cut) = (Some(true), None);
             let excess = self.text().len().saturating_sub(max_bytes) + OUTPUT_WAS_CUT.len();
             if let Some(output) = &mut self.output {
-                output.replace_range(..output.ceil_char_boundary(excess), OUTPUT_WAS_CUT);
+                *output =
+                    OUTPUT_WAS_CUT.to_owned() + without_partial_line(&output[output.ceil_char_boundary(excess)..]);
             }
         }
         self
@@ -173,6 +175,10 @@ impl ToolResult {
         lines.extend(errors.map(Excerpt::lines));
         lines.extend(self.output.as_ref().map(|output| match output.is_empty() {
             true => "output: none".to_owned(),
+            // With a `next_offset`, it begins where the caller asked.
+            false if self.output_cut.is_some() && self.next_offset.is_none() => {
+                format!("output:\n{OUTPUT_WAS_CUT}{}", without_partial_line(output))
+            }
             false => format!("output:\n{output}"),
         }));
         // Real notices may follow this text, and a task must not be able to forge one.

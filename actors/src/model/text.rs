@@ -31,6 +31,11 @@ fn with_ellipsis(text: String, max_chars: usize) -> String {
     text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// Drops the first line of a text that was cut within it, unless that would leave little else.
+pub fn without_partial_line(text: &str) -> &str {
+    text.split_once('\n').filter(|(part, rest)| part.len() < 2 * rest.len() / 3).map_or(text, |(_, rest)| rest)
+}
+
 /// A duration as people write it, such as `1m 30s`. Only short ones keep their milliseconds.
 pub fn duration(duration: std::time::Duration) -> String {
     let millis = if duration.as_secs() < 1 { duration.subsec_millis() } else { 0 };

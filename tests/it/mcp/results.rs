@@ -74,3 +74,12 @@ fn a_secret_is_masked_in_the_command_the_output_and_the_notice_unless_that_is_sw
         assert_eq!(home.log(&task), format!("{SECRET} {SECRET}\n"));
     }
 }
+
+#[test]
+fn the_text_of_a_cut_output_says_so_and_begins_on_a_line() {
+    let home = Home::new();
+    let mut host = Host::new(&home);
+    let reply = host.call("bg_run", json!({"command": "seq 10000 10999", "wait_secs": 50}));
+    assert!(words(&reply["output"]).starts_with("6\n10667\n"), "{reply}");
+    assert_says(&host.last_text().concat(), "output:\n[Earlier output is left out. bg_logs reads it.]\n10667\n");
+}

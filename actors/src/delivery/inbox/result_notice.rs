@@ -82,12 +82,8 @@ impl<'a> Tail<'a> {
             "" => event.output_cut.is_none(),
             before => before.ends_with('\n'),
         };
-        // The end of a very long line is better than little else.
-        if let Some((part, rest)) = text.split_once('\n')
-            && !begins_on_line
-            && part.len() < 2 * rest.len() / 3
-        {
-            text = rest;
+        if !begins_on_line {
+            text = text::without_partial_line(text);
         }
         let dropped = Some((whole.len() - text.len()) as u64).filter(|&bytes| bytes > 0);
         Self { text, cut: event.output_cut.into_iter().chain(dropped).reduce(|a, b| a + b) }
