@@ -31,6 +31,8 @@ pub struct PortVerdict {
     pub port: Option<u16>,
     /// Who listens on it, if that is not the task.
     pub listener: Option<String>,
+    /// A port that answered the GET, but not well, and its status code.
+    pub refusal: Option<(u16, u16)>,
 }
 
 pub fn check_port_fields(wait: &Wait) -> Result<()> {
@@ -84,17 +86,14 @@ impl Supervisor {
         all.retain(|listener| wait.port.map_or(is_new(listener), |port| listener.address.port() == port));
         let own = own_listeners(record, all.clone()).await;
         if !own.is_empty() || wait.port.is_none() {
-            return Ok(PortVerdict {
-                port: answers(own.iter().flat_map(loopback_addresses).collect()).await,
-                listener: None,
-            });
+            return Ok(answers(own.iter().flat_map(loopback_addresses).collect()).await);
         }
         // A port that the kernel forwards has no listener.
         if let (Some(port), true) = (wait.port, all.is_empty()) {
-            let port = answers(LOOPBACK.map(|ip| (ip, port).into()).into()).await;
+            let verdict = answers(LOOPBACK.map(|ip| (ip, port).into()).into()).await;
             // If a listener has appeared just now, the next try finds out whose it is.
-            let has_listener = listening().await.iter().any(|it| Some(it.address.port()) == port);
-            return Ok(PortVerdict { port: port.filter(|_| !has_listener), listener: None });
+            let has_listener = listening().await.iter().any(|it| it.address.port() == port);
+            return Ok(if has_listener { PortVerdict::default() } else { verdict });
         }
         let mut verdict = PortVerdict::default();
         for listener in all {
@@ -111,7 +110,7 @@ impl Supervisor {
             let since = if is_new(&listener) { "" } else { ", since before this task began" };
             verdict.listener = Some(format!("{holder}{since}"));
             if is_new(&listener) && !matches!(holder, Holder::Task(_)) {
-                verdict.port = answers(loopback_addresses(&listener)).await;
+                verdict = PortVerdict { listener: verdict.listener, ..answers(loopback_addresses(&listener)).await };
             }
             if verdict.port.is_some() {
                 break;
@@ -130,28 +129,29 @@ fn loopback_addresses(&Listener { address, .. }: &Listener) -> Vec<SocketAddr> {
     Vec::from_iter(ip.is_loopback().then(|| (ip, address.port()).into()))
 }
 
-/// The port of the first address that accepts a connection, and with a `path` answers it well.
-async fn first_that_answers(addresses: Vec<SocketAddr>, path: Option<&str>, deadline: Instant) -> Option<u16> {
+/// Finds the first address that accepts a connection, and with a `path` answers it well.
+async fn first_that_answers(addresses: Vec<SocketAddr>, path: Option<&str>, deadline: Instant) -> PortVerdict {
     let now = Instant::now();
     let give_up = deadline.clamp(now + CONNECT_TIMEOUT, now + LONGEST_HTTP_WAIT);
     let try_one = async |address: SocketAddr| {
         let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await.ok()?.ok()?;
         // A socket can be given the very port that it calls, and then connects to itself.
         stream.local_addr().ok().filter(|own| own.port() != address.port())?;
-        if let Some(path) = path {
-            let status = timeout_at(give_up, http_status(stream, address.port(), path)).await.ok()??;
-            (200..400).contains(&status).then_some(())?;
-        }
-        Some(address.port())
+        let Some(path) = path else { return Some((address.port(), None)) };
+        let status = timeout_at(give_up, http_status(stream, address.port(), path)).await.ok()??;
+        Some((address.port(), Some(status)))
     };
     // Side by side, as a port that speaks no HTTP may never answer.
     let mut tries: FuturesUnordered<_> = addresses.into_iter().map(try_one).collect();
-    while let Some(port) = tries.next().await {
-        if port.is_some() {
-            return port;
+    let mut verdict = PortVerdict::default();
+    while let Some(answer) = tries.next().await {
+        match answer {
+            Some((port, None | Some(200..400))) => return PortVerdict { port: Some(port), ..PortVerdict::default() },
+            Some((port, Some(status))) => verdict.refusal = Some((port, status)),
+            None => {}
         }
     }
-    None
+    verdict
 }
 
 /// It follows no redirect, so nothing but this port is ever called.

@@ -58,9 +58,13 @@ impl Supervisor {
             }
             matched = search.found.lines.into_iter().next();
         }
-        let PortVerdict { port, listener } =
+        let PortVerdict { port, listener, refusal } =
             if wait.needs_port() { self.await_port(id, &wait, deadline).await? } else { PortVerdict::default() };
-        Ok(Outcome { ready: Some(port.is_some() || !wait.needs_port()), matched, port, listener, ..look().await? })
+        let mut outcome = look().await?;
+        outcome
+            .hints
+            .extend(refusal.map(|(port, status)| format!("Port {port} answered the GET with status {status}.")));
+        Ok(Outcome { ready: Some(port.is_some() || !wait.needs_port()), matched, port, listener, ..outcome })
     }
 
     /// Returns at a match, at the task's end or at the deadline.

@@ -83,6 +83,10 @@ fn a_wait_for_a_path_lasts_until_that_answers_well() {
     let waiting = home.command(&["wait", &task, "--http", "/health", "--json"]).begin();
     await_log(&home, &task, "\"GET /health HTTP/1.1\" 404");
     assert!(waiting.process.is_alive());
+    eventually("a wait that runs out says why", || {
+        let said = home.run(&["wait", &task, "--http", "/health", "--timeout", "0"]);
+        (said.stdout + &said.stderr).contains(&format!("Port {port} answered the GET with status 404"))
+    });
     fs::write(home.dir().join("health"), "").unwrap();
     assert_eq!(waiting.finish().json()["port"], port);
 
