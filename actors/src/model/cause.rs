@@ -177,6 +177,10 @@ impl Cause {
         Self::new(CauseKind::Stop, "stopped on request")
     }
 
+    pub fn for_restart() -> Self {
+        Self::new(CauseKind::Stop, "stopped for a restart, which runs the same command as a new task")
+    }
+
     pub fn caller_gone() -> Self {
         Self::new(CauseKind::CallerGone, "its caller went away while attached")
     }

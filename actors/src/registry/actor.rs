@@ -75,7 +75,9 @@ impl Registry {
             Message::Query(query) => self.answer_query(query),
             Message::Janitor(message) => self.tell_janitor(message),
             Message::Start(submission, reply) => answer(reply, Box::pin(self.admit(submission)).await),
-            Message::Stop { scope, reader, reply } => answer(reply, self.stop_on_request(scope, reader.as_deref())),
+            Message::Stop { scope, cause, reader, reply } => {
+                answer(reply, self.stop_on_request(scope, cause, reader.as_deref()))
+            }
             Message::HasSlot { session, wait: true, reply } => self.slot_waits.push((session, reply)),
             Message::HasSlot { session, reply, .. } => answer(reply, self.could_start(&session)),
             Message::ChangeSession(name, change, reply) => self.change_session(name, &change, reply),

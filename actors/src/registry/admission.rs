@@ -38,7 +38,8 @@ impl Registry {
         }
 
         let mut record = self.new_record(request, masked_command.clone(), *attached)?;
-        if let Some(live) = request.reuse.then(|| self.live(&self.with_same_command(&record.task)?.id)).flatten() {
+        record.canonical_cwd = submission.canonical_cwd.clone().map(Into::into);
+        if let Some(live) = request.reuse.then(|| self.live(&self.with_same_command(&record)?.id)).flatten() {
             return Ok(Admission::Reuse(submission, Box::new(live)));
         }
         (record.task.after, record.task.waiting_for) = (after.clone(), waiting_for.clone());
@@ -63,7 +64,7 @@ impl Registry {
         if stage == Stage::Running && !record.is_pooled() {
             record.begin_attempt(boot_id());
         }
-        let hint = self.duplicate_hint(&request, &record.task);
+        let hint = self.duplicate_hint(&request, &record);
         let settings = self.renew_lease(&record.task.session);
         let (row, stored_request, stored_skip) = (record.clone(), request.clone(), skip.clone());
         let stored = self.context.store.write_then(

@@ -1,5 +1,6 @@
 //! What the registry is asked, and what it answers.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ractor::ActorId;
@@ -18,6 +19,8 @@ pub enum Message {
     /// The notices of the session `reader` are held for the caller.
     Stop {
         scope: Scope,
+        /// In place of the usual one for that scope.
+        cause: Option<Cause>,
         reader: Option<String>,
         reply: Reply<Stopping>,
     },
@@ -83,6 +86,8 @@ pub struct Submission {
     pub request: Box<Request>,
     /// Its command line with the secrets masked, if it has any.
     pub masked_command: Option<String>,
+    /// Its folder with links and `..` resolved, if that differs.
+    pub canonical_cwd: Option<PathBuf>,
     pub attached: bool,
     /// The ids of the tasks in its `after`.
     pub after: Vec<TaskId>,

@@ -129,6 +129,7 @@ impl Registry {
         let caller = request.env.get(TASK_ID_VARIABLE).map(|id| TaskId::stored(id.lossy().into_owned()));
         Ok(Record {
             caller: caller.filter(|id| self.tasks.contains_key(id)),
+            canonical_cwd: None,
             earlier_listeners: vec![],
             heartbeat,
             prompt: Default::default(),

@@ -100,7 +100,7 @@ impl Registry {
 
     /// Takes a task out of all but the scheduler.
     pub fn remove_entry(&mut self, id: &TaskId) -> Option<Entry> {
-        self.tasks.remove(id).inspect(|entry| self.index.remove(&entry.feed.record().task))
+        self.tasks.remove(id).inspect(|entry| self.index.remove(&entry.feed.record()))
     }
 
     pub fn children_of(&self, parent: &TaskId) -> Vec<TaskId> {

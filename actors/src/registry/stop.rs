@@ -68,8 +68,8 @@ impl Registry {
         }
     }
 
-    pub fn stop_on_request(&mut self, scope: Scope, reader: Option<&str>) -> Result<Stopping> {
-        let (ids, cause) = match scope {
+    pub fn stop_on_request(&mut self, scope: Scope, cause: Option<Cause>, reader: Option<&str>) -> Result<Stopping> {
+        let (ids, usual_cause) = match scope {
             Scope::Task(id) => (Vec::from_iter(self.tasks.contains_key(&id).then_some(id)), Cause::on_request()),
             Scope::Session(name) => {
                 check_session_name(&name)?;
@@ -78,7 +78,7 @@ impl Registry {
             Scope::Children(parent) => (self.children_of(&parent), Cause::by_parent()),
             Scope::All => (self.ids(|_| true), Cause::new(CauseKind::Stop, "all tasks were stopped")),
         };
-        let mut tasks = self.all_live(&ids);
+        let (cause, mut tasks) = (cause.unwrap_or(usual_cause), self.all_live(&ids));
         let own = tasks.iter_mut().filter(|Live { task, .. }| {
             reader.is_some_and(|reader| task.session == reader || task.reused_by.iter().any(|it| it == reader))
         });

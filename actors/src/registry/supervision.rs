@@ -40,7 +40,7 @@ impl Registry {
     ) -> Result<()> {
         let ticket = Ticket::of(&feed.record());
         let actor = self.spawn_task(&feed, origin, acceptance).await?;
-        self.index.add(&feed.record().task);
+        self.index.add(&feed.record());
         self.tasks.insert(ticket.id.clone(), Entry { actor, feed, failures: 0 });
         self.scheduler.add(ticket, stage);
         Ok(())

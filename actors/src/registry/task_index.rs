@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use crate::model::{Task, TaskId};
+use crate::model::{Record, Task, TaskId};
 
 #[derive(Hash, PartialEq)]
 pub enum Key<'a> {
@@ -15,8 +15,9 @@ pub enum Key<'a> {
     },
 }
 
-pub fn command_key(task: &Task) -> Key<'_> {
-    Key::Command(&task.command, task.pool.as_deref().map_or(Ok(&task.cwd), Err))
+pub fn command_key(Record { task, canonical_cwd, .. }: &Record) -> Key<'_> {
+    let folder = canonical_cwd.as_ref().map_or(&*task.cwd, |path| path.as_os_str().as_ref());
+    Key::Command(&task.command, task.pool.as_deref().map_or(Ok(folder), Err))
 }
 
 pub fn name_key(task: &Task) -> Key<'_> {
@@ -32,18 +33,18 @@ pub struct TaskIndex {
 
 impl TaskIndex {
     /// The tasks that may have this key, oldest first. A few may only share its hash.
-    pub fn candidates(&self, key: Key<'_>) -> &[TaskId] {
+    pub fn candidates(&self, key: &Key<'_>) -> &[TaskId] {
         self.tasks.get(&self.hasher.hash_one(key)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn add(&mut self, task: &Task) {
-        for key in [command_key(task), name_key(task)] {
+    pub fn add(&mut self, record @ Record { task, .. }: &Record) {
+        for key in [command_key(record), name_key(task)] {
             self.tasks.entry(self.hasher.hash_one(key)).or_default().push(task.id.clone());
         }
     }
 
-    pub fn remove(&mut self, task: &Task) {
-        for hash in [command_key(task), name_key(task)].map(|key| self.hasher.hash_one(key)) {
+    pub fn remove(&mut self, record @ Record { task, .. }: &Record) {
+        for hash in [command_key(record), name_key(task)].map(|key| self.hasher.hash_one(key)) {
             let Some(ids) = self.tasks.get_mut(&hash) else { continue };
             ids.iter().position(|id| *id == task.id).map(|index| ids.remove(index));
             if ids.is_empty() {

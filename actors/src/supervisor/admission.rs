@@ -2,6 +2,7 @@
 //! future, so that it delays nobody else.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
@@ -35,8 +36,9 @@ impl Supervisor {
 
     async fn check_and_submit(&self, request: Request, attached: bool) -> Result<Accepted> {
         let mut request = Box::new(request.checked(&self.context().limits)?);
+        let mut canonical_cwd = None;
         if request.pool.is_none() {
-            check_folder(self.context(), request.folder()).await?;
+            canonical_cwd = check_folder(self.context(), request.folder()).await?;
             self.context().launchers.check_installed(&request).await?;
             self.keep_stdin_of_service_open(&mut request);
         }
@@ -47,7 +49,7 @@ impl Supervisor {
             Some(pool) => self.check_pool(pool, &request).await?,
             None => inherited::shortfalls(&request),
         };
-        let mut accepted = self.submit_once(request, attached).await?;
+        let mut accepted = self.submit_once(request, canonical_cwd, attached).await?;
         accepted.started.hints.extend(hints);
         if accepted.started.task.pool.is_some() {
             self.await_sending(&mut accepted.started, accepted.watcher.as_mut()).await;
@@ -65,15 +67,22 @@ impl Supervisor {
     }
 
     /// Returns the earlier task if the request repeats an idempotency key.
-    async fn submit_once(&self, request: Box<Request>, attached: bool) -> Result<Accepted> {
-        let Some(key) = request.idempotency_key.clone() else { return self.submit(request, attached, None).await };
+    async fn submit_once(
+        &self,
+        request: Box<Request>,
+        canonical_cwd: Option<PathBuf>,
+        attached: bool,
+    ) -> Result<Accepted> {
+        let Some(key) = request.idempotency_key.clone() else {
+            return self.submit(request, canonical_cwd, attached, None).await;
+        };
         let session = request.session_name().to_owned();
         let key_lock = self.context().idempotency_keys.lock((session.clone(), key.clone())).await;
         loop {
             self.query(Query::CheckOpen).await?;
             let (session, key) = (session.clone(), key.clone());
             let first = self.context().store.read(move |db| db.task_by_key(&session, &key)).await?;
-            let Some(first) = first else { return self.submit(request, attached, Some(key_lock)).await };
+            let Some(first) = first else { return self.submit(request, canonical_cwd, attached, Some(key_lock)).await };
             if first.status.is_final() {
                 return Ok(Accepted { started: Started::of(first, vec![]), watcher: None, attachment: None });
             }
@@ -96,6 +105,7 @@ impl Supervisor {
     async fn submit(
         &self,
         request: Box<Request>,
+        canonical_cwd: Option<PathBuf>,
         attached: bool,
         key_lock: Option<OwnedMutexGuard<()>>,
     ) -> Result<Accepted> {
@@ -107,6 +117,7 @@ impl Supervisor {
         let mut submission = Box::new(Submission {
             request,
             masked_command,
+            canonical_cwd,
             attached,
             after: vec![],
             waiting_for: vec![],

@@ -3,7 +3,7 @@
 use super::Supervisor;
 use super::lookup::Found;
 use crate::job::Reply;
-use crate::model::{CleanFilter, Error, ErrorCode, Result, Signal, Task};
+use crate::model::{Cause, CleanFilter, Error, ErrorCode, Result, Signal, Task};
 use crate::pool::Call;
 use crate::registry::{Message, Scope};
 use crate::{janitor, task};
@@ -20,8 +20,17 @@ impl Supervisor {
     /// The stop is recorded first, so the next supervisor finishes it if this one dies. The notices of tasks in the
     /// session `consume_for` are consumed, for a caller that shows that session the result itself.
     pub async fn stop_tasks(&self, scope: Scope, consume_for: Option<&str>) -> Result<Vec<Task>> {
+        self.stop_with_cause(scope, None, consume_for).await
+    }
+
+    pub(super) async fn stop_with_cause(
+        &self,
+        scope: Scope,
+        cause: Option<Cause>,
+        consume_for: Option<&str>,
+    ) -> Result<Vec<Task>> {
         let (asked, reader) = (scope.clone(), consume_for.map(str::to_owned));
-        let stopping = self.ask(|reply| Message::Stop { scope: asked, reader, reply }).await?;
+        let stopping = self.ask(|reply| Message::Stop { scope: asked, cause, reader, reply }).await?;
         let mut tasks: Vec<Found> = stopping.tasks.into_iter().map(Found::from).collect();
         if let (Scope::Task(id), true) = (scope, tasks.is_empty()) {
             tasks.push(self.look_up(&id, None).await?);

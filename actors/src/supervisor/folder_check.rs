@@ -12,7 +12,9 @@ const ANSWER_TIME: Duration = Duration::from_secs(1);
 
 /// Refuses a folder that is missing. One that gives no answer in time is accepted: its task then waits in its launch, where
 /// it can be seen and stopped.
-pub async fn check_folder(context: &Context, folder: PathBuf) -> Result<()> {
+///
+/// Returns its canonical path, if that is known and is another.
+pub async fn check_folder(context: &Context, folder: PathBuf) -> Result<Option<PathBuf>> {
     let check = async {
         // Checks of one folder take turns, so a hung one costs one thread however often it is asked for.
         let turn = context.folder_checks.lock(folder.clone()).await;
@@ -20,7 +22,7 @@ pub async fn check_folder(context: &Context, folder: PathBuf) -> Result<()> {
         let (reply, answer) = oneshot::channel();
         let look = move || {
             let verdict = match folder.metadata() {
-                Ok(found) if found.is_dir() => Ok(()),
+                Ok(found) if found.is_dir() => Ok(folder.canonicalize().ok().filter(|canonical| *canonical != folder)),
                 Ok(_) => Err(Error::bad_folder(&folder, "it is not a folder")),
                 Err(error) => Err(Error::bad_folder(&folder, error)),
             };
@@ -31,5 +33,5 @@ pub async fn check_folder(context: &Context, folder: PathBuf) -> Result<()> {
         std::thread::Builder::new().name("taskward-cwd".into()).spawn(look).ok()?;
         answer.await.ok()
     };
-    tokio::time::timeout(ANSWER_TIME, check).await.ok().flatten().unwrap_or(Ok(()))
+    tokio::time::timeout(ANSWER_TIME, check).await.ok().flatten().unwrap_or(Ok(None))
 }

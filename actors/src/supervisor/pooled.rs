@@ -64,7 +64,7 @@ impl Supervisor {
 
     /// Like [`Supervisor::stop_tasks`], but returns once the stop is recorded.
     pub async fn begin_stop(&self, scope: Scope) -> Result<()> {
-        let stopping = self.ask(|reply| Message::Stop { scope, reader: None, reply }).await?;
+        let stopping = self.ask(|reply| Message::Stop { scope, cause: None, reader: None, reply }).await?;
         // The tasks are stopped even if the store refuses.
         let _ = stopping.recorded.await;
         Ok(())

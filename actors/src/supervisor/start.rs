@@ -6,7 +6,7 @@ use super::admission::{Accepted, reuse};
 use super::folder_check::check_folder;
 use super::{Supervisor, Wait};
 use crate::feed::{End, Watcher};
-use crate::model::{Error, ErrorCode, Request, Result, Started, Task, hints};
+use crate::model::{Cause, Error, ErrorCode, Request, Result, Started, Task, hints};
 use crate::registry::Scope;
 use crate::task::{self, Attachment};
 
@@ -58,6 +58,7 @@ impl Supervisor {
     /// Stops a task, waits until all its processes are gone, and starts a new one as [`Supervisor::rerun`] does.
     ///
     /// The old task's notice is consumed. Callers that restart one running task at the same time get the same new one.
+    /// The sessions that had reused it are told when the new one ends.
     pub async fn restart(&self, id: &str) -> Result<Started> {
         self.restart_as(id, None, None).await
     }
@@ -83,17 +84,28 @@ impl Supervisor {
         let (supervisor, session) = (self.clone(), session.unwrap_or(&task.session).to_owned());
         // Apart from the caller's future, so that a caller who goes away does not leave it half done.
         let restart = tokio::spawn(async move {
-            supervisor.stop_tasks(Scope::Task(task.id), Some(&session)).await?;
+            supervisor.stop_with_cause(Scope::Task(task.id), Some(Cause::for_restart()), Some(&session)).await?;
             let mut started = supervisor.start(request).await?;
-            if session != task.session
-                && let Some(live) = supervisor.live(&started.task.id).await?
-                && let Some(joined) = reuse(live, session).await?
-            {
-                started.task = joined.started.task;
+            if session != task.session {
+                supervisor.share(&mut started, session).await?;
+            }
+            for other in task.reused_by.into_iter().filter(|_| !task.status.is_final()) {
+                // The restart has worked, even if there is no room for one of them.
+                let _ = supervisor.share(&mut started, other).await;
             }
             Ok(started)
         });
         restart.await.map_err(|_| Error::shut_down())?
+    }
+
+    /// Has `session` told when the task ends, as if it had reused it.
+    async fn share(&self, started: &mut Started, session: String) -> Result<()> {
+        if let Some(live) = self.live(&started.task.id).await?
+            && let Some(joined) = reuse(live, session).await?
+        {
+            started.task = joined.started.task;
+        }
+        Ok(())
     }
 
     async fn request_for_rerun(&self, id: &str) -> Result<Request> {

@@ -35,7 +35,7 @@ impl TaskState {
         if !reused_by.contains(&session) {
             if reused_by.len() >= MAX_REUSERS {
                 let message =
-                    format!("reuse: {MAX_REUSERS} sessions share task {id} already; restart it, or leave this out");
+                    format!("reuse: {MAX_REUSERS} sessions share task {id} already; stop it, or leave this out");
                 return Err(ErrorCode::Conflict.with(message));
             }
             self.save(|record| record.task.reused_by.push(session)).await?;

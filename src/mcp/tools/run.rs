@@ -105,9 +105,14 @@ flaky command, set `restart`.";
     fn call(self, agent: &Agent) -> Result<ToolResult> {
         let timing = agent.timing(self.notify != Some(false), self.wake != Some(false));
         let (request, hints) = self.into_request(agent)?;
-        let kind = Kind::of(&request);
+        let mut kind = Kind::of(&request);
         let mut started = agent.client.start(request)?;
         started.hints.splice(..0, hints);
+        if started.reused && kind == Kind::Service {
+            kind = Kind::ReusedService;
+            // A start does not look for ports, but this task may have had them for long.
+            started.task.ports = agent.status(&started.task.id).map(|task| task.ports).unwrap_or_default();
+        }
         report_start(agent, started, Some((timing, kind)))
     }
 }

@@ -50,6 +50,18 @@ fn another_folder_is_no_match_and_a_duplicate_gets_a_hint() {
 }
 
 #[test]
+fn a_folder_matches_however_it_is_spelled() {
+    let home = Home::new();
+    fs::create_dir(home.dir().join("web")).unwrap();
+    std::os::unix::fs::symlink("web", home.dir().join("link")).unwrap();
+    let first = home.start_with(&["--cwd", "link"], "sleep 600");
+    home.crash();
+    for folder in ["web", "link", "web/../web/"] {
+        assert_eq!(home.start_with(&["--reuse", "--cwd", folder], "sleep 600"), first, "{folder}");
+    }
+}
+
+#[test]
 fn a_name_means_the_newest_live_task_for_acting_and_the_newest_of_all_for_reading() {
     let home = Home::new();
     let [oldest, older, newer] = [(); 3].map(|()| home.start_with(&["--name", "dev", "--stdin-open"], "cat"));
@@ -131,13 +143,19 @@ fn an_agent_learns_a_servers_port_in_two_calls_and_restarts_it_in_one() {
         assert_eq!(first.call("bg_wait", json!({"task": "site", "port": port}))["ready"], true);
     }
     let shared = second.call("bg_run", request);
-    assert_eq!(json!([shared["id"], shared["reused"]]), json!([id, true]));
+    assert_eq!(json!([shared["id"], shared["reused"], shared["ports"]]), json!([id, true, ready["ports"]]));
+    assert_says(words(&shared["guidance"]), "by its id");
+    assert!(!words(&shared["guidance"]).contains("bg_stop"), "{shared}");
 
     let restarted = first.call("bg_restart", json!({"task": "site"}));
     assert_ne!(restarted["id"], id);
     assert_eq!(home.status(words(&restarted["id"]))["ports"], json!([restarted["port"]]));
     eventually("the session that shared it is told", || {
-        second.call("bg_status", json!({}))["notices"].to_string().contains("<status>cancelled</status>")
+        second.call("bg_status", json!({}))["notices"].to_string().contains("<reason>stopped for a restart")
+    });
+    first.call("bg_stop", json!({"task": "site"}));
+    eventually("it is told of the new task's end too", || {
+        second.call("bg_status", json!({}))["notices"].to_string().contains(words(&restarted["id"]))
     });
 }
 
