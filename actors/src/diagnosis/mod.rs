@@ -16,5 +16,5 @@ mod select;
 #[cfg(test)]
 mod tests;
 
-pub use reader::errors_in;
+pub use reader::errors_between;
 pub use result::errors_of;

@@ -12,12 +12,7 @@ use crate::redact::Redactor;
 
 /// The passages that best explain a failure, in the log's order, and within `max_chars` together.
 ///
-/// No line of them begins after the offset `before`.
-pub fn errors_in(task: &Task, before: u64, max_chars: usize, redactor: &Redactor) -> io::Result<Vec<ErrorExcerpt>> {
-    errors_between(task, 0..before, max_chars, redactor)
-}
-
-/// Like [`errors_in`], and only of the output from `wanted.start` on.
+/// Each of their lines begins at an offset within `wanted`.
 pub fn errors_between(
     task: &Task,
     wanted: Range<u64>,

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::Supervisor;
 use super::read::unreadable;
-use crate::diagnosis::errors_in;
+use crate::diagnosis::errors_between;
 use crate::job::blocking;
 use crate::log::{Grep, LogFile, Output, Part, Redact, View};
 use crate::matching::{self, Listing, Patterns};
-use crate::model::{Error, Request, Result, Task};
+use crate::model::{Error, Request, Result, Stream, Task};
 use crate::redact::Redactor;
 
 /// How often a view is taken again, of a log that is dropped faster than it can be looked at.
@@ -85,7 +85,10 @@ impl Supervisor {
                 let count = if place.line == first { count } else { Some(0) };
                 blocking(move || log.lines_from(place, count, max_bytes)).await
             }
-            Part::Errors => blocking(move || errors(&task, &log, max_bytes as usize)).await,
+            Part::Errors => {
+                let since = self.start_of_last_attempt(&task, view.stream).await.map_err(io::Error::other)?;
+                blocking(move || errors(&task, since, &log, max_bytes as usize)).await
+            }
             Part::Screen => {
                 let request = self.context().store.read(move |db| db.request(&task.id)).await;
                 let size = request.map_err(io::Error::other)?.and_then(|request: Request| request.pty);
@@ -93,13 +96,25 @@ impl Supervisor {
             }
         }
     }
+
+    /// The offset at which its output begins, or 0 if it has printed nothing, as during a backoff.
+    async fn start_of_last_attempt(&self, task: &Task, stream: Stream) -> Result<u64> {
+        let id = task.id.clone();
+        let restarts = match self.live(&id).await? {
+            Some(live) => live.watcher.now().record.restarts,
+            None => self.context().store.read(move |db| db.final_record(&id)).await?.and_then(|record| record.restarts),
+        };
+        let earlier = restarts.unwrap_or_default().logged;
+        let start = if stream == Stream::Stderr { earlier.stderr_offset } else { earlier.offset };
+        Ok(if start < task.bytes { start } else { 0 })
+    }
 }
 
 /// The passages are chosen by their characters, so those with long characters may have to be chosen again.
-fn errors(task: &Task, log: &LogFile, max_bytes: usize) -> io::Result<Output> {
+fn errors(task: &Task, since: u64, log: &LogFile, max_bytes: usize) -> io::Result<Output> {
     let mut max_chars = max_bytes;
     loop {
-        let errors = errors_in(task, task.bytes, max_chars, log.redactor())?;
+        let errors = errors_between(task, since..task.bytes, max_chars, log.redactor())?;
         let text: String = errors.iter().map(|error| format!("[line {}]\n{}\n", error.line, error.text)).collect();
         if text.len() <= max_bytes {
             return Ok(Output { text, errors, ..log.output() });

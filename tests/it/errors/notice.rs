@@ -102,6 +102,11 @@ fn a_secret_in_an_error_is_masked_before_its_long_line_is_shortened() {
 #[test]
 fn only_the_last_attempts_errors_are_told_with_their_lines_in_the_whole_log() {
     let line = format!("echo \"error: $(cat why 2>&- || echo first)\"; echo second >why; {}; exit 1", steps(500));
-    let ended = Ended::of(&Home::new(), &["--restart", "failure", "--restart-max", "1"], &line);
+    let home = Home::new();
+    let ended = Ended::of(&home, &["--restart", "failure", "--restart-max", "1"], &line);
     assert_eq!(ended.errors(), json!([{"line": 502, "text": "error: second"}]));
+    assert_eq!(
+        home.run(&["logs", "--errors", ended.result["id"].as_str().unwrap()]).ok(),
+        "[line 502]\nerror: second\n"
+    );
 }
