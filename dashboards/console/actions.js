@@ -3,6 +3,7 @@
 import { navigate, opening } from "./address.js";
 import { post, Refusal } from "./api.js";
 import { byId, byIdAs, fill } from "./dom.js";
+import { counted } from "./format.js";
 import { isListed, move } from "./list.js";
 import { remember, state } from "./state.js";
 import { isLive } from "./task.js";
@@ -77,16 +78,30 @@ function showSuccessor(old, started) {
   navigate({ ...opening(started.id), isOpen: state.isOpen });
 }
 
+/**
+ * What stopping a task does to the tasks that wait for it.
+ * @param {Task} task
+ */
+function effectOnOthers(task) {
+  const others = [...state.tasks.values()].filter(isLive);
+  const dependants = others.filter((other) => other.waiting_for.includes(task.id));
+  /** @param {Task} other */
+  const waitsForLock = ({ blocked_by: by }) => by?.kind === "lock" && by.tasks.includes(task.id);
+  const skipped = dependants.length > 0 ? ` ${counted(dependants.length, "task")} after it will be skipped.` : "";
+  return skipped + (others.some(waitsForLock) ? " Its lock goes to the next task in line." : "");
+}
+
 export async function stop() {
   const task = chosen();
   if (!task || !isLive(task)) return;
-  if (await confirmed(task, "Stop", "This ends the task, and every process that it started.")) await send(task, "stop");
+  const consequence = `This ends the task, and every process that it started.${effectOnOthers(task)}`;
+  if (await confirmed(task, "Stop", consequence)) await send(task, "stop");
 }
 
 export async function restart() {
   const task = chosen();
   if (!task || !isLive(task)) return;
-  const consequence = `This stops the task, and then starts ${SAME_AGAIN}.`;
+  const consequence = `This stops the task, and then starts ${SAME_AGAIN}.${effectOnOthers(task)}`;
   if (await confirmed(task, "Restart", consequence)) showSuccessor(task, await send(task, "restart"));
 }
 

@@ -103,7 +103,7 @@ async function* jsonLines(response) {
 /**
  * @template Frame
  * @typedef {object} Listener
- * @property {(frame: Frame, isFirst: boolean) => void} frame A first frame replaces all that came before.
+ * @property {(frame: Frame, isFirst: boolean) => void} frame `isFirst` is about this connection.
  * @property {() => void} lost Another try will follow.
  * @property {(refusal: Refusal) => void} refused No other try will.
  */
@@ -113,7 +113,7 @@ async function* jsonLines(response) {
  *
  * A hidden tab lets its streams go. That lets the daemon rest, and a browser has only six connections for all tabs.
  * @template Frame
- * @param {string} path
+ * @param {() => string} path Called for each try.
  * @param {Listener<Frame>} listener
  * @returns {() => void}
  */
@@ -128,7 +128,7 @@ export function follow(path, listener) {
     const { signal } = attempt;
     try {
       let isFirst = true;
-      for await (const frame of jsonLines(await call(path, { signal }))) {
+      for await (const frame of jsonLines(await call(path(), { signal }))) {
         if (signal.aborted) return;
         listener.frame(frame, isFirst);
         if (!isFirst) pause = FIRST_PAUSE_MS;

@@ -12,6 +12,8 @@ export class Backlog {
   lines = [];
   /** @type {Span[]} */
   open = [];
+  /** The offset in the log after these lines. A new connection goes on from there. */
+  end = 0;
   weight = 0;
   /** The lines from this one on are not on the page yet. */
   drawn = 0;

@@ -6,6 +6,8 @@ import { byId, el } from "./dom.js";
 
 /** What WCAG asks of small text. */
 const LEAST_CONTRAST = 4.5;
+/** Programs dim text on purpose, so on the log's own background it may be fainter. */
+const LEAST_DIM_CONTRAST = 3;
 const [BLACK, WHITE] = [
   [0, 0, 0],
   [255, 255, 255],
@@ -41,17 +43,21 @@ function luminance(colour) {
 }
 
 /**
+ * @param {number[]} text
+ * @param {number[]} background
+ */
+function contrast(text, background) {
+  const ratio = (luminance(text) + 0.05) / (luminance(background) + 0.05);
+  return Math.max(ratio, 1 / ratio);
+}
+
+/**
  * The text's own colour if that can be read on this background, and otherwise black or white.
  * @param {number[]} text
  * @param {number[]} background
  */
 function readable(text, background) {
-  /** @param {number[]} colour */
-  const contrast = (colour) => {
-    const ratio = (luminance(colour) + 0.05) / (luminance(background) + 0.05);
-    return Math.max(ratio, 1 / ratio);
-  };
-  return [text, BLACK].find((colour) => contrast(colour) >= LEAST_CONTRAST) ?? WHITE;
+  return [text, BLACK].find((colour) => contrast(colour, background) >= LEAST_CONTRAST) ?? WHITE;
 }
 
 /** @param {Span} span */
@@ -64,6 +70,8 @@ export function painted({ text, fg, bg, effects = [] }) {
   if (isReversed || bg !== undefined) {
     span.style.backgroundColor = `rgb(${back.join(" ")})`;
     front = readable(front, back);
+  } else if (contrast(front, back) < LEAST_DIM_CONTRAST) {
+    front = themed("terminal-text");
   }
   span.style.color = `rgb(${front.join(" ")})`;
   return span;

@@ -31,7 +31,7 @@ export async function connect(code) {
     // A key from an earlier link may still be good.
     linkFault = error instanceof Refusal ? `${sentence(error.message)}.` : "The daemon did not answer the sign-in.";
   }
-  disconnect = follow("overview", {
+  disconnect = follow(() => "overview", {
     frame: (/** @type {import("./wire.js").OverviewUpdate} */ update, isFirst) => {
       linkFault = "";
       learn(update, isFirst);

@@ -4,6 +4,7 @@ import { explain, readOutput } from "./api.js";
 import { byId, el } from "./dom.js";
 import { count } from "./format.js";
 import { goTo } from "./output.js";
+import { state } from "./state.js";
 import { isLive, isProblem } from "./task.js";
 
 /** @import { Task } from "./state.js" */
@@ -12,7 +13,21 @@ const MOST_BYTES = 2000;
 
 const box = byId("errors");
 let shownId = "";
+/** A call that has failed is made again when the connection changes. */
+let hasFailed = false;
+let linkWhenAsked = state.link;
 let visit = new AbortController();
+
+/**
+ * Errors that follow each other come as one passage, often with a blank line between them.
+ * @param {{line: number, text: string}} passage
+ */
+function paragraphs({ line, text }) {
+  return [...text.matchAll(/[^\n]+(\n[^\n]+)*/g)].map(({ 0: paragraph, index }) => ({
+    line: line + text.slice(0, index).split("\n").length - 1,
+    text: paragraph,
+  }));
+}
 
 /**
  * @param {string} id
@@ -20,7 +35,7 @@ let visit = new AbortController();
  */
 async function buttons(id, stream) {
   const { errors = [] } = await readOutput(id, { view: "errors", stream, max_bytes: MOST_BYTES }, visit);
-  return errors.map(({ line, text }) => {
+  return errors.flatMap(paragraphs).map(({ line, text }) => {
     const where = `${stream === "stderr" ? "stderr line" : "Line"} ${count(line)}`;
     const button = el("button", "", el("span", "note", where), el("code", "", text.trimEnd()));
     return Object.assign(button, { onclick: () => goTo({ stream, line, find: "" }) });
@@ -30,8 +45,8 @@ async function buttons(id, stream) {
 /** @param {Task | undefined} task */
 export async function showErrors(task) {
   const id = task && !isLive(task) && isProblem(task) && !task.log_evicted ? task.id : "";
-  if (id === shownId) return;
-  shownId = id;
+  if (id === shownId && !(hasFailed && state.link !== linkWhenAsked)) return;
+  [shownId, hasFailed, linkWhenAsked] = [id, false, state.link];
   visit.abort();
   visit = new AbortController();
   box.replaceChildren();
@@ -40,6 +55,8 @@ export async function showErrors(task) {
   try {
     box.replaceChildren(...(await Promise.all(streams.map((stream) => buttons(id, stream)))).flat());
   } catch (error) {
-    if (!signal.aborted) box.replaceChildren(el("p", "note", `Cannot look for its errors: ${explain(error)}.`));
+    if (signal.aborted) return;
+    hasFailed = true;
+    box.replaceChildren(el("p", "note", `Cannot look for its errors: ${explain(error)}.`));
   }
 }

@@ -7,7 +7,7 @@ import { count, counted } from "./format.js";
 import { change } from "./state.js";
 
 /**
- * @typedef {{id: string, stream: string, find: string, line: number}} Place
+ * @typedef {{id: string, stream: string, hasStderr: boolean, find: string, line: number}} Place
  * @typedef {[number: number, text: string]} Line
  */
 
@@ -22,6 +22,24 @@ export let excerptState = "";
 let shownKey = "";
 /** Aborted when the reader goes elsewhere, so that a late answer draws nothing. */
 let visit = new AbortController();
+/**
+ * Where the log began when the shown lines got their numbers. Line 1 is the first that is kept.
+ * @type {number | undefined}
+ */
+let numberedFrom;
+
+class Renumbered extends Error {}
+
+/**
+ * @param {string} id
+ * @param {Record<string, string | number>} query
+ */
+async function readNumbered(id, query) {
+  const output = await readOutput(id, { ...query, max_bytes: PAGE_BYTES }, visit);
+  numberedFrom ??= output.first_offset;
+  if (numberedFrom !== output.first_offset) throw new Renumbered();
+  return output;
+}
 
 /** @param {string} text */
 function say(text) {
@@ -54,7 +72,9 @@ async function attempt(load) {
     await load();
   } catch (error) {
     if (signal.aborted) return;
-    excerpt.append(el("p", "", `Cannot read the log: ${explain(error)}.`));
+    const renumbered = "The log has dropped its oldest output, so its lines have new numbers. Search again.";
+    excerpt.append(el("p", "", error instanceof Renumbered ? renumbered : `Cannot read the log: ${explain(error)}.`));
+    excerpt.lastElementChild?.scrollIntoView({ block: "nearest" });
     say("");
   }
 }
@@ -84,16 +104,17 @@ function more(label, load) {
  */
 async function matches(place, first) {
   const { id, stream, find } = place;
-  const query = { stream, pattern: `(?i)${literal(find)}`, from_line: first, max_bytes: PAGE_BYTES };
-  const { text, matches: total = 0, matches_left_out: leftOut, next_line: next } = await readOutput(id, query, visit);
+  const query = { stream, pattern: `(?i)${literal(find)}`, from_line: first };
+  const { text, matches: total = 0, matches_left_out: leftOut, next_line: next } = await readNumbered(id, query);
   // A search that runs out of time has not counted them all.
   if (first === 1) say(next && !leftOut ? `${count(total)} so far` : counted(total, "matching line"));
-  const links = [...text.matchAll(/^(\d+):(.*)$/gm)].map(([, number, text = ""]) => {
+  const links = [...text.matchAll(/(?<=^|\n)(\d+):([^\n]*)/g)].map(([, number, text = ""]) => {
     const line = Number(number);
     return Object.assign(el("a", "line", ...cells([line, text], find)), { href: addressOf({ line }) });
   });
   if (next) return [...links, more("Search on", () => matches(place, next))];
-  return links.length > 0 ? links : [el("p", "", `No ${first > 1 ? "later " : ""}line has “${find}”.`)];
+  const where = (place.hasStderr ? ` of ${stream}` : "") + (numberedFrom ? " that is still kept" : "");
+  return links.length > 0 ? links : [el("p", "", `No ${first > 1 ? "later " : ""}line${where} has “${find}”.`)];
 }
 
 /**
@@ -110,7 +131,7 @@ async function read({ id, stream, find, line }, first, end) {
   while (next !== undefined && next < end) {
     /** @type {number} */
     const from = next;
-    const output = await readOutput(id, { stream, from_line: from, lines: end - from, max_bytes: PAGE_BYTES }, visit);
+    const output = await readNumbered(id, { stream, from_line: from, lines: end - from });
     const texts = output.text ? output.text.replace(/\n$/, "").split("\n") : [];
     // A view that is cut ends with a note, which matters here only if the cut is within a line.
     if (output.truncated && texts.pop()?.startsWith("[showing the first")) texts.push(`${texts.pop()}…`);
@@ -157,6 +178,8 @@ export function showExcerpt(place) {
   const key = JSON.stringify(place) ?? "";
   if (key === shownKey) return;
   shownKey = key;
+  // A match keeps the numbering of its search.
+  if (!(place?.find && place.line)) numberedFrom = undefined;
   visit.abort();
   visit = new AbortController();
   excerpt.hidden = !place;

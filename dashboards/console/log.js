@@ -60,19 +60,17 @@ function drawSoon() {
   isDue = true;
 }
 
-/**
- * @param {LogFrame} frame
- * @param {boolean} isFirst
- */
-function receive(frame, isFirst) {
+/** @param {LogFrame} frame */
+function receive(frame) {
   const before = [connection, backlog.isEmpty, backlog.continuesPage].join();
   if (frame.type === "end") {
     stop();
     connection = "ended";
   } else {
-    if (isFirst || frame.gap) backlog = Object.assign(new Backlog(), { hasGap: frame.gap });
+    if (frame.gap) backlog = Object.assign(new Backlog(), { hasGap: true });
     backlog.add(frame.lines);
     backlog.open = frame.open;
+    backlog.end = frame.end;
     connection = "open";
     drawSoon();
   }
@@ -138,9 +136,7 @@ function connect(id, stream) {
   [shownPath, backlog, connection, refusal] = [path, new Backlog(), "opening", ""];
   jumpToEnd();
   if (!path) return;
-  const command = `taskward logs --raw ${stream === "stderr" ? "--stderr " : ""}${id}`;
-  fill(gap, "Earlier output is left out. Search finds it, and ", el("code", "", command), " prints all that is kept.");
-  stop = follow(path, {
+  stop = follow(() => `${path}&after=${backlog.end}`, {
     frame: receive,
     lost: () => {
       connection = "lost";
@@ -154,11 +150,25 @@ function connect(id, stream) {
 }
 
 /**
+ * @param {Task} task
+ * @param {string} stream
+ */
+function explainGap(task, stream) {
+  const command = el("code", "", `taskward logs --raw ${stream === "stderr" ? "--stderr " : ""}${task.id}`);
+  const dropped = (stream === "stderr" ? task.stderr : task)?.first_offset;
+  const [before, after] = dropped
+    ? [`The log has dropped its first ${size(dropped)}. Search covers the rest, and `, " prints it."]
+    : ["Earlier output is left out. Search finds it, and ", " prints it all."];
+  if (gap.textContent !== before + command.textContent + after) fill(gap, before, command, after);
+}
+
+/**
  * @param {Task | undefined} task
  * @param {string} stream
  */
 export function showLog(task, stream) {
   connect(task?.id ?? "", stream);
+  if (task) explainGap(task, stream);
   const text = task ? remark(task, stream) : "";
   fill(Object.assign(note, { hidden: !text }), text);
 }

@@ -30,8 +30,8 @@ export function searchAgain() {
 /** @param {Task | undefined} task */
 export function showOutput(task) {
   const stream = task?.stderr ? state.stream : "stdout";
-  const place =
-    task && (state.find || state.line) ? { id: task.id, stream, find: state.find, line: state.line } : undefined;
+  const wanted = { stream, hasStderr: Boolean(task?.stderr), find: state.find, line: state.line };
+  const place = task && (state.find || state.line) ? { id: task.id, ...wanted } : undefined;
   showLog(task, stream);
   showExcerpt(place);
   // Not `hidden`, which would lose the reader's place.

@@ -41,7 +41,8 @@ export function needsInput(task) {
 
 /** @param {Task} task */
 export function isProblem(task) {
-  return ["bad", "warn", "asking"].includes(tone(task));
+  const retriesAfterFailure = isWaiting(task) && (task.previous_attempt?.status ?? "succeeded") !== "succeeded";
+  return retriesAfterFailure || ["bad", "warn", "asking"].includes(tone(task));
 }
 
 /**

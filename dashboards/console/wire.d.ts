@@ -19,7 +19,8 @@ export interface WireTask {
   ended_at: string | null;
   deadline: string | null;
   bytes: number;
-  stderr: { bytes: number } | null;
+  first_offset: number;
+  stderr: { bytes: number; first_offset: number } | null;
   log_evicted: boolean;
   usage: Usage | null;
   labels: Record<string, string>;
@@ -58,6 +59,7 @@ export interface Measurement {
 export interface Output {
   text: string;
   truncated: boolean;
+  first_offset: number;
   next_line?: number;
   matches?: number;
   matches_left_out?: number;
@@ -110,4 +112,4 @@ export interface Span {
 }
 
 /** A line of `api/tasks/{id}/log`. */
-export type LogFrame = { type: "lines"; gap: boolean; lines: Span[][]; open: Span[] } | { type: "end" };
+export type LogFrame = { type: "lines"; gap: boolean; lines: Span[][]; open: Span[]; end: number } | { type: "end" };

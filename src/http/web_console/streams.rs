@@ -19,6 +19,8 @@ const LOG_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A reader begins this far from the log's end, and goes there again when it is twice as far behind.
 const WINDOW_BYTES: u64 = 256 * 1024;
+/// A page that reconnects has this much parsed again, for the open line and the colours in force.
+const REPARSED_BYTES: u64 = 16 * 1024;
 /// The rest of a line that was cut is dropped only if it is shorter than this.
 const DROPPED_LINE_BYTES: usize = 1024;
 
@@ -54,6 +56,8 @@ pub async fn overview(call: Call) -> Result<Response> {
 #[serde(default, deny_unknown_fields)]
 pub struct LogQuery {
     stream: Stream,
+    /// The `end` of the last frame that the page got, or 0.
+    after: u64,
 }
 
 #[derive(Serialize)]
@@ -65,6 +69,8 @@ enum LogFrame {
         lines: Vec<Line>,
         /// The line that has no end yet. The next frame replaces it.
         open: Line,
+        /// The offset after them.
+        end: u64,
     },
     End,
 }
@@ -75,21 +81,24 @@ struct Tail {
     reader: LogReader,
     /// The offset after the last piece.
     parsed_to: u64,
+    /// The page has the output before this offset from an earlier connection.
+    known_to: u64,
     parser: Option<AnsiParser>,
     next_frame: Instant,
 }
 
 impl Tail {
-    async fn open(supervisor: &Supervisor, id: &str, stream: Stream) -> Result<LogReader> {
+    async fn open(supervisor: &Supervisor, id: &str, stream: Stream, known_to: u64) -> Result<LogReader> {
         let bytes = supervisor.task(id).await?.seen_by(stream)?.bytes;
-        supervisor.follow_stream(id, stream, bytes.saturating_sub(WINDOW_BYTES)).await
+        let resumed = known_to.min(bytes).saturating_sub(REPARSED_BYTES);
+        supervisor.follow_stream(id, stream, bytes.saturating_sub(WINDOW_BYTES).max(resumed)).await
     }
 
     async fn next(&mut self) -> Result<LogFrame> {
         sleep_until(self.next_frame).await;
         let task = self.supervisor.task(&self.reader.task().id).await?.seen_by(self.stream)?;
         if task.bytes.saturating_sub(self.reader.offset()) > 2 * WINDOW_BYTES {
-            self.reader = Self::open(&self.supervisor, &task.id, self.stream).await?;
+            self.reader = Self::open(&self.supervisor, &task.id, self.stream, 0).await?;
         }
         let Some(mut piece) = self.reader.next().await? else { return Ok(LogFrame::End) };
         let (began, end) = (Instant::now(), self.reader.offset());
@@ -98,10 +107,17 @@ impl Tail {
         if skipped {
             piece = piece.slice(clean_start(&piece)..);
         }
+        let start = end - piece.len() as u64;
+        let known = piece.split_to((self.known_to.clamp(start, end) - start) as usize);
+        let parse = move || {
+            parser.get_or_insert_default().parse(&known);
+            (parser.get_or_insert_default().parse(&piece), parser)
+        };
         let parsed;
-        (parsed, self.parser) = blocking(move || (parser.get_or_insert_default().parse(&piece), parser)).await;
+        (parsed, self.parser) = blocking(parse).await;
         self.next_frame = next_frame_at(began, LOG_PAUSE);
-        Ok(LogFrame::Lines { gap: skipped || parsed.gap, lines: parsed.lines, open: parsed.open })
+        let gap = (skipped && start > self.known_to) || parsed.gap;
+        Ok(LogFrame::Lines { gap, lines: parsed.lines, open: parsed.open, end: end.max(self.known_to) })
     }
 }
 
@@ -115,11 +131,11 @@ fn clean_start(piece: &[u8]) -> usize {
 
 pub async fn log(call: Call<LogQuery>) -> Result<Response> {
     call.begin_waiting()?;
-    let (supervisor, stream) = (call.app.supervisor, call.query.stream);
-    let reader = Tail::open(&supervisor, &call.path_parameter, stream).await?;
-    let tail = Tail { supervisor, stream, reader, parsed_to: 0, parser: None, next_frame: Instant::now() };
+    let (supervisor, LogQuery { stream, after: known_to }) = (call.app.supervisor, call.query);
+    let reader = Tail::open(&supervisor, &call.path_parameter, stream, known_to).await?;
+    let tail = Tail { supervisor, stream, reader, parsed_to: 0, known_to, parser: None, next_frame: Instant::now() };
     // At once, so that the page can tell a silent task from a slow connection.
-    let first = LogFrame::Lines { gap: false, lines: Vec::new(), open: Line::new() };
+    let first = LogFrame::Lines { gap: false, lines: Vec::new(), open: Line::new(), end: known_to };
     let first = (tail.reader.task().bytes == tail.reader.offset()).then_some(Ok(first));
     Ok(json_lines(stream::iter(first).chain(stream::try_unfold(Some(tail), |tail| async move {
         let Some(mut tail) = tail else { return Ok::<_, Error>(None) };

@@ -66,6 +66,10 @@ fn a_task_between_two_attempts_does_not_look_as_if_it_runs() {
     page.shows(".heading .note, .task .badge.queued", ["1 restarting", "Restarting"]);
     page.mentions(".task .note", "waits for attempt 2, in ");
     page.shows(".task .figure:not(.began, .logged)", [""]);
+    home.start_with(&["--name=healthy"], "sleep 600");
+    page.shows(".task .name", ["healthy", "flaky"]);
+    page.click("#filter [value=problems]");
+    page.shows(".task .name", ["flaky"]);
 }
 
 #[test]
@@ -124,4 +128,16 @@ fn restart_replaces_a_task_and_rerun_says_that_the_first_goes_on() {
     page.press(&["R", ENTER].concat());
     page.shows(".task .badge", ["Running", "Cancelled", "Cancelled"]);
     assert_eq!(page.errors(), [""; 0]);
+}
+
+#[test]
+fn the_question_before_a_restart_says_what_happens_to_the_tasks_that_wait() {
+    let home = Home::new();
+    for flags in [["--name=migrate", "--lock=db"], ["--name=seed", "--lock=db"], ["--name=test", "--after=migrate"]] {
+        home.start_with(&flags, "sleep 600");
+    }
+    let Some(page) = Browser::signed_in(&home) else { return };
+    page.click(".task");
+    page.click("#restart");
+    page.mentions("#consequence", "1 task after it will be skipped. Its lock goes to the next task in line.");
 }

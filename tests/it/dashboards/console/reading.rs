@@ -46,6 +46,14 @@ fn the_reader_of_a_growing_log_keeps_their_place() {
         json!([120, ["Paused"]])
     );
 
+    home.crash();
+    page.shows("#log-state", ["Reconnecting"]);
+    home.serve();
+    page.shows("#log-state", ["Paused"]);
+    await_more_lines(&page, 10);
+    let wrong_lines = "texts('#lines > div').filter((text, at) => text !== String(at + 1))";
+    assert_eq!(page.value(&format!("[Math.round(log.scrollTop - {place}), {wrong_lines}]")), json!([120, []]));
+
     page.click("#follow");
     page.shows("#log-state, #follow", ["Following"]);
     page.press(UP);
@@ -142,6 +150,9 @@ fn an_empty_stdout_points_to_stderr_and_a_very_long_line_is_shown() {
     let Some(page) = Browser::signed_in(&home) else { return };
     page.click(".task");
     page.shows("#log-note", ["It printed nothing on stdout. Its stderr has 5 B."]);
+    page.press("foops");
+    page.shows("#excerpt", ["No line of stdout has “oops”."]);
+    page.click("#follow");
     page.press("j");
     page.until("lines.textContent.slice(-10)", json!("xxENDafter"));
     page.until("lines.textContent.length > 250000", json!(true));
@@ -151,9 +162,45 @@ fn an_empty_stdout_points_to_stderr_and_a_very_long_line_is_shown() {
 #[test]
 fn text_on_a_coloured_background_can_be_read() {
     let home = Home::new();
-    home.start(r"printf '\033[47mlight\033[0m \033[30;48;2;0;0;90mdark\033[0m \033[31;48;2;0;0;0mred\033[0m\n'");
+    home.start(r"printf '\033[47mlight\033[0m \033[30;48;2;0;0;90mdark\033[0m \033[31;48;2;0;0;0mred\033[0m \033[38;5;232mblack\033[0m\n'");
     let Some(page) = Browser::signed_in(&home) else { return };
     page.click(".task");
-    let colours = json!(["rgb(0, 0, 0)", "rgb(255, 255, 255)", "rgb(247, 118, 126)"]);
+    let colours = json!(["rgb(0, 0, 0)", "rgb(255, 255, 255)", "rgb(247, 118, 126)", "rgb(211, 217, 227)"]);
     page.until("all('#lines span').map(span => getComputedStyle(span).color)", colours);
+}
+
+#[test]
+fn errors_that_follow_each_other_get_a_jump_each_also_after_a_reconnect() {
+    let home = Home::new();
+    home.wait(&home.start(r"printf 'error: one\n --> a.rs:1\n\nerror: two\n --> a.rs:2\n'; exit 1"));
+    let Some(page) = Browser::signed_in(&home) else { return };
+    page.shows(".task .badge", ["Failed"]);
+    home.crash();
+    page.shows("#link", ["Disconnected"]);
+    page.click(".task");
+    page.mentions("#errors", "the daemon did not answer");
+    home.serve();
+    page.shows("#errors button > *", ["Line 1", "error: one\n --> a.rs:1", "Line 4", "error: two\n --> a.rs:2"]);
+}
+
+#[test]
+fn a_log_that_drops_its_front_says_so_and_never_opens_the_wrong_line() {
+    let home = Home::new();
+    let gate = home.gate();
+    let line = format!("echo first; seq 30000; echo 'a\u{2028}mark'; {}; seq 30000; echo last; sleep 600", gate.wait());
+    home.start_with(&["--overflow=keep_tail", "--task-bytes=64KiB"], &line);
+    let Some(page) = Browser::signed_in(&home) else { return };
+    page.click(".task");
+    page.mentions("#lines > :last-child", "mark");
+    page.mentions("#gap", "The log has dropped its first");
+    page.press("ffirst");
+    page.shows("#excerpt", ["No line that is still kept has “first”."]);
+    page.click("#follow");
+    page.press("fmark");
+    page.shows("#excerpt mark", ["mark"]);
+
+    gate.release();
+    page.until("lines.lastChild.textContent", json!("last"));
+    page.click("#excerpt a");
+    page.mentions("#excerpt", "its lines have new numbers");
 }
