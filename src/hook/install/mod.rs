@@ -144,7 +144,9 @@ impl Setup {
     fn own_program(&self, command: &str) -> Option<String> {
         let words = shlex::split(command)?;
         let [program, verb, ..] = &words[..] else { return None };
-        let is_own = verb == "hook" && (*program == self.program || Path::new(program).ends_with("taskward"));
+        // A downloaded copy may be called `taskward-0.1.0`.
+        let name = Path::new(program).file_name()?.to_str()?;
+        let is_own = verb == "hook" && (*program == self.program || name.starts_with("taskward"));
         is_own.then(|| program.clone())
     }
 }

@@ -72,7 +72,7 @@ fn an_install_can_be_repeated_and_an_uninstall_gives_back_every_byte() {
 #[test]
 fn the_installed_commands_run_from_a_path_that_needs_quoting_and_replace_older_ones() {
     let home = Home::new();
-    let program = home.dir().join("it's $HOME; a `folder`/taskward");
+    let program = home.dir().join("it's $HOME; a `folder`/taskward-0.1.0");
     fs::create_dir(program.parent().unwrap()).unwrap();
     home.program("cp").arg(BINARY).arg(&program).run().ok();
     let files = [".claude/settings.json", ".codex/hooks.json", ".gemini/settings.json"];
@@ -93,6 +93,9 @@ fn the_installed_commands_run_from_a_path_that_needs_quoting_and_replace_older_o
     let stops = &read_json(&home, files[0])["hooks"]["Stop"];
     assert_eq!((stops[0]["hooks"][0].get("asyncRewake"), &stops[1]["hooks"][0]["asyncRewake"]), (None, &json!(true)));
     assert_eq!(read_json(&home, files[2])["hooks"]["AfterAgent"][0]["hooks"][0]["timeout"], 10_000);
+
+    hook(&home, "install", HOSTS[0]).ok();
+    assert!(!read(&home, files[0]).contains("taskward-0.1.0"), "a copy with another name is replaced too");
 }
 
 #[test]
