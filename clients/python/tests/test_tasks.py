@@ -5,11 +5,20 @@ import sys
 import threading
 from datetime import timedelta
 
+import anyio
 import pytest
 from conftest import Connect, OnLoop
 from support import Home
 
-from taskward import Client, ConflictError, InvalidRequestError, NoRoomError, TaskwardError, UnknownTaskError
+from taskward import (
+    AsyncClient,
+    Client,
+    ConflictError,
+    InvalidRequestError,
+    NoRoomError,
+    TaskwardError,
+    UnknownTaskError,
+)
 
 SERVER = "import http.server as h; h.test(h.SimpleHTTPRequestHandler, port=0, bind='127.0.0.1')"
 
@@ -198,3 +207,15 @@ def test_a_scope_closes_its_own_session_and_no_other(tasks: Client, home: Home) 
         raise ZeroDivisionError
     assert second.info.session == ".."
     assert [task.status().cause for task in (first, second, outside)] == ["session_closed", "session_closed", None]
+
+
+def test_a_scope_closes_its_session_when_anyio_cancels_it(home: Home) -> None:
+    async def main() -> str | None:
+        with anyio.CancelScope() as cancellation:
+            async with AsyncClient().scope() as scope:
+                task = await scope.run(home.gate())
+                cancellation.cancel()
+                await task.wait()
+        return (await task.status()).cause
+
+    assert anyio.run(main) == "session_closed"

@@ -11,6 +11,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import anyio
+
 from ._caller import default_session, inherit
 from ._connection import Connection, Fields, countdown, session_path, task_path
 from ._daemon import Daemon, DaemonInfo, StrPath
@@ -189,7 +191,9 @@ class AsyncClient:
         try:
             yield scoped
         finally:
-            await scoped.close_session()
+            # anyio, which Starlette and the MCP SDK use, cancels every await in a cancelled scope.
+            with anyio.CancelScope(shield=True):
+                await scoped.close_session()
 
     def _for_scope(self, session: str | None) -> AsyncClient:
         scoped = copy.copy(self)
