@@ -13,7 +13,7 @@ pub enum Failure {
     NotListening(String),
     #[error("the daemon went away before it had replied; check whether the command took effect, and see daemon.log")]
     ConnectionLost,
-    #[error("the daemon was shut down; repeat the command to start it again")]
+    #[error("the daemon was shut down; any new `taskward` command or task starts it again")]
     ShutDown,
     /// SIGTERM has stopped the daemon, and the call's own deadline passed before the next one started.
     #[error("the daemon was stopped, and may be restarting; the task goes on, so try again")]

@@ -63,6 +63,21 @@ async fn unread_matches_are_one_notice_which_after_the_result_does_not_promise_o
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_claim_of_the_oldest_notice_takes_the_matches_that_fold_into_it_and_leaves_the_rest_free() {
+    let stage = Stage::new().await;
+    let mut puppet = stage.run(job().with(|r| r.watch = vec!["^error".into()])).await;
+    raise(&stage, &mut puppet, "error 1\n", 0, EventKind::TaskMatched).await;
+    stage.complete(job(), "another task", 0).await;
+    raise(&stage, &mut puppet, "error 2\n", 10, EventKind::TaskMatched).await;
+    let (inbox, mut oldest) = (stage.inbox("default"), Claim::default());
+    oldest.oldest_only = true;
+    for expected in [&["error 1\nerror 2\n"][..], &["another task"], &[]] {
+        let taken = inbox.claim(oldest.clone()).await.unwrap().notices;
+        assert_eq!(Vec::from_iter(taken.into_iter().flat_map(|notice| notice.output)), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_block_keeps_within_a_limit_in_bytes() {
     let stage = Stage::new().await;
     stage.complete(job(), "🦀".repeat(2000), 0).await;

@@ -53,7 +53,7 @@ export class Daemon {
         if (!cause) return resolve(stdout);
         const advice = "install Taskward, or name its program in TASKWARD_BIN";
         const why = stderr?.trim() || `cannot run ${this.#program} (${cause.code ?? cause.signal}); ${advice}`;
-        reject(new DaemonError(why.replace(/^taskward: /, ""), { cause }));
+        reject(new DaemonError(why.replace(/^error: /, ""), { cause }));
       });
     }).then((line) => {
       try {

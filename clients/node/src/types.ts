@@ -539,6 +539,8 @@ export interface ClaimOptions {
   maxBytes?: number;
   /** The most characters in `text`, at least 200. Output is shortened before any notice is folded. */
   maxChars?: number;
+  /** Take only the oldest notice, for a reader that handles them one at a time. */
+  oldestOnly?: boolean;
   /** How long to wait for a notice that may wake the reader. Default: 0, which takes whatever is there. */
   waitSecs?: number;
   /** Take nothing unless a notice that may wake the reader is there. A claim that waits always does so. */

@@ -90,7 +90,7 @@ export const daemon: Behaviours = {
     await home.cli(["list"], releasedProgram());
     const running = await tasks.run(`${home.gate}; echo survived`, { labels: { kind: "long" } });
     assert.deepEqual(await collect((await tasks.run("echo old")).stream()), ["old\n"]);
-    assert.equal((await tasks.notices().next()).value?.output, "old\n");
+    assert.equal((await tasks.claim({ waitSecs: 60 })).notices[0]?.output, "old\n");
     assert.equal((await home.connect().connect()).outdated, true);
     const waiting = running.wait();
     const labelled = await tasks.list({ label: "kind" });

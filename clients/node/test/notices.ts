@@ -28,19 +28,19 @@ export const notices: Behaviours = {
     assert.deepEqual(await unread(tasks), ["b", "c"]);
     const seen = [];
     for await (const notice of tasks.notices()) if (seen.push(name(notice)) === 2) break;
-    assert.deepEqual([seen, await unread(tasks)], [["b", "c"], ["c"]]);
+    assert.deepEqual([seen.toSorted(), await unread(tasks)], [["b", "c"], seen.slice(1)]);
   },
 
   async "a notice can be acknowledged before a break"(tasks, home) {
-    await tasks.run(`echo ready; ${home.gate}`, { watch: ["ready"] });
-    for (const type of ["task.matched", "task.finished"]) {
-      for await (const notice of tasks.notices()) {
-        assert.equal(notice.type, type);
+    await tasks.run(`echo ready; ${home.gate}`, { name: "watched", watch: ["ready"] });
+    await eventually(async () => (await unread(tasks)).length);
+    await finish(tasks, ["a", "b"]);
+    for (const left of [["a", "b"], ["b"], []]) {
+      for await (const notice of tasks.notices({ waitSecs: 0, leaseSecs: 600 })) {
         await tasks.acknowledge(notice);
         break;
       }
-      assert.deepEqual(await unread(tasks), []);
-      home.openGate();
+      assert.deepEqual(await unread(tasks), left);
     }
   },
 

@@ -104,7 +104,7 @@ def test_an_older_daemon_is_replaced_only_when_it_lacks_something(tasks: Client,
     home.cli("list", program=released_program())
     running = tasks.run(f"{home.gate()}; echo survived", labels={"kind": "long"})
     assert list(tasks.run("echo old").stream()) == ["old\n"]
-    assert next(tasks.notices()).output == "old\n"
+    assert tasks.claim(wait_secs=60).notices[0].output == "old\n"
     assert connect().connect().outdated
     waiting = in_background(running.wait)
     assert [task.id for task in tasks.list(label="kind").tasks] == [running.id]

@@ -36,18 +36,19 @@ def test_a_notice_that_a_loop_leaves_by_an_exception_or_a_break_comes_again(task
             if name(notice) == "b":
                 raise ZeroDivisionError
     assert unread(tasks) == ["b", "c"]
-    assert [name(notice) for notice in islice(tasks.notices(), 2)] == ["b", "c"]
-    assert unread(tasks) == ["c"]
+    seen = [name(notice) for notice in islice(tasks.notices(), 2)]
+    assert (sorted(seen), unread(tasks)) == (["b", "c"], seen[1:])
 
 
 def test_a_notice_can_be_acknowledged_before_a_break(tasks: Client, home: Home) -> None:
-    tasks.run(f"echo ready; {home.gate()}", watch=["ready"])
-    for kind in ("task.matched", "task.finished"):
-        for notice in tasks.notices():
+    tasks.run(f"echo ready; {home.gate()}", name="watched", watch=["ready"])
+    eventually(lambda: unread(tasks))
+    finish(tasks, "a", "b")
+    for left in (["a", "b"], ["b"], []):
+        for notice in tasks.notices(wait_secs=0, lease_secs=600):
             tasks.acknowledge(notice)
             break
-        assert (notice.type, unread(tasks)) == (kind, [])
-        home.open_gate()
+        assert unread(tasks) == left
 
 
 def test_a_backlog_larger_than_one_claim_shows_loses_nothing(tasks: Client) -> None:

@@ -19,6 +19,9 @@ pub struct Claim {
     pub wait_secs: Option<u64>,
     /// Take nothing unless a notice that may wake the reader is there. A claim that waits always does so.
     pub wake_only: bool,
+    /// Take only the oldest notice, for a reader that handles them one at a time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub oldest_only: bool,
     /// The most characters in `text`, at least 200. Output is shortened before any notice is folded.
     pub max_chars: Option<u64>,
     /// The same limit, in bytes of UTF-8.

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 use crate::job::{self, Job, Reply, answer};
 use crate::model::{Result, Timestamp, random_token};
-use crate::store::Store;
+use crate::store::{Store, Transaction};
 
 pub enum Message {
     Claim(String, Claim, Reply<Notices>),
@@ -129,10 +129,11 @@ impl Inboxes {
             return Ok(Notices::default());
         }
         let (session, lease, token) = (session.to_owned(), claim.lease(), random_token());
-        let (name, held_by) = (session.clone(), token.clone());
+        let (name, held_by, oldest_only) = (session.clone(), token.clone(), claim.oldest_only);
         let claimed = self.store.write(move |db| {
             let now = Timestamp::now();
-            Ok((!needs_waking || db.can_wake(&name, now)?) && db.claim_notices(&name, &held_by, now, lease)? > 0)
+            let hold = if oldest_only { Transaction::claim_oldest_notice } else { Transaction::claim_notices };
+            Ok((!needs_waking || db.can_wake(&name, now)?) && hold(db, &name, &held_by, now, lease)? > 0)
         });
         if !claimed.await? {
             return Ok(Notices::default());

@@ -17,6 +17,17 @@ impl Transaction<'_> {
         self.run(&sql, params![session, now, claim, now.after(lease)])
     }
 
+    /// Like [`Self::claim_notices`], for the oldest free notice and those that are folded into one with it.
+    pub fn claim_oldest_notice(&self, session: &str, claim: &str, now: Timestamp, lease: Duration) -> Result<u64> {
+        let is_free = format!("session = ?1 AND {NOTICE_IS_FREE}");
+        let sql = format!(
+            "WITH oldest AS (SELECT seq, task, type FROM events WHERE seq = (SELECT min(event) FROM inbox WHERE {is_free}))
+            UPDATE inbox SET claim = ?3, held_from = ?2, held_until = ?4 WHERE {is_free} AND event IN (
+                SELECT seq FROM oldest UNION SELECT events.seq FROM oldest JOIN events USING (task, type))"
+        );
+        self.run(&sql, params![session, now, claim, now.after(lease)])
+    }
+
     pub fn release_claim(&self, session: &str, claim: &str) -> Result<()> {
         let sql = "UPDATE inbox SET claim = NULL, held_until = 0 WHERE session = ? AND claim = ?";
         self.run(sql, [session, claim]).map(drop)

@@ -69,7 +69,7 @@ class Daemon:
         try:
             return decode(DaemonInfo, json.loads(ran.stdout))
         except (ValueError, TypeError):
-            why = ran.stderr.decode(errors="replace").strip().removeprefix("taskward: ")
+            why = ran.stderr.decode(errors="replace").strip().removeprefix("error: ")
             raise DaemonError(why or f"{self._program} is not Taskward's program; check TASKWARD_BIN") from None
 
 

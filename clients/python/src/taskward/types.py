@@ -593,6 +593,8 @@ class ClaimOptions(TypedDict, total=False):
     """The same limit, in bytes of UTF-8."""
     max_chars: int | None
     """The most characters in `text`, at least 200. Output is shortened before any notice is folded."""
+    oldest_only: bool | None
+    """Take only the oldest notice, for a reader that handles them one at a time."""
     wait_secs: int | None
     """How long to wait for a notice that may wake the reader. Default: 0, which takes whatever is there."""
     wake_only: bool | None
