@@ -74,7 +74,9 @@ async function connect(socket: string, { method, path, body, signal }: HttpReque
     signal?.throwIfAborted();
     const { code = "", syscall } = cause as NodeJS.ErrnoException;
     const message = `cannot connect to ${socket} (${code})`;
-    if (NOBODY_LISTENS.has(code)) throw new NotListening(message, { cause });
+    // The daemon closed its socket while this connection waited to be accepted.
+    const wasTurnedAway = syscall === "connect" && code === "ECONNRESET";
+    if (NOBODY_LISTENS.has(code) || wasTurnedAway) throw new NotListening(message, { cause });
     throw syscall === "connect" ? new DaemonError(message, { cause }) : new ConnectionLostError({ cause });
   } finally {
     if (folder !== undefined) closeSync(folder);

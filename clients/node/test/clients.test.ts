@@ -35,6 +35,19 @@ describe("the Node client", { concurrency: 2 }, () => {
     });
   }
 
+  test("a call goes on if the daemon dies before it has accepted the connection", { timeout }, async (context) => {
+    const home = homeOf(context);
+    const [server, client] = [await home.serve(), home.connect()];
+    await client.connect();
+    server.kill("SIGSTOP");
+    const listing = client.list();
+    // By then Node has begun to connect, and has not yet asked how that went.
+    for (let ticks = 0; ticks < 10; ticks++) await new Promise((resolve) => process.nextTick(resolve));
+    server.kill("SIGKILL");
+    home.blockingCli(["list"]);
+    assert.equal((await listing).total, 0);
+  });
+
   test("the first example of the manual prints what it says", { timeout }, async (context) => {
     const home = homeOf(context);
     const example = read("docs/node.md").match(/```js\n(.*?)```/s)?.[1] ?? "";

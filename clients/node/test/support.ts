@@ -1,6 +1,6 @@
 // A daemon of one test's own, and ways to disturb it.
 
-import { type ChildProcess, execFile, spawn } from "node:child_process";
+import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingMessage, request, type Server } from "node:http";
@@ -47,6 +47,11 @@ export class Home {
 
   async cli(args: string[], program = PROGRAM): Promise<void> {
     await promisify(execFile)(program, args, { env: this.#env });
+  }
+
+  /** Like `cli`, and the event loop stands still meanwhile. */
+  blockingCli(args: string[]): void {
+    execFileSync(PROGRAM, args, { env: this.#env, stdio: "ignore" });
   }
 
   /** What a program prints, run in the scratch folder after the shell line `prepare`. */
