@@ -32,6 +32,17 @@ export function navigate(changes) {
 }
 
 /**
+ * Changes the text of a search. One search is one step for Back, however many keys it takes.
+ * @param {"search" | "find"} field
+ * @param {string} text
+ * @param {Changes} others
+ */
+export function typeSearch(field, text, others = {}) {
+  const apply = state[field] && text ? change : navigate;
+  apply({ [field]: text, ...others });
+}
+
+/**
  * The changes that open a task.
  * @param {string} selected
  */

@@ -64,7 +64,7 @@ export function readOutput(id, query, { signal }) {
   return get(`tasks/${id}/output?${fields}`, signal);
 }
 
-/** @param {unknown} error That of a call. */
+/** @param {unknown} error What a call to the daemon threw. */
 export function explain(error) {
   return error instanceof Refusal ? error.message : "the daemon did not answer";
 }
@@ -103,7 +103,7 @@ async function* jsonLines(response) {
 /**
  * @template Frame
  * @typedef {object} Listener
- * @property {(frame: Frame, isFirst: boolean) => void} frame `isFirst` is about this connection.
+ * @property {(frame: Frame, isFirst: boolean) => void} frame `isFirst` is true again after each reconnection.
  * @property {() => void} lost Another try will follow.
  * @property {(refusal: Refusal) => void} refused No other try will.
  */

@@ -78,7 +78,7 @@ function entry([term, value, isWide]) {
 }
 
 /**
- * Why it stands as it does: its prompt and the way to answer, what it waits for, or why it ended.
+ * Explains its status: its prompt and how to answer it, what it waits for, or why it ended.
  * @param {Task} task
  * @returns {(Node | string)[]}
  */

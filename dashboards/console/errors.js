@@ -13,9 +13,8 @@ const MOST_BYTES = 2000;
 
 const box = byId("errors");
 let shownId = "";
-/** A call that has failed is made again when the connection changes. */
-let hasFailed = false;
-let linkWhenAsked = state.link;
+/** If the last call failed, the state of the connection when it was made. It is repeated once that changes. */
+let failedOnLink = "";
 let visit = new AbortController();
 
 /**
@@ -45,8 +44,10 @@ async function buttons(id, stream) {
 /** @param {Task | undefined} task */
 export async function showErrors(task) {
   const id = task && !isLive(task) && isProblem(task) && !task.log_evicted ? task.id : "";
-  if (id === shownId && !(hasFailed && state.link !== linkWhenAsked)) return;
-  [shownId, hasFailed, linkWhenAsked] = [id, false, state.link];
+  const { link } = state;
+  const shouldRetry = failedOnLink !== "" && failedOnLink !== link;
+  if (id === shownId && !shouldRetry) return;
+  [shownId, failedOnLink] = [id, ""];
   visit.abort();
   visit = new AbortController();
   box.replaceChildren();
@@ -56,7 +57,7 @@ export async function showErrors(task) {
     box.replaceChildren(...(await Promise.all(streams.map((stream) => buttons(id, stream)))).flat());
   } catch (error) {
     if (signal.aborted) return;
-    hasFailed = true;
+    failedOnLink = link;
     box.replaceChildren(el("p", "note", `Cannot look for its errors: ${explain(error)}.`));
   }
 }

@@ -1,6 +1,6 @@
 // The list of tasks. Only the rows in sight exist, so its length costs nothing.
 
-import { LOG_END, navigate, opening } from "./address.js";
+import { LOG_END, navigate, opening, typeSearch } from "./address.js";
 import { byId, byIdAs, choice, el, fill, keyed } from "./dom.js";
 import { count, moment, size } from "./format.js";
 import { layout, matching } from "./rows.js";
@@ -176,8 +176,7 @@ onChange(() => {
 
 list.addEventListener("scroll", drawRows, { passive: true });
 new ResizeObserver(() => change()).observe(list);
-// One search is one step for Back, however many keys it takes.
-search.addEventListener("input", () => (state.search && search.value ? change : navigate)({ search: search.value }));
+search.addEventListener("input", () => typeSearch("search", search.value));
 byId("clear").addEventListener("click", () => {
   navigate({ session: "", filter: "all", search: "" });
   search.focus();

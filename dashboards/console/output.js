@@ -1,10 +1,10 @@
 // The lower half of a task's panel: the end of its log, or an excerpt, under their controls.
 
-import { navigate } from "./address.js";
+import { navigate, typeSearch } from "./address.js";
 import { byId, byIdAs, choice, fill } from "./dom.js";
 import { excerpt, excerptState, refreshExcerpt, showExcerpt } from "./excerpt.js";
 import { isFollowing, jumpToEnd, log, logState, showLog } from "./log.js";
-import { change, drawNow, state } from "./state.js";
+import { drawNow, state } from "./state.js";
 
 /** @import { Task } from "./state.js" */
 
@@ -44,8 +44,7 @@ export function showOutput(task) {
   if (find.value !== state.find) find.value = state.find;
 }
 
-// One search is one step for Back, however many keys it takes.
-find.addEventListener("input", () => (state.find && find.value ? change : navigate)({ find: find.value, line: 0 }));
+find.addEventListener("input", () => typeSearch("find", find.value, { line: 0 }));
 byId("matches").addEventListener("click", () => goTo({ line: 0 }));
 byId("follow").addEventListener("click", () => {
   jumpToEnd();

@@ -38,15 +38,12 @@ impl LogFile {
         let end = self.size().min(offset + BLOCK_BYTES);
         let (start, raw) = self.read(offset, end)?;
         let after = line + bytecount::count(&raw, b'\n') as u64;
-        Ok(
-            match (after >= wanted)
-                .then(|| memchr::memchr_iter(b'\n', &raw).nth((wanted - line - 1) as usize))
-                .flatten()
-            {
-                Some(newline) => Place { offset: start + newline as u64 + 1, line: wanted },
-                None => Place { offset: end, line: after },
-            },
-        )
+        if after >= wanted
+            && let Some(newline) = memchr::memchr_iter(b'\n', &raw).nth((wanted - line - 1) as usize)
+        {
+            return Ok(Place { offset: start + newline as u64 + 1, line: wanted });
+        }
+        Ok(Place { offset: end, line: after })
     }
 
     /// The whole lines from `first` that fit, or else the beginning of that line.

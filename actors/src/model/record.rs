@@ -49,7 +49,7 @@ pub struct Record {
     /// How far each session has been shown its output.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shown: BTreeMap<String, LogOffsets>,
-    /// Its folder with links and `..` resolved, if that differs. By this it is found for reuse.
+    /// Its folder with links and `..` resolved, if that differs from `cwd`. `reuse` compares folders in this form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub canonical_cwd: Option<OsText>,
 }

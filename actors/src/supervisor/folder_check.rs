@@ -13,7 +13,7 @@ const ANSWER_TIME: Duration = Duration::from_secs(1);
 /// Refuses a folder that is missing. One that gives no answer in time is accepted: its task then waits in its launch, where
 /// it can be seen and stopped.
 ///
-/// Returns its canonical path, if that is known and is another.
+/// Returns the canonical path if it was found in time and differs from `folder`.
 pub async fn check_folder(context: &Context, folder: PathBuf) -> Result<Option<PathBuf>> {
     let check = async {
         // Checks of one folder take turns, so a hung one costs one thread however often it is asked for.

@@ -90,7 +90,7 @@ impl Supervisor {
                 supervisor.share(&mut started, session).await?;
             }
             for other in task.reused_by.into_iter().filter(|_| !task.status.is_final()) {
-                // The restart has worked, even if there is no room for one of them.
+                // A session that cannot be added does not make the restart fail.
                 let _ = supervisor.share(&mut started, other).await;
             }
             Ok(started)
@@ -98,7 +98,7 @@ impl Supervisor {
         restart.await.map_err(|_| Error::shut_down())?
     }
 
-    /// Has `session` told when the task ends, as if it had reused it.
+    /// Adds `session` to those that have reused the task, so that it gets a notice when the task ends.
     async fn share(&self, started: &mut Started, session: String) -> Result<()> {
         if let Some(live) = self.live(&started.task.id).await?
             && let Some(joined) = reuse(live, session).await?

@@ -97,7 +97,7 @@ impl Supervisor {
         }
     }
 
-    /// The offset at which its output begins, or 0 if it has printed nothing, as during a backoff.
+    /// Where the last attempt's output begins. If it has none, as during a backoff, this is the start of the log.
     async fn start_of_last_attempt(&self, task: &Task, stream: Stream) -> Result<u64> {
         let id = task.id.clone();
         let restarts = match self.live(&id).await? {

@@ -110,7 +110,7 @@ flaky command, set `restart`.";
         started.hints.splice(..0, hints);
         if started.reused && kind == Kind::Service {
             kind = Kind::ReusedService;
-            // A start does not look for ports, but this task may have had them for long.
+            // The reply to a start has no ports, but a reused server may be listening already.
             started.task.ports = agent.status(&started.task.id).map(|task| task.ports).unwrap_or_default();
         }
         report_start(agent, started, Some((timing, kind)))

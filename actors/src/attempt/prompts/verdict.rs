@@ -23,7 +23,7 @@ pub fn needs_input(before: &Activity, now: &Activity, layout: Layout, is_service
         // A debugger within a server, say.
         _ if is_asking => true,
         _ if now.listens_on_tcp => false,
-        // Many watchers read their input only to learn of its end.
+        // Many watchers read their input only to learn of its end, so a service must also show a menu.
         Wait::OnlyInput if is_service => layout == Layout::Menu,
         Wait::OnlyInput => earlier.sleeps == reader.sleeps,
         Wait::AmongOthers => match layout {
