@@ -149,6 +149,9 @@ pub struct Request {
     /// Only a coordinator sets it, so it is neither sent nor stored here.
     #[serde(skip)]
     pub(crate) parent: Option<super::TaskId>,
+    /// The sessions that share the task from its start. Only a restart sets it.
+    #[serde(skip)]
+    pub(crate) reused_by: Vec<String>,
 }
 
 /// What to do when the command has exited and other processes of the task remain.

@@ -84,7 +84,7 @@ impl Registry {
             waiting_for: vec![],
             locks: request.locks.clone(),
             ports: vec![],
-            reused_by: vec![],
+            reused_by: request.reused_by.clone(),
             older_task: None,
             restart: request.restart,
             attempt: 0,

@@ -6,7 +6,7 @@ use super::admission::{Accepted, reuse};
 use super::folder_check::check_folder;
 use super::{Supervisor, Wait};
 use crate::feed::{End, Watcher};
-use crate::model::{Cause, Error, ErrorCode, Request, Result, Started, Task, hints};
+use crate::model::{Cause, CauseKind, Error, ErrorCode, Request, Result, Started, Task, hints};
 use crate::registry::Scope;
 use crate::task::{self, Attachment};
 
@@ -84,14 +84,19 @@ impl Supervisor {
         let (supervisor, session) = (self.clone(), session.unwrap_or(&task.session).to_owned());
         // Apart from the caller's future, so that a caller who goes away does not leave it half done.
         let restart = tokio::spawn(async move {
-            supervisor.stop_with_cause(Scope::Task(task.id), Some(Cause::for_restart()), Some(&session)).await?;
-            let mut started = supervisor.start(request).await?;
-            if session != task.session {
+            let (scope, cause) = (Scope::Task(task.id), Some(Cause::for_restart()));
+            let stopped = supervisor.stop_with_cause(scope, cause, Some(&session)).await?;
+            // It has been stopped already if this call repeats one that a crash cut short.
+            let is_still_shared = !task.status.is_final() || task.cause == Some(CauseKind::Stop);
+            let others = stopped.into_iter().filter(|_| is_still_shared).flat_map(|old| old.reused_by);
+            let restarter = (session != task.session).then(|| session.clone());
+            let others = others.filter(|other| Some(other) != restarter.as_ref());
+            // Stored with the new task, so that they are told however soon it ends.
+            let reused_by = restarter.iter().cloned().chain(others).take(task::MAX_REUSERS).collect();
+            let mut started = supervisor.start(Request { reused_by, ..request }).await?;
+            // Another session's restart may have started it first.
+            if let Some(session) = restarter.filter(|session| !started.task.reused_by.contains(session)) {
                 supervisor.share(&mut started, session).await?;
-            }
-            for other in task.reused_by.into_iter().filter(|_| !task.status.is_final()) {
-                // A session that cannot be added does not make the restart fail.
-                let _ = supervisor.share(&mut started, other).await;
             }
             Ok(started)
         });

@@ -12,7 +12,7 @@ use crate::life::{self, State};
 use crate::model::{Cause, Error, ErrorCode, Event, EventKind, Result, Signal, Task, text};
 
 /// Each gets its own copy of the result.
-const MAX_REUSERS: usize = 256;
+pub const MAX_REUSERS: usize = 256;
 const MAX_PROGRESS_CHARS: usize = 500;
 
 impl TaskState {

@@ -15,4 +15,5 @@ mod state;
 mod watch;
 
 pub use actor::{Setup, TaskActor};
+pub use calls::MAX_REUSERS;
 pub use message::{Acceptance, Attachment, Message, Repeat, Shown, StartAnswer, TaskRef, TaskReport};

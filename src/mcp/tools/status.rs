@@ -31,6 +31,13 @@ ended holds its final result, so you need not call this after one.";
         let mut query = ListQuery::default();
         query.session = Some(agent.session.clone());
         let mut list = agent.client.list(&query)?;
+        // Only this list has the tasks that it shares with other sessions.
+        query.untold = true;
+        query.limit = Some(MAX_LISTED as u32);
+        let mut shared = agent.client.list(&query)?.tasks;
+        shared.retain(|task| task.session != agent.session);
+        list.total += shared.len() as u64;
+        list.tasks.extend(shared);
         list.tasks.sort_by_key(|task| task.status.is_final());
         let tasks: Vec<_> = list.tasks.iter().take(MAX_LISTED).map(Summary::of).collect();
         Ok(ToolResult {

@@ -109,3 +109,23 @@ fn an_overflow_is_cut_at_its_byte_wherever_the_crash_falls() {
         assert_eq!(home.log(&id), numbers(1, 1000)[..1000]);
     }
 }
+
+#[test]
+fn a_shared_task_stays_shared_when_its_restart_is_repeated_after_a_crash() {
+    for point in ["stop-recorded", "finished", "recorded"] {
+        let home = Home::new();
+        let line = home.gate().wait();
+        home.serve();
+        let [old, same] = ["owner", "sharer"].map(|name| home.start_with(&["--reuse", "--session", name], &line));
+        assert_eq!(old, same);
+        home.crash();
+
+        let daemon = serve_until(&home, point);
+        let restart = || try_post(&home, &format!("/v1/tasks/{old}/restart"), &json!({"idempotency_key": "k"}));
+        restart();
+        daemon.wait_gone();
+        home.serve();
+        assert_eq!(home.http().result(&old)["status"], "cancelled");
+        assert_eq!(restart().unwrap()["reused_by"], json!(["sharer"]), "{point}");
+    }
+}

@@ -117,6 +117,26 @@ fn a_restart_begins_once_the_old_processes_are_gone_and_racing_restarts_start_on
 }
 
 #[test]
+fn the_sessions_that_share_a_task_are_told_when_its_restart_fails_at_once() {
+    let home = Home::new();
+    home.serve();
+    let program = home.dir().join("server");
+    std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
+    let argv = json!([program, "-c", home.gate().wait()]);
+    let start = |session| home.http().post("/v1/tasks", json!({"argv": argv, "reuse": true, "session": session}));
+    let old = words(&start("owner").json(201)["id"]).to_owned();
+    assert_eq!(start("sharer").json(201)["id"], old);
+
+    fs::remove_file(&program).unwrap();
+    let new = home.http().post(&format!("/v1/tasks/{old}/restart?session=restarter"), json!({})).json(201);
+    assert_eq!(json!([new["cause"], new["reused_by"]]), json!(["launch_failed", ["restarter", "sharer"]]));
+    assert_eq!(pending(&home, "sharer"), [&old, words(&new["id"])]);
+
+    let again = home.http().post(&format!("/v1/tasks/{}/restart", words(&new["id"])), json!({})).json(201);
+    assert_eq!(again["reused_by"], json!([]), "they have had the result of a task that ended by itself");
+}
+
+#[test]
 fn a_restart_that_cannot_start_stops_nothing() {
     let home = Home::new();
     let folder = home.dir().join("gone");
@@ -153,6 +173,7 @@ fn an_agent_learns_a_servers_port_in_two_calls_and_restarts_it_in_one() {
     eventually("the session that shared it is told", || {
         second.call("bg_status", json!({}))["notices"].to_string().contains("<reason>stopped for a restart")
     });
+    assert_eq!(second.call("bg_status", json!({}))["tasks"][0]["id"], restarted["id"]);
     first.call("bg_stop", json!({"task": "site"}));
     eventually("it is told of the new task's end too", || {
         second.call("bg_status", json!({}))["notices"].to_string().contains(words(&restarted["id"]))
