@@ -1,10 +1,13 @@
 // Reading a session's inbox.
 
 import { type Abortable, type Connection, countdown, sessionPath } from "./connection.ts";
+import { InvalidRequestError } from "./errors.ts";
 import type { ClaimOptions, Event, Inbox } from "./types.ts";
 
 const DEFAULT_LEASE_SECS = 30;
 const LONG_WAIT_SECS = 3600;
+const NOT_FROM_A_LOOP =
+  "this notice did not come from this client's notices(); acknowledge the whole result of claim()";
 
 export interface NoticesOptions extends Abortable {
   /** Ends the loop once no notice has come for this long. With 0 it takes only what is there. Default: never. */
@@ -41,7 +44,8 @@ export class InboxReader {
 
   async acknowledgeNotice(notice: Event): Promise<void> {
     const claim = this.#claims.get(notice);
-    if (claim) await this.acknowledgeClaim(claim);
+    if (!claim) throw new InvalidRequestError("invalid_request", NOT_FROM_A_LOOP);
+    await this.acknowledgeClaim(claim);
   }
 
   async *notices({ signal, waitSecs, leaseSecs = DEFAULT_LEASE_SECS }: NoticesOptions): AsyncGenerator<Event, void> {

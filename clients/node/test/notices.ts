@@ -44,6 +44,16 @@ export const notices: Behaviours = {
     }
   },
 
+  async "only a notice that a loop gave can be acknowledged alone"(tasks) {
+    await finish(tasks, ["a"]);
+    for (const peeked of (await tasks.peek()).notices) {
+      await assert.rejects(tasks.acknowledge(peeked), { name: "InvalidRequestError", message: /did not come from/ });
+    }
+    assert.deepEqual(await unread(tasks), ["a"]);
+    for (const notice of await collect(tasks.notices({ waitSecs: 0 }))) await tasks.acknowledge(notice);
+    assert.deepEqual(await unread(tasks), []);
+  },
+
   async "a backlog larger than one claim shows loses nothing"(tasks) {
     const names = Array.from({ length: 35 }, (_, number) => String(number));
     await finish(tasks, names);

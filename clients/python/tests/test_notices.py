@@ -4,7 +4,7 @@ from itertools import islice
 import pytest
 from support import Home, eventually
 
-from taskward import Client, Event
+from taskward import Client, Event, InvalidRequestError
 
 
 def name(notice: Event) -> str:
@@ -49,6 +49,16 @@ def test_a_notice_can_be_acknowledged_before_a_break(tasks: Client, home: Home) 
             tasks.acknowledge(notice)
             break
         assert unread(tasks) == left
+
+
+def test_only_a_notice_that_a_loop_gave_can_be_acknowledged_alone(tasks: Client) -> None:
+    finish(tasks, "a")
+    with pytest.raises(InvalidRequestError, match="did not come from"):
+        tasks.acknowledge(tasks.peek().notices[0])
+    assert unread(tasks) == ["a"]
+    [notice] = tasks.notices(wait_secs=0)
+    tasks.acknowledge(notice)
+    assert unread(tasks) == []
 
 
 def test_a_backlog_larger_than_one_claim_shows_loses_nothing(tasks: Client) -> None:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import AsyncGenerator
+from weakref import WeakValueDictionary
 
 from ._connection import Connection, Fields, countdown, session_path
 from ._wire import decode
+from .errors import refusal
 from .types import ClaimOptions, Event, Inbox
 
 _LONG_WAIT_SECS = 3600
+_NOT_FROM_A_LOOP = "this notice did not come from this client's notices(); acknowledge the whole result of claim()"
 
 
 class InboxReader:
@@ -17,6 +20,8 @@ class InboxReader:
         self._path = f"{session_path(session)}/inbox"
         # The claims of the notices that a loop has given out, by the notices' ids.
         self._claims: dict[str, str] = {}
+        # Those notices, also once they are acknowledged, so that doing it twice is no error.
+        self._given: WeakValueDictionary[str, Event] = WeakValueDictionary()
 
     async def peek(self) -> Inbox:
         return decode(Inbox, await self._connection.json("GET", self._path))
@@ -36,6 +41,8 @@ class InboxReader:
             await self._connection.json("POST", f"{self._path}/ack", body={"claim": claim}, repeatable=True)
 
     async def acknowledge_notice(self, notice: Event) -> None:
+        if notice.id not in self._claims and notice.id not in self._given:
+            raise refusal("invalid_request", _NOT_FROM_A_LOOP)
         await self.acknowledge_claim(self._claims.pop(notice.id, None))
 
     async def notices(self, wait_secs: int | None, lease_secs: int) -> AsyncGenerator[Event, None]:
@@ -48,6 +55,7 @@ class InboxReader:
             if inbox.claim:
                 [notice] = inbox.notices
                 self._claims[notice.id] = inbox.claim
+                self._given[notice.id] = notice
                 yield notice
                 await self.acknowledge_notice(notice)
             elif wait_secs is not None:
