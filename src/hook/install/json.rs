@@ -28,17 +28,27 @@ pub fn edit(setup: &Setup, text: &str, parts: &[Part]) -> Result<String> {
         allow_non_finite_numbers: false,
         allow_extended_string_escapes: false,
     };
-    let document = CstRootNode::parse(text, &options)?;
+    let document = CstRootNode::parse(&hide_surrogates(text), &options)?;
     if document.value().is_some() || setup.goal == Goal::Installed {
         let settings = document.object_value_or_create().context("it must hold a JSON object")?;
         parts.iter().try_for_each(|part| part(setup, &settings))?;
     }
-    Ok(document.to_string())
+    Ok(restore_surrogates(&document.to_string()))
 }
 
 /// What a settings file says. Null if it is empty.
 pub fn value(text: &str) -> Result<serde_json::Value> {
-    Ok(CstRootNode::parse(text, &ParseOptions::default())?.to_serde_value().unwrap_or_default())
+    Ok(CstRootNode::parse(&hide_surrogates(text), &ParseOptions::default())?.to_serde_value().unwrap_or_default())
+}
+
+/// A host written in JavaScript may save half of a surrogate pair, such as `\ud83d`, which the parser refuses.
+/// This puts U+FDD0, which Unicode reserves for such use, in front of the escape's digits.
+fn hide_surrogates(text: &str) -> String {
+    text.replace(r"\ud", r"\uFDD0d").replace(r"\uD", r"\uFDD0D")
+}
+
+fn restore_surrogates(text: &str) -> String {
+    text.replace(r"\uFDD0d", r"\ud").replace(r"\uFDD0D", r"\uD")
 }
 
 pub fn hooks(setup: &Setup, settings: &CstObject) -> Result<()> {

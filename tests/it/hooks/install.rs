@@ -24,6 +24,9 @@ const CLAUDE: &str = r#"{
 "#;
 const SERVERS: &str =
     "{\n\t\"mcpServers\": {\n\t\t\"own\": {\"command\": \"x\"}\n\t},\n\t\"a\": 12345678901234567890123\n}";
+const CUT_EMOJI: &str = r#"{
+  "history": ["cut \ud83d", "\uDE00 cut", "whole \ud83d\ude00", "C:\\udo"]
+}"#;
 const GEMINI: &str = "// mine\n{\n  /* why */\n  \"theme\": \"dark\"\n}\n";
 const CODEX: &str = "# mine\nmodel = 'm' # why\n\n[mcp_servers.own]\ncommand = \"x\"\n\n[tui]\nanimations = false\n";
 
@@ -52,6 +55,7 @@ fn an_install_can_be_repeated_and_an_uninstall_gives_back_every_byte() {
         for (host, name, text) in [
             ("claude", ".claude/settings.json", CLAUDE),
             ("claude", ".claude.json", SERVERS),
+            ("claude", ".claude.json", CUT_EMOJI),
             ("gemini", ".gemini/settings.json", GEMINI),
             ("codex", ".codex/config.toml", CODEX),
         ] {
