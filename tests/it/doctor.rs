@@ -102,7 +102,11 @@ fn it_says_of_each_host_whether_it_is_set_up_and_can_be_woken() {
     assert_found(&home, "gemini", "problem", "/moved/taskward, which is gone");
     edit(&home, ".gemini/settings.json", |text| text + "]");
     assert_found(&home, "gemini", "problem", "settings.json");
-    for host in ["pi", "opencode"] {
+    for (host, entry) in
+        [("pi", ".pi/agent/extensions/taskward/index.ts"), ("opencode", ".config/opencode/plugins/taskward.ts")]
+    {
+        edit(&home, entry, |text| text.replace(BINARY, "/moved/taskward"));
+        assert_found(&home, host, "problem", "/moved/taskward, which is gone");
         home.run(&["hook", "uninstall", "--host", host]).ok();
         assert_found(&home, host, "unused", "not set up");
     }

@@ -14,7 +14,7 @@ pub fn check(host: Host) -> Result<Finding> {
         Status::Absent if is_on_path(host) => Finding::new(State::Unused, "on the PATH, and not set up").fix(install),
         Status::Absent => Finding::new(State::Unused, "not on the PATH, and not set up"),
         Status::ProgramMissing(program) => {
-            Finding::new(State::Problem, format!("its hooks run {program}, which is gone")).fix(install)
+            Finding::new(State::Problem, format!("set up to run {program}, which is gone")).fix(install)
         }
         Status::SwitchedOff(setting) => Finding::new(State::Problem, "set up, but its hooks are switched off")
             .fix(format!("remove `{setting}` from its settings")),

@@ -61,9 +61,11 @@ pub enum Adapter {
 }
 
 /// How an installed adapter compares with what this program would install.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Installation {
     Absent,
+    /// It names this program, which is not there.
+    ProgramMissing(String),
     /// It is of another version, names another program, or was changed.
     Outdated,
     Current,
@@ -111,8 +113,11 @@ impl Adapter {
     }
 
     pub fn installation(self, program: &str) -> Result<Installation> {
-        Ok(if !file::read(&self.layout()?.entry)?.starts_with(MARK) {
+        let entry = file::read(&self.layout()?.entry)?;
+        Ok(if !entry.starts_with(MARK) {
             Installation::Absent
+        } else if let Some(gone) = named_program(&entry).filter(|program| file::is_gone(program)) {
+            Installation::ProgramMissing(gone)
         } else if self.files(program)?.iter().all(is_written) {
             Installation::Current
         } else {
@@ -148,6 +153,10 @@ impl Layout {
         }
         Ok(removed)
     }
+}
+
+fn named_program(entry: &str) -> Option<String> {
+    serde_json::Deserializer::from_str(entry.split_once("adapter(")?.1).into_iter().next()?.ok()
 }
 
 fn was_removed(path: &Path, removal: io::Result<()>) -> Result<bool> {

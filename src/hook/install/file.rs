@@ -28,6 +28,11 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// A bare name is looked up on the host's PATH, so it never counts as gone.
+pub fn is_gone(program: &str) -> bool {
+    Path::new(program).is_absolute() && !Path::new(program).exists()
+}
+
 /// Replaces each file in one step, once all their new texts are on disk.
 pub fn write_all(changes: &[Change]) -> Result<()> {
     let stage = |change: &Change| stage(change).with_context(|| format!("cannot write {}", change.path.display()));

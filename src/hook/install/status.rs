@@ -11,7 +11,7 @@ use super::{Host, Setup, file, json};
 
 pub enum Status {
     Absent,
-    /// The hooks name this program, which is not there.
+    /// The hooks, or the adapter, name this program, which is not there.
     ProgramMissing(String),
     /// The host runs no hook, because of this setting.
     SwitchedOff(&'static str),
@@ -36,6 +36,7 @@ impl Setup {
         if let Some(adapter) = self.adapter() {
             return Ok(match adapter.installation(&self.program)? {
                 Installation::Absent => Status::Absent,
+                Installation::ProgramMissing(program) => Status::ProgramMissing(program),
                 Installation::Outdated => Status::Outdated,
                 Installation::Current => Status::Current(None),
             });
@@ -46,7 +47,7 @@ impl Setup {
             file::read(hooks_file).and_then(|text| json::value(&text)).with_context(|| unreadable(hooks_file))?;
         let hooks = self.installed_hooks(&settings);
         let Some(Installed { program, .. }) = hooks.first() else { return Ok(Status::Absent) };
-        if Path::new(program).is_absolute() && !Path::new(program).exists() {
+        if file::is_gone(program) {
             return Ok(Status::ProgramMissing(program.clone()));
         }
         let codex = match (self.host, rest) {
