@@ -88,11 +88,10 @@ impl Supervisor {
             let stopped = supervisor.stop_with_cause(scope, cause, Some(&session)).await?;
             // It has been stopped already if this call repeats one that a crash cut short.
             let is_still_shared = !task.status.is_final() || task.cause == Some(CauseKind::Stop);
-            let others = stopped.into_iter().filter(|_| is_still_shared).flat_map(|old| old.reused_by);
-            let restarter = (session != task.session).then(|| session.clone());
-            let others = others.filter(|other| Some(other) != restarter.as_ref());
+            let earlier = stopped.into_iter().filter(|_| is_still_shared).flat_map(|old| old.reused_by).collect();
+            let restarter = (session != task.session).then_some(session);
             // Stored with the new task, so that they are told however soon it ends.
-            let reused_by = restarter.iter().cloned().chain(others).take(task::MAX_REUSERS).collect();
+            let reused_by = sharing_sessions(restarter.clone(), earlier);
             let mut started = supervisor.start(Request { reused_by, ..request }).await?;
             // Another session's restart may have started it first.
             if let Some(session) = restarter.filter(|session| !started.task.reused_by.contains(session)) {
@@ -127,6 +126,12 @@ impl Supervisor {
         }
         Ok(Request { idempotency_key: None, wait_secs: None, until_input: false, reuse: false, ..request })
     }
+}
+
+/// Each once. The restarter is first, so that the limit never leaves it out.
+fn sharing_sessions(restarter: Option<String>, mut earlier: Vec<String>) -> Vec<String> {
+    earlier.retain(|session| Some(session) != restarter.as_ref());
+    restarter.into_iter().chain(earlier).take(task::MAX_REUSERS).collect()
 }
 
 /// A task that its caller is still attached to. Dropping this cancels the task, as nobody else knows of it.
