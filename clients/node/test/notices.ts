@@ -54,6 +54,14 @@ export const notices: Behaviours = {
     assert.deepEqual(await unread(tasks), []);
   },
 
+  async "a slow loop goes on after another has handled its notice"(tasks) {
+    await finish(tasks, ["a"]);
+    const slow = tasks.notices({ waitSecs: 0, leaseSecs: 1 });
+    assert.equal((await slow.next()).value?.task?.name, "a");
+    await eventually(async () => (await collect(tasks.notices({ waitSecs: 0 }))).length);
+    assert.deepEqual([await collect(slow), await unread(tasks)], [[], []]);
+  },
+
   async "a backlog larger than one claim shows loses nothing"(tasks) {
     const names = Array.from({ length: 35 }, (_, number) => String(number));
     await finish(tasks, names);

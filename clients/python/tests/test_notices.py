@@ -61,6 +61,14 @@ def test_only_a_notice_that_a_loop_gave_can_be_acknowledged_alone(tasks: Client)
     assert unread(tasks) == []
 
 
+def test_a_slow_loop_goes_on_after_another_has_handled_its_notice(tasks: Client) -> None:
+    finish(tasks, "a")
+    slow = tasks.notices(wait_secs=0, lease_secs=1)
+    assert name(next(slow)) == "a"
+    eventually(lambda: [name(notice) for notice in tasks.notices(wait_secs=0)])
+    assert (list(slow), unread(tasks)) == ([], [])
+
+
 def test_a_backlog_larger_than_one_claim_shows_loses_nothing(tasks: Client) -> None:
     names = [str(number) for number in range(35)]
     finish(tasks, *names)

@@ -20,8 +20,9 @@ class InboxReader:
         self._path = f"{session_path(session)}/inbox"
         # The claims of the notices that a loop has given out, by the notices' ids.
         self._claims: dict[str, str] = {}
-        # Those notices, also once they are acknowledged, so that doing it twice is no error.
-        self._given: WeakValueDictionary[str, Event] = WeakValueDictionary()
+        # The notices that loops have given out and that are still in use, so that a second acknowledgement is no error.
+        # The key is the object's identity, as two loops can each hold a copy of one notice.
+        self._given: WeakValueDictionary[int, Event] = WeakValueDictionary()
 
     async def peek(self) -> Inbox:
         return decode(Inbox, await self._connection.json("GET", self._path))
@@ -41,7 +42,7 @@ class InboxReader:
             await self._connection.json("POST", f"{self._path}/ack", body={"claim": claim}, repeatable=True)
 
     async def acknowledge_notice(self, notice: Event) -> None:
-        if notice.id not in self._claims and notice.id not in self._given:
+        if notice.id not in self._claims and id(notice) not in self._given:
             raise refusal("invalid_request", _NOT_FROM_A_LOOP)
         await self.acknowledge_claim(self._claims.pop(notice.id, None))
 
@@ -55,7 +56,7 @@ class InboxReader:
             if inbox.claim:
                 [notice] = inbox.notices
                 self._claims[notice.id] = inbox.claim
-                self._given[notice.id] = notice
+                self._given[id(notice)] = notice
                 yield notice
                 await self.acknowledge_notice(notice)
             elif wait_secs is not None:
