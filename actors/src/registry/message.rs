@@ -19,7 +19,7 @@ pub enum Message {
     /// The notices of the session `reader` are held for the caller.
     Stop {
         scope: Scope,
-        /// In place of the usual one for that scope.
+        /// If given, it replaces the scope's usual cause.
         cause: Option<Cause>,
         reader: Option<String>,
         reply: Reply<Stopping>,

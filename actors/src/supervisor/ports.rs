@@ -31,8 +31,8 @@ pub struct PortVerdict {
     pub port: Option<u16>,
     /// Who listens on it, if that is not the task.
     pub listener: Option<String>,
-    /// A port that answered the GET, but not well, and its status code.
-    pub refusal: Option<(u16, u16)>,
+    /// The port and the HTTP status of a GET that was answered with neither 2xx nor 3xx.
+    pub failed_get: Option<(u16, u16)>,
 }
 
 pub fn check_port_fields(wait: &Wait) -> Result<()> {
@@ -129,7 +129,7 @@ fn loopback_addresses(&Listener { address, .. }: &Listener) -> Vec<SocketAddr> {
     Vec::from_iter(ip.is_loopback().then(|| (ip, address.port()).into()))
 }
 
-/// Finds the first address that accepts a connection, and with a `path` answers it well.
+/// Finds the first address that accepts a connection, and, if there is a `path`, answers its GET with 2xx or 3xx.
 async fn first_that_answers(addresses: Vec<SocketAddr>, path: Option<&str>, deadline: Instant) -> PortVerdict {
     let now = Instant::now();
     let give_up = deadline.clamp(now + CONNECT_TIMEOUT, now + LONGEST_HTTP_WAIT);
@@ -147,7 +147,7 @@ async fn first_that_answers(addresses: Vec<SocketAddr>, path: Option<&str>, dead
     while let Some(answer) = tries.next().await {
         match answer {
             Some((port, None | Some(200..400))) => return PortVerdict { port: Some(port), ..PortVerdict::default() },
-            Some((port, Some(status))) => verdict.refusal = Some((port, status)),
+            Some((port, Some(status))) => verdict.failed_get = Some((port, status)),
             None => {}
         }
     }

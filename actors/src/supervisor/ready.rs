@@ -58,12 +58,12 @@ impl Supervisor {
             }
             matched = search.found.lines.into_iter().next();
         }
-        let PortVerdict { port, listener, refusal } =
+        let PortVerdict { port, listener, failed_get } =
             if wait.needs_port() { self.await_port(id, &wait, deadline).await? } else { PortVerdict::default() };
         let mut outcome = look().await?;
         outcome
             .hints
-            .extend(refusal.map(|(port, status)| format!("Port {port} answered the GET with status {status}.")));
+            .extend(failed_get.map(|(port, status)| format!("Port {port} answered the GET with status {status}.")));
         Ok(Outcome { ready: Some(port.is_some() || !wait.needs_port()), matched, port, listener, ..outcome })
     }
 

@@ -86,11 +86,11 @@ impl Supervisor {
         let restart = tokio::spawn(async move {
             let (scope, cause) = (Scope::Task(task.id), Some(Cause::for_restart()));
             let stopped = supervisor.stop_with_cause(scope, cause, Some(&session)).await?;
-            // It has been stopped already if this call repeats one that a crash cut short.
+            // A stopped task counts too: this call may repeat a restart that a crash cut short after its stop.
             let is_still_shared = !task.status.is_final() || task.cause == Some(CauseKind::Stop);
             let earlier = stopped.into_iter().filter(|_| is_still_shared).flat_map(|old| old.reused_by).collect();
             let restarter = (session != task.session).then_some(session);
-            // Stored with the new task, so that they are told however soon it ends.
+            // The sessions are stored with the new task, so they get its notice even if it ends at once.
             let reused_by = sharing_sessions(restarter.clone(), earlier);
             let mut started = supervisor.start(Request { reused_by, ..request }).await?;
             // Another session's restart may have started it first.
@@ -128,7 +128,7 @@ impl Supervisor {
     }
 }
 
-/// Each once. The restarter is first, so that the limit never leaves it out.
+/// The sessions that share a restarted task. The one that restarts it is first, so the limit never leaves it out.
 fn sharing_sessions(restarter: Option<String>, mut earlier: Vec<String>) -> Vec<String> {
     earlier.retain(|session| Some(session) != restarter.as_ref());
     restarter.into_iter().chain(earlier).take(task::MAX_REUSERS).collect()

@@ -10,6 +10,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
+use super::status::Status;
 use super::{Change, Goal, file, folder};
 
 /// The first line of the file that a host loads. It tells that file from one of the user's own.
@@ -60,17 +61,6 @@ pub enum Adapter {
     OpenCode,
 }
 
-/// How an installed adapter compares with what this program would install.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Installation {
-    Absent,
-    /// It names this program, which is not there.
-    ProgramMissing(String),
-    /// It is of another version, names another program, or was changed.
-    Outdated,
-    Current,
-}
-
 struct Layout {
     /// The file that the host finds and loads.
     entry: PathBuf,
@@ -112,16 +102,17 @@ impl Adapter {
         Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
-    pub fn installation(self, program: &str) -> Result<Installation> {
+    /// How the installed adapter compares with what this program would install.
+    pub fn status(self, program: &str) -> Result<Status> {
         let entry = file::read(&self.layout()?.entry)?;
         Ok(if !entry.starts_with(MARK) {
-            Installation::Absent
+            Status::Absent
         } else if let Some(gone) = named_program(&entry).filter(|program| file::is_gone(program)) {
-            Installation::ProgramMissing(gone)
+            Status::ProgramMissing(gone)
         } else if self.files(program)?.iter().all(is_written) {
-            Installation::Current
+            Status::Current(None)
         } else {
-            Installation::Outdated
+            Status::Outdated
         })
     }
 
@@ -155,6 +146,7 @@ impl Layout {
     }
 }
 
+/// The path that `files` wrote into the entry file, as the argument of `adapter(...)`.
 fn named_program(entry: &str) -> Option<String> {
     serde_json::Deserializer::from_str(entry.split_once("adapter(")?.1).into_iter().next()?.ok()
 }

@@ -42,7 +42,7 @@ pub fn value(text: &str) -> Result<serde_json::Value> {
 }
 
 /// A host written in JavaScript may save half of a surrogate pair, such as `\ud83d`, which the parser refuses.
-/// This puts U+FDD0, which Unicode reserves for such use, in front of the escape's digits.
+/// This turns it into `\uFDD0d83d`: the noncharacter U+FDD0, which no real text holds, and four plain characters.
 fn hide_surrogates(text: &str) -> String {
     text.replace(r"\ud", r"\uFDD0d").replace(r"\uD", r"\uFDD0D")
 }

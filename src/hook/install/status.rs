@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
-use super::adapter::Installation;
 use super::{Host, Setup, file, json};
 
 pub enum Status {
@@ -34,12 +33,7 @@ impl Setup {
     /// For a setup whose goal is to be installed. It changes nothing.
     pub fn status(&self) -> Result<Status> {
         if let Some(adapter) = self.adapter() {
-            return Ok(match adapter.installation(&self.program)? {
-                Installation::Absent => Status::Absent,
-                Installation::ProgramMissing(program) => Status::ProgramMissing(program),
-                Installation::Outdated => Status::Outdated,
-                Installation::Current => Status::Current(None),
-            });
+            return adapter.status(&self.program);
         }
         let files = self.files()?;
         let [(hooks_file, _), rest @ ..] = &files[..] else { return Ok(Status::Absent) };

@@ -103,15 +103,16 @@ impl Tail {
         let Some(mut piece) = self.reader.next().await? else { return Ok(LogFrame::End) };
         let (began, end) = (Instant::now(), self.reader.offset());
         let skipped = std::mem::replace(&mut self.parsed_to, end) + (piece.len() as u64) < end;
-        let mut parser = self.parser.take().filter(|_| !skipped);
+        let parser = self.parser.take().filter(|_| !skipped);
         if skipped {
             piece = piece.slice(clean_start(&piece)..);
         }
         let start = end - piece.len() as u64;
         let known = piece.split_to((self.known_to.clamp(start, end) - start) as usize);
         let parse = move || {
-            parser.get_or_insert_default().parse(&known);
-            (parser.get_or_insert_default().parse(&piece), parser)
+            let mut parser = parser.unwrap_or_default();
+            parser.parse(&known);
+            (parser.parse(&piece), Some(parser))
         };
         let parsed;
         (parsed, self.parser) = blocking(parse).await;

@@ -31,7 +31,7 @@ ended holds its final result, so you need not call this after one.";
         let mut query = ListQuery::default();
         query.session = Some(agent.session.clone());
         let mut list = agent.client.list(&query)?;
-        // Only this list has the tasks that it shares with other sessions.
+        // A reused task belongs to another session, so only the `untold` list includes it.
         query.untold = true;
         query.limit = Some(MAX_LISTED as u32);
         let mut shared = agent.client.list(&query)?.tasks;
